@@ -1,0 +1,1 @@
+"""The engine: messages and times in, estimates out, with no I/O."""

@@ -1,0 +1,53 @@
+"""What an estimator answers."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamest.arrays import Floats
+
+
+class Quality(StrEnum):
+    """Whether to trust an estimate. The last three come without a value."""
+
+    GOOD = "good"
+    EXTRAPOLATING = "extrapolating"
+    AMBIGUOUS = "ambiguous"
+    INCONSISTENT = "inconsistent"
+    WARMING = "warming"
+    LOST = "lost"
+    STALE = "stale"
+
+
+# Compiled code names a quality by its place here.
+QUALITIES = np.array(list(Quality), dtype=object)
+GOOD, EXTRAPOLATING, AMBIGUOUS, INCONSISTENT, WARMING, LOST, STALE = range(len(Quality))
+
+
+@dataclass(slots=True)
+class Estimate:
+    """One answer. A method's subclass adds fields, which are published too and default to None.
+
+    `lower` and `upper` bound the target's measurement. `reason` is None exactly when the quality is good.
+    `receipt` is opaque: hand it to `learn` with a measurement that comes late, so that the measurement is
+    compared with this answer and not with what the model would say by then.
+    """
+
+    value: float | None
+    lower: float | None
+    upper: float | None
+    quality: Quality
+    reason: str | None
+    receipt: tuple[float, ...] = ()
+
+
+class Estimates(NamedTuple):
+    """The answers of `run`, one for each row, with NaN for none. `quality` holds `Quality` members."""
+
+    value: Floats
+    lower: Floats
+    upper: Floats
+    quality: NDArray[Any]
