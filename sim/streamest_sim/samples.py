@@ -1,0 +1,13 @@
+"""What a generator gives."""
+
+from typing import NamedTuple
+
+from streamest.arrays import Floats
+
+
+class Samples(NamedTuple):
+    """Samples in time order: the inputs, the noisy measurement, and the truth behind it."""
+
+    x: Floats
+    y: Floats
+    truth: Floats
