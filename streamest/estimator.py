@@ -83,6 +83,9 @@ class Estimator(ABC):
         """Work too slow for a step, on a copy of the data: a picklable call that gives a JSON summary."""
         return None
 
+    def defer_refits(self) -> None:  # noqa: B027
+        """Leave every refit to the caller, who runs it where it delays no step."""
+
     def adopt(self, summary: Summary) -> None:
         """Answer from this result of `refit` from now on. Only where `needs_refit` is true."""
         raise NotImplementedError
