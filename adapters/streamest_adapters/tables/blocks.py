@@ -1,0 +1,76 @@
+"""What every file format hands on: a stretch of rows, with cells not yet read as numbers or times."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from streamest.errors import UserError
+
+BLOCK_CHARACTERS = 2**20
+BLOCK_ROWS = 2**15
+LONGEST_LINE = 2**24
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+
+class Block(NamedTuple):
+    cells: dict[str, pl.Series]
+    lines: Integers
+    done: float
+    cell_lines: Mapping[str, Integers] = {}
+    """For columns whose cells come from other lines than their rows do."""
+
+    def line(self, column: str, row: int) -> int:
+        return int(self.cell_lines.get(column, self.lines)[row])
+
+    def refuse(self, column: str, rows: pl.Series | NDArray[np.bool_], problem: str) -> None:
+        """Raise a UserError about the first of the marked rows, if there is one."""
+        if rows.any():
+            row = pl.Series(rows).arg_true()[0]
+            cell = str(self.cells[column].cast(pl.String)[row] or "")
+            raise UserError(f"line {self.line(column, row)}, column {column!r}: {cell!r:.60} {problem}")
+
+
+class Source(Protocol):
+    names: list[str]
+
+    def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
+        """The file from its start, in blocks that are not empty and hold at least these columns."""
+
+
+class Text(NamedTuple):
+    """Whole lines of a file, each ending in a line feed."""
+
+    text: str
+    first_line: int
+    done: float
+    next_line: Callable[[], str]
+    """Takes one more line from the file, to finish a quoted cell."""
+
+
+def read_text(path: Path, encoding: str | None, skip: int = 0) -> Iterator[Text]:
+    """The file's text after `skip` lines, a block at a time."""
+    size, lines_read = path.stat().st_size, 0
+
+    def next_line() -> str:
+        nonlocal lines_read
+        line = file.readline(LONGEST_LINE)
+        if len(line) == LONGEST_LINE:
+            raise UserError(f"a line is longer than {LONGEST_LINE:,} characters")
+        lines_read += line.endswith("\n")
+        return line
+
+    with path.open(encoding=encoding or "utf-8-sig") as file:
+        for _ in range(skip):
+            if not next_line():
+                return
+        while text := file.read(BLOCK_CHARACTERS):
+            first_line = lines_read + 1
+            lines_read += text.count("\n")
+            text = (text + next_line()).removeprefix("\ufeff").removesuffix("\n") + "\n"
+            yield Text(text, first_line, file.buffer.tell() / size, next_line)

@@ -1,0 +1,40 @@
+"""Column names as people type them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from streamest.errors import UserError
+
+TIME_NAMES = ("timestamp", "datetime", "time", "t", "ts", "stamp", "_time", "date")
+
+
+def fold(name: str) -> str:
+    """A name without spaces, letter case, a path's escapes, or the @ that no signal's name can hold."""
+    return re.sub(r"[\s\\@]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def find(name: str, names: Sequence[str]) -> str | None:
+    wanted = fold(name)
+    matches = [each for each in names if each == name] or [each for each in names if fold(each) == wanted]
+    if len(matches) > 1:
+        raise UserError(f"{name!r} could be any of the columns {listed(matches)}. Rename all but one.")
+    return matches[0] if matches else None
+
+
+def first_of(usual: Sequence[str], names: Sequence[str]) -> str | None:
+    """The column that has the earliest of these usual names, however its words are joined."""
+    by_word = {fold(name).replace("_", ""): name for name in names}
+    return next((by_word[word] for each in usual if (word := each.replace("_", "")) in by_word), None)
+
+
+def require(name: str, names: Sequence[str], kind: str = "column", hint: str = "") -> str:
+    if (found := find(name, names)) is None:
+        nearest = get_close_matches(name, names, n=8, cutoff=0)
+        raise UserError(f"there is no {kind} {name!r}. The nearest are {listed(nearest)}.{hint}")
+    return found
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(f"{name!r:.60}" for name in names)

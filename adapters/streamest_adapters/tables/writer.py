@@ -1,0 +1,71 @@
+"""Results as CSV that a spreadsheet can open safely."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import polars as pl
+from numpy.typing import NDArray
+
+from streamest.errors import UserError
+
+_FORMULA = r"^(\s*[-=+@]|[\t\r])"
+
+
+class ResultWriter:
+    """Appends rows to a draft beside `path`, which takes its place only if the `with` block succeeds."""
+
+    def __init__(self, path: Path | str) -> None:
+        self._path = Path(path)
+        # A pipe or a device such as /dev/stdout must be written to, never replaced.
+        if self._path.exists() and not self._path.is_file():
+            self._target = self._draft = self._path
+        else:
+            self._target = self._path.resolve()
+            self._draft = self._target.with_name(f".{self._target.name}.{os.getpid()}.part")
+        self._started = False
+
+    def __enter__(self) -> Self:
+        try:
+            self._file = self._draft.open("wb", buffering=0)
+        except OSError as error:
+            raise UserError(f"cannot write {self._path}: {error.strerror}") from None
+        return self
+
+    def write(self, columns: Mapping[str, NDArray[Any] | pl.Series | Sequence[object]]) -> None:
+        """Append rows. The first call's names are the header. NaN and None become empty cells."""
+        if not self._started:
+            header = _inert(pl.Series(list(columns), dtype=pl.String))
+            header.to_frame().transpose().write_csv(self._file, include_header=False)
+            self._started = True
+        cells = (pl.Series(str(at), values, strict=False) for at, values in enumerate(columns.values()))
+        pl.DataFrame([_inert(column) for column in cells]).write_csv(self._file, include_header=False)
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._file.close()
+        if self._draft == self._target:
+            return
+        if error is None:
+            self._draft.replace(self._target)
+        else:
+            self._draft.unlink()
+
+
+def _inert(cells: pl.Series) -> pl.Series:
+    """Cells without NaN, and with an apostrophe before any text that a spreadsheet would run as a formula."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None)
+    if isinstance(cells.dtype, pl.Enum) and not cells.dtype.categories.str.contains(_FORMULA).any():
+        return cells
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    cells = cells.cast(pl.String)
+    risky = cells.str.contains(_FORMULA)
+    if not risky.any():
+        return cells
+    number = cells.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    return ("'" + cells).zip_with(risky & ~number, cells).alias(cells.name)
