@@ -1,9 +1,10 @@
 """What every method's settings have in common. Importing settings compiles nothing and loads no numba."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Literal
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 if TYPE_CHECKING:
     from streamest.estimator import Estimator
@@ -20,12 +21,24 @@ class Strict(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, given: object) -> object:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                (nearest,) = get_close_matches(str(key).lower(), cls.model_fields, n=1, cutoff=0)
+                raise ValueError(f"unknown key {key!r}; the nearest valid key is {nearest!r}")
+        return given
+
 
 class Settings(Strict):
     """A method's constructor arguments, which are also its keys in a config.
 
     A subclass has a literal `kind`, and lists `examples` in its JSON Schema: the shared checks run each one.
     """
+
+    adjustable: ClassVar[frozenset[str]] = frozenset()
+    """The settings that can change without spoiling what was learned."""
 
     @abstractmethod
     def build(self) -> "Estimator":
@@ -37,3 +50,7 @@ class Settings(Strict):
 
     def check_inputs(self, count: int) -> None:
         """Raise ValueError if these settings cannot serve so many inputs."""
+
+    def can_continue(self, saved: "Settings") -> bool:
+        """Whether an estimator with these settings can take over a state exported under `saved`."""
+        return self.model_dump(exclude=set(self.adjustable)) == saved.model_dump(exclude=set(self.adjustable))

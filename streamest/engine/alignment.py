@@ -1,0 +1,106 @@
+"""An estimator's view of its signals: what each was at a given time, and whether that can be relied on."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from streamest.engine.config import Wiring
+from streamest.engine.durations import in_words
+from streamest.engine.feed import Feed
+from streamest.engine.history import History
+from streamest.engine.stamps import is_epoch
+
+
+class Tap(NamedTuple):
+    signal: str
+    lag: int
+    feed: Feed
+    history: History
+
+
+class Inputs:
+    def __init__(self, wiring: Wiring, feed_of: Mapping[str, Feed]) -> None:
+        def tap(signal: str, lag: int = 0) -> Tap:
+            return Tap(signal, lag, feed_of[signal], feed_of[signal].histories[signal])
+
+        self.taps = [tap(*lagged) for lagged in wiring.lagged]
+        self.first = self.taps[0]
+        self._clocks = list(dict.fromkeys(tap.feed.clock for tap in self.taps))
+        self._side = [tap(signal) for signal in wiring.method.signals()]
+        self._switch = tap(wiring.learn_when) if wiring.learn_when else None
+
+    def row_at(self, time: int) -> list[float] | None:
+        """The inputs as of that time, or None if any is missing or too old."""
+        row = []
+        for _, lag, _, history in self.taps:
+            value = history.fresh_at(time - lag)
+            if value is None:
+                return None
+            row.append(value)
+        return row
+
+    def signals_at(self, time: int, now: int) -> dict[str, float]:
+        """The fresh values of the signals that the method's settings name."""
+        if not self._side:
+            return {}
+        values = {tap.signal: tap.history.fresh_at(_own_time(tap, time, now)) for tap in self._side}
+        return {signal: value for signal, value in values.items() if value is not None}
+
+    def may_learn(self, time: int, now: int) -> bool:
+        """A switch is sent when it changes, so it does not age unless its source states a `max_age`."""
+        if not (switch := self._switch):
+            return True
+        look_up = switch.history.fresh_at if switch.feed.source.max_age else switch.history.held_at
+        return bool(look_up(_own_time(switch, time, now)))
+
+    def silent_after(self) -> int:
+        """The arrival time at which the first of the inputs' senders will have been silent too long."""
+        if len(self._clocks) == 1:
+            return self._clocks[0].heard + self._clocks[0].silence
+        return min([clock.heard + clock.silence for clock in self._clocks])
+
+    def fresh_for(self, time: int, longest: int) -> int:
+        """How long after `time` the held readings stay fresh, up to `longest`."""
+        for _, lag, _, history in self.taps:
+            age = time - lag - history.times[-1]
+            if age > 0:
+                longest = min(longest, history.max_age - age)
+        return longest
+
+    def awaited(self, time: int, now: int) -> list[Tap]:
+        """The inputs that may yet get a newer sample up to that time. One without stamps never does."""
+        return [
+            tap
+            for tap in self.taps
+            if (not tap.history.times or tap.history.times[-1] < time - tap.lag)
+            and (tap.feed.source.time or now < time - tap.lag)
+        ]
+
+    def why_stale(self, time: int, now: int) -> str:
+        signals: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for tap in self.taps:
+            if cause := _fault(tap, time, now):
+                signals[cause][tap.signal] = None
+        return "; ".join(f"{', '.join(names)}: {cause}" for cause, names in signals.items())
+
+
+def _fault(tap: Tap, time: int, now: int) -> str | None:
+    history, clock = tap.history, tap.feed.clock
+    if not history.times:
+        return "no reading yet"
+    if now > clock.heard + clock.silence:
+        return f"silent for over {in_words(clock.silence)}"
+    if history.fresh_at(time - tap.lag) is not None:
+        return None
+    if is_epoch(time) != is_epoch(history.times[-1]):
+        return "epoch and relative times cannot be compared"
+    if time - tap.lag < history.times[0]:
+        return "no reading that early"
+    return f"older than {in_words(history.max_age)}"
+
+
+def _own_time(tap: Tap, time: int, now: int) -> int:
+    """When to read a side signal. An operator's switch seldom shares the sensors' kind of clock."""
+    if not tap.history.times or is_epoch(tap.history.times[-1]) == is_epoch(time):
+        return time
+    return now if is_epoch(tap.history.times[-1]) else tap.history.times[-1]

@@ -1,0 +1,65 @@
+"""A shortcut for arrays and tables: a run of ordinary samples goes through each estimator's compiled `run`.
+
+It leaves every model as the samples would have one by one. Whatever needs judgement (a gap in an input, a
+stamp out of order, a lag, another source) takes the usual way.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamest.arrays import Bools, Floats, Ints
+from streamest.engine.clock import INTERVALS
+from streamest.engine.feed import Feed
+from streamest.engine.stamps import HOUR
+from streamest.estimate import Estimates
+
+SHORTEST = 8  # below this, setting up costs more than it saves
+
+
+def suits_blocks(feed: Feed) -> bool:
+    return bool(feed.source.time) and all(
+        plan.own_row and plan.same_source and not (plan.reach or plan.skew or plan.wiring.side_signals)
+        for plan in (channel.plan for channel in feed.channels)
+    )
+
+
+def stretches(feed: Feed, times: Ints, values: Floats, whole: Bools) -> Iterator[tuple[slice, bool]]:
+    """Split rows into consecutive stretches, each with whether it is ordinary. Handle each before the next."""
+    inputs = [feed.slots[signal] for signal in feed.histories]
+    gaps = np.diff(times, prepend=times[0] - 1)
+    ordinary = whole & ~np.isnan(values[:, inputs]).any(axis=1) & (gaps > 0) & (gaps <= HOUR)
+    edges = [0, *(np.flatnonzero(np.diff(ordinary)) + 1).tolist(), len(times)]
+    for start, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+        while ordinary[start] and end - start >= SHORTEST and not _follows_on(feed, int(times[start])):
+            yield slice(start, start + 1), False
+            start += 1
+        yield slice(start, end), bool(ordinary[start]) and end - start >= SHORTEST
+
+
+def run_block(feed: Feed, times: Ints, values: Floats, arrivals: Ints, live: bool) -> dict[str, Estimates]:
+    """Step an ordinary stretch. Gives each estimator's answers, which are not published."""
+    for time, arrival in zip(
+        times[-INTERVALS - 1 :].tolist(), arrivals[-INTERVALS - 1 :].tolist(), strict=True
+    ):
+        feed.clock.advance(time, arrival, live)
+    for signal, history in feed.histories.items():
+        history.extend(times, values[:, feed.slots[signal]])
+    answers = {}
+    for channel in feed.channels:
+        rows = values[:, [feed.slots[signal] for signal in channel.wiring.inputs]]
+        targets = values[:, feed.slots[channel.wiring.target]]
+        try:
+            answers[channel.plan.name] = channel.model.run(rows, targets)
+        except Exception as error:  # one estimator's fault must not stop the others
+            channel.tally.note("error", repr(error))
+        else:
+            channel.tally.learned += int(np.count_nonzero(~np.isnan(targets)))
+            channel.refit_wanted = True
+    return answers
+
+
+def _follows_on(feed: Feed, time: int) -> bool:
+    latest = feed.clock.latest
+    settled = not feed.suspect and not any(channel.late.waiting for channel in feed.channels)
+    return settled and latest is not None and 0 < time - latest <= HOUR

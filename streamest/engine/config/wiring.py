@@ -1,0 +1,78 @@
+"""`[estimators.<name>]`: a method's settings, and the signals and topic that it is wired to."""
+
+from functools import cached_property, reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Self, get_args
+
+from pydantic import Field, create_model, model_validator
+
+from streamest.engine.durations import Duration, to_duration
+from streamest.engine.methods import Method
+from streamest.engine.topics import Outgoing
+from streamest.settings import Settings, Strict
+
+METHODS: dict[str, type[Settings]] = {
+    method.model_fields["kind"].default: method for method in get_args(Method)
+}
+
+
+class Input(NamedTuple):
+    signal: str
+    lag: int
+
+
+class Wiring(Strict):
+    """The keys that every estimator has."""
+
+    kind: str
+    inputs: tuple[str, ...] = Field(min_length=1)
+    """Signals. "position@4s" is that signal as it was 4 s earlier. Each sample of the first makes a step."""
+    target: str
+    """The signal to estimate."""
+    publish: Outgoing | None = None
+    """The default is streamest/<name>/<estimator>, followed by /{key} in a fleet."""
+    every: Duration | None = None
+    """Step on this period, not on each sample of the first input."""
+    refit_every: Duration = Field("5s", validate_default=True)  # type: ignore[assignment]
+    """How often the model is refitted and published to <publish>/model."""
+    learn_when: str | None = None
+    """Learn only while this signal is true."""
+
+    @cached_property
+    def method(self) -> Settings:
+        method = METHODS[self.kind]
+        return method(
+            **{name: getattr(self, name) for name in self.model_fields_set & {*method.model_fields}}
+        )
+
+    @cached_property
+    def lagged(self) -> tuple[Input, ...]:
+        parts = [text.partition("@") for text in self.inputs]
+        return tuple(Input(name, to_duration(lag) if at else 0) for name, at, lag in parts)
+
+    @property
+    def side_signals(self) -> tuple[str, ...]:
+        """The signals that it reads beside its inputs and target."""
+        return self.method.signals() + ((self.learn_when,) if self.learn_when else ())
+
+    @property
+    def all_signals(self) -> tuple[str, ...]:
+        return (*(signal for signal, _ in self.lagged), self.target, *self.side_signals)
+
+    @model_validator(mode="after")
+    def _check_inputs(self) -> Self:
+        if (self.target, 0) in self.lagged:
+            raise ValueError(f'the target can be an input only with a lag, such as "{self.target}@1s"')
+        self.method.check_inputs(len(self.inputs))
+        return self
+
+
+if TYPE_CHECKING:
+    WiredMethod = Wiring
+else:
+    # A model for each method, whose keys stand in one table with the wiring's.
+    _WIRED = [
+        create_model(f"{kind.title()}Estimator", __base__=(method, Wiring), __doc__=method.__doc__)
+        for kind, method in METHODS.items()
+    ]
+    WiredMethod = Annotated[reduce(or_, _WIRED), Field(discriminator="kind")]

@@ -1,0 +1,138 @@
+"""The engine: a deterministic function of the events and the times handed to it.
+
+A message goes one way: `Intake` (bytes to samples) → `Feed` (clock and histories) → `Channel` (aligned row to
+estimate) → `Answer`. Alarms that are due ring before each event, so the same events give the same models
+whenever `advance` is called between them, and only events need a journal.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from pydantic_core import from_json
+
+from streamest.arrays import Floats, Ints
+from streamest.engine import blocks
+from streamest.engine.config import Config
+from streamest.engine.feed import Feed, Mode
+from streamest.engine.fleet import Fleet
+from streamest.engine.intake import Intake
+from streamest.engine.messages import Adoption, Answer, Event, Message, Refit
+from streamest.engine.payloads import Sample
+from streamest.engine.stamps import LAST_TIME, SECOND
+from streamest.engine.topics import key_in
+from streamest.estimate import Estimates
+
+
+class Engine:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.fleet = Fleet(config)
+        self.now = -LAST_TIME
+        self.received = 0
+        self._agenda = self.fleet.agenda
+        self._routes = lru_cache(4 * config.max_keys)(self._route)
+
+    def apply(self, event: Event) -> list[Answer]:
+        """The answers to an event, after those of any alarms that were due before it."""
+        now = self._move_to(event.arrival)
+        if isinstance(event, Adoption):
+            self.fleet.channels[event.estimator, event.key].model.adopt(from_json(event.summary))
+        else:
+            self.received += 1
+            for name, intake, key in self._routes(event.topic):
+                self._receive(name, intake, key, event, now)
+        return self._agenda.collect()
+
+    def advance(self, now: int) -> list[Answer]:
+        """The answers that the passing of time brings: periodic steps, and silence."""
+        self._move_to(now)
+        return self._agenda.collect()
+
+    @property
+    def next_alarm(self) -> float:
+        """`advance` has nothing to do until after this time."""
+        return self._agenda.next_alarm
+
+    def refits(self, adopted_only: bool = False) -> Iterator[Refit]:
+        """The refits that are due. Each copies its model only when it is reached."""
+        for channel in list(self.fleet.channels.values()):
+            try:
+                if (channel.model.needs_refit or not adopted_only) and (refit := channel.refit(self.now)):
+                    yield refit
+            except Exception as error:  # one estimator's fault must not stop the others
+                channel.tally.note("error", repr(error))
+
+    def take_row(self, source: str, key: str, sample: Sample, arrival: int) -> list[Answer]:
+        """`apply` for a sample that is already decoded, such as a table's row."""
+        now = self._move_to(arrival)
+        if self.fleet.intakes[source].admits(key, sample, True) and (feed := self.fleet.feed(source, key)):
+            feed.take(sample, now, Mode.ANSWERED)
+        return self._agenda.collect()
+
+    def take_rows(
+        self, feed: Feed, intake: Intake, times: Ints, raw: Floats, arrivals: Ints, live: bool = True
+    ) -> Iterator[tuple[slice, dict[str, Estimates] | None]]:
+        """Step the ordinary stretches of some rows. One that comes with None is left to the caller."""
+        values, whole = intake.convert_block(raw)
+        for rows, ordinary in blocks.stretches(feed, times, values, whole):
+            if ordinary:
+                intake.remember_block(feed.key, times[rows], raw[rows])
+                self.now = max(self.now, int(arrivals[rows][-1]))
+            yield (
+                rows,
+                blocks.run_block(feed, times[rows], values[rows], arrivals[rows], live) if ordinary else None,
+            )
+
+    def _route(self, topic: str) -> list[tuple[str, Intake, str]]:
+        keys = {name: key_in(topic, source.topic) for name, source in self.config.sources.items()}
+        routes = [(name, self.fleet.intakes[name], key) for name, key in keys.items() if key is not None]
+        return sorted(routes, key=lambda route: self.fleet.makes_steps(route[0]))
+
+    def _move_to(self, now: int) -> int:
+        if now < self.now - SECOND:
+            self.fleet.rewind(now)
+        elif now < self.now:
+            return self.now
+        self.now = now
+        if now > self._agenda.next_alarm:
+            self._agenda.ring_before(now)
+        return now
+
+    def _receive(self, source: str, intake: Intake, key: str, message: Message, now: int) -> None:
+        intake.tally.received += 1
+        intake.tally.heard = now
+        stamped = intake.source.time
+        if message.retained and not stamped:
+            return intake.tally.note(
+                "retained", "a retained message has no time of its own, so it is no reading"
+            )
+        samples = intake.read(key, message.payload, now)
+        if not samples or not (feed := self.fleet.feed(source, key)):
+            return None
+        mode = Mode.BACKLOG if message.backlog or message.retained else Mode.ANSWERED
+        many = len(samples) > 1
+        if many and stamped and (mode is Mode.BACKLOG or intake.source.answer == "last"):
+            self._take_unanswered(feed, intake, samples[:-1], now, mode is not Mode.BACKLOG)
+            samples = samples[-1:]
+        for sample in samples:
+            if not intake.admits(key, sample, many):
+                continue
+            if mode is Mode.BACKLOG and not stamped:
+                feed.take_undated(sample, now)
+            else:
+                feed.take(sample, now, mode)
+        return None
+
+    def _take_unanswered(
+        self, feed: Feed, intake: Intake, samples: list[Sample], now: int, live: bool
+    ) -> None:
+        left_over = iter([samples])
+        if len(samples) >= blocks.SHORTEST and blocks.suits_blocks(feed):
+            times, raw = np.array([s.time for s in samples]), np.array([s.values for s in samples])
+            stretches = self.take_rows(feed, intake, times, raw, np.full(len(times), now), live)
+            left_over = (samples[rows] for rows, answers in stretches if answers is None)
+        for stretch in left_over:
+            for sample in stretch:
+                if intake.admits(feed.key, sample, True):
+                    feed.take(sample, now, Mode.UNANSWERED if live else Mode.BACKLOG)

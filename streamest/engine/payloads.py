@@ -1,0 +1,141 @@
+"""From a payload's bytes to samples."""
+
+import math
+import re
+from itertools import product
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+from pydantic_core import SchemaValidator, core_schema, from_json
+
+from streamest.engine.config import Source
+from streamest.engine.stamps import to_nanoseconds
+from streamest.estimator import LARGEST
+
+_WORDS = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0, "null": math.nan}
+_UNESCAPED_DOT = re.compile(r"(?<!\\)\.")
+_MOST_POSITIONS = 6  # in one path; each doubles the spellings to try
+
+
+class Sample(NamedTuple):
+    time: int
+    stamp: Any  # the time as it was spelled, or None if the sample had none
+    values: list[float]  # in the order of the source's signals, with NaN for no reading
+    quality: Any = None
+    id: Any = None
+
+
+class Unreadable(ValueError):
+    """A payload that is refused whole. `reason` is what it is counted as."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class Decoder:
+    """Reads one source's payloads.
+
+    >>> source = Source(topic="rig", time="t", signals={"x": "pos.0", "y": "load"})
+    >>> Decoder(source).decode(b'{"t": 2, "pos": ["1.5", 0]}', arrival=0)
+    [Sample(time=2000000000, stamp=2, values=[1.5, nan], quality=None, id=None)]
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        paths = list(source.paths.values())
+        self._bare = paths == ["."] and not source.samples and not source.time
+        self._positional = not source.samples and any(
+            _steps(path)[0].isdecimal() for path in paths if path != "."
+        )
+        self._array = _extractor({"samples": (source.samples or ".", core_schema.any_schema(), None)})
+        extras = {"time": source.time, "quality": source.quality and source.quality.path, "id": source.id}
+        self._fields = _extractor(
+            {f"@{name}": (path, core_schema.any_schema(), None) for name, path in extras.items() if path}
+            | {name: (path, _reading(), math.nan) for name, path in source.paths.items()}
+        )
+
+    def decode(self, payload: bytes, arrival: int) -> list[Sample]:
+        """Raises Unreadable. A sample with no readings and no time is left out."""
+        try:
+            document = payload.decode().strip().strip('"') if self._bare else from_json(payload)
+        except ValueError as error:
+            raise Unreadable("unreadable", f"{payload[:60]!r} is not JSON: {error}") from None
+        samples = []
+        for entry in self._entries(document):
+            try:
+                fields = self._fields({"": entry})
+            except ValidationError as error:
+                mistake = error.errors()[0]
+                detail = f"{mistake['loc'][0]}: {mistake['input']!r:.60} is not a finite number"
+                raise Unreadable("unreadable", detail) from None
+            stamp, quality, identifier = (
+                fields.pop("@time", None),
+                fields.pop("@quality", None),
+                fields.pop("@id", None),
+            )
+            values = [*fields.values()]
+            if stamp is not None:
+                samples.append(Sample(self._time(stamp), stamp, values, quality, identifier))
+            elif not all(map(math.isnan, values)):
+                if self._source.time:
+                    raise Unreadable("bad_time", f"there is no time at {self._source.time!r}")
+                samples.append(Sample(arrival, None, values, quality, identifier))
+        return samples
+
+    def _entries(self, document: Any) -> list[Any]:
+        if self._source.samples:
+            entries = self._array({"": document})["samples"]
+            if not isinstance(entries, list):
+                raise Unreadable("unreadable", f"there is no array at {self._source.samples!r}")
+            return entries
+        if type(document) is dict or self._bare:
+            return [document]
+        if type(document) is not list:
+            raise Unreadable("unreadable", f"{document!r:.60} is not a JSON object or array")
+        return [document] if self._positional and not (document and type(document[0]) is list) else document
+
+    def _time(self, stamp: object) -> int:
+        try:
+            return to_nanoseconds(stamp, self._source.time_unit)
+        except ValueError as error:
+            raise Unreadable("bad_time", str(error)) from None
+
+
+def _reading() -> core_schema.CoreSchema:
+    number = core_schema.float_schema(allow_inf_nan=False, ge=-LARGEST, le=LARGEST)
+    word = core_schema.no_info_plain_validator_function(_from_word)
+    return core_schema.union_schema([number, word], mode="left_to_right")
+
+
+def _from_word(given: object) -> float:
+    word = "null" if given is None else given
+    if not isinstance(word, str) or word.lower() not in _WORDS:
+        raise ValueError
+    return _WORDS[word.lower()]
+
+
+def _extractor(fields: dict[str, tuple[str, core_schema.CoreSchema, Any]]) -> Any:
+    """One call that follows each path from `{"": document}`, and coerces what it finds."""
+    schema = {
+        name: core_schema.typed_dict_field(
+            core_schema.with_default_schema(kind, default=default), validation_alias=_spellings(path)
+        )
+        for name, (path, kind, default) in fields.items()
+    }
+    return SchemaValidator(
+        core_schema.typed_dict_schema(schema, config={"loc_by_alias": False})
+    ).validate_python
+
+
+def _steps(path: str) -> list[str]:
+    return [] if path == "." else [step.replace("\\.", ".") for step in _UNESCAPED_DOT.split(path)]
+
+
+def _spellings(path: str) -> list[list[str | int]]:
+    """The ways to follow a path: a number is a position or a key, and the whole may be one key with dots."""
+    choices = [(int(step), step) if step.isdecimal() else (step,) for step in _steps(path)]
+    ways: list[list[str | int]] = [
+        ["", *way] for way, _ in zip(product(*choices), range(1 << _MOST_POSITIONS), strict=False)
+    ]
+    return [*ways, ["", path]] if len(choices) > 1 else ways

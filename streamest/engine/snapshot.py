@@ -1,0 +1,101 @@
+"""All of an engine's state as parts, and back into an engine whose config may have changed since."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+from streamest.engine.config import Config
+from streamest.engine.config.wiring import METHODS
+from streamest.engine.engine import Engine
+from streamest.state import State, nest, part
+
+
+class Part(NamedTuple):
+    kind: Literal["engine", "source", "feed", "estimator", "model"]
+    name: str
+    key: str
+    terms: Any  # JSON: the settings that give its numbers their meaning
+    state: State
+
+
+def export_parts(engine: Engine) -> list[Part]:
+    config, fleet = engine.config, engine.fleet
+    sources = {name: _source_terms(config, name) for name in config.sources}
+    models = {name: _model_terms(config, name) for name in config.estimators}
+    parts = [Part("engine", "", "", None, {"now": engine.now, "received": engine.received})]
+    parts += [Part("source", name, "", None, intake.export_state()) for name, intake in fleet.intakes.items()]
+    parts += [
+        Part("estimator", name, "", None, plan.tally.export_state()) for name, plan in fleet.plans.items()
+    ]
+    parts += [
+        Part("feed", name, key, sources[name], feed.export_state())
+        for (name, key), feed in fleet.feeds.items()
+    ]
+    for (name, key), channel in fleet.channels.items():
+        state = nest("model", channel.model.export_state()) | nest("channel", channel.export_state())
+        parts.append(Part("model", name, key, models[name], state))
+    return parts
+
+
+def restore_parts(engine: Engine, parts: Iterable[Part], *, models_only: bool = False) -> list[Part]:
+    """Fill a new engine. Gives back the models that have learned something and do not fit its config.
+
+    Of several that fit one estimator, the first is taken. `models_only` leaves out all that is dated.
+    """
+    config, fleet = engine.config, engine.fleet
+    sources = {name: _source_terms(config, name) for name in config.sources}
+    models = {name: _model_terms(config, name) for name in config.estimators}
+    set_aside, filled = [], set()
+    for stored in parts:
+        kind, name, key, terms, state = stored
+        if kind == "model":
+            fits = name in models and config.is_keyed(name) == bool(key) and _fits(terms, models[name])
+            if fits and (name, key) not in filled:
+                fleet.enlist(key)
+                channel = fleet.channels[name, key]
+                channel.model.restore_state(part("model", state))
+                channel.refit_wanted = True
+                if not models_only:
+                    channel.restore_state(part("channel", state))
+                filled.add((name, key))
+            elif state["model.inputs"]:
+                set_aside.append(stored)
+        elif models_only:
+            continue
+        elif kind == "engine":
+            engine.now, engine.received = state["now"], state["received"]
+        elif kind == "source" and name in sources:
+            fleet.intakes[name].restore_state(state)
+        elif kind == "estimator" and name in models:
+            fleet.plans[name].tally.restore_state(state)
+        elif kind == "feed" and terms == sources.get(name):
+            fleet.enlist(key)
+            fleet.feeds[name, key].restore_state(state)
+    return set_aside
+
+
+def _source_terms(config: Config, name: str) -> Any:
+    source = config.sources[name]
+    return {"stamped": bool(source.time), "keyed": source.keyed, "units": _units(config, source.signals)}
+
+
+def _model_terms(config: Config, name: str) -> Any:
+    wiring = config.estimators[name]
+    signals = [*wiring.lagged, (wiring.target, 0)]
+    return {
+        "settings": wiring.method.model_dump(mode="json"),
+        "lags": [lag for _, lag in signals],
+        "units": _units(config, (signal for signal, _ in signals)),
+    }
+
+
+def _units(config: Config, names: Iterable[str]) -> list[list[Any]]:
+    signals = ((name, config.sources[config.source_of[name]].signals[name]) for name in names)
+    return [[name, signal.scale, signal.offset] for name, signal in signals]
+
+
+def _fits(stored: Any, wanted: Any) -> bool:
+    if stored == wanted:
+        return True
+    # Reading stored settings anew fills in the defaults of keys that a later release has added.
+    saved, current = (METHODS[terms["settings"]["kind"]](**terms["settings"]) for terms in (stored, wanted))
+    return current.can_continue(saved) and stored | {"settings": None} == wanted | {"settings": None}

@@ -1,0 +1,110 @@
+"""The two ways to step: on each sample of the first input, or on a period."""
+
+import math
+
+from streamest.engine.channel import Channel
+from streamest.engine.durations import in_words
+from streamest.engine.feed import Feed, Mode
+from streamest.engine.payloads import Sample
+from streamest.engine.stamps import is_epoch
+from streamest.estimate import Quality
+
+
+class SampledChannel(Channel):
+    """Steps on each sample of its first input. Its alarm announces silence."""
+
+    _stepped = 0  # when the first input last arrived
+
+    def take(self, feed: Feed, sample: Sample, arrival: int, mode: Mode) -> None:
+        time, stamp, values, _, _ = sample
+        if (
+            feed is not self.inputs.first.feed
+            or mode is Mode.LATE
+            or math.isnan(values[self.plan.first_slot])
+        ):
+            self._expect(feed, sample, arrival)
+            return self._learn_late(math.inf, arrival)
+
+        self._stepped = arrival
+        y = values[self._target_slot] if feed is self._target_feed else math.nan
+        row = self.plan.own_row(values) if self.plan.own_row else None
+        whole = row is not None and not math.isnan(sum(row))
+        if not whole:
+            row = self.inputs.row_at(time)
+        if self.late.waiting:
+            self._learn_late(time, arrival)
+            if row is not None and math.isnan(y):
+                y = self.late.claim(time)
+        # Learning goes by stamps alone, so that a delay on the way changes no model.
+        estimate = None if row is None else self._step(time, row, y, arrival)
+        if row is None and not math.isnan(y):
+            self.tally.note(
+                "unpaired", f"a measurement has no inputs ({self.inputs.why_stale(time, arrival)})"
+            )
+        if self.late.waiting:
+            self._learn_late(math.inf, arrival)
+        if mode is not Mode.ANSWERED:
+            return None
+
+        silent_after = self.inputs.silent_after()
+        if estimate is None or arrival > silent_after:
+            return self._publish_none(Quality.STALE, self.inputs.why_stale(time, arrival), stamp, arrival)
+        if silent_after < self.alarm:
+            self._agenda.set_alarm(self, silent_after)
+        valid_for = silent_after - arrival if whole else self.inputs.fresh_for(time, silent_after - arrival)
+        return self._publish(estimate, stamp, arrival, valid_for, arrival + feed.clock.silence)
+
+    def ring(self, due: int, now: int) -> None:
+        if self._stale_reason:
+            return
+        first = self.inputs.first
+        # A sender can keep talking and leave the first input out.
+        allowed = max(first.feed.clock.silence, first.history.max_age)
+        missed_after = (self._stepped or first.feed.clock.heard) + allowed
+        if (deadline := min(self.inputs.silent_after(), missed_after)) > due:
+            return self._agenda.set_alarm(self, deadline)
+        reason = self.inputs.why_stale(first.feed.clock.latest or 0, due + 1)
+        self._publish_none(
+            Quality.STALE, reason or f"{first.signal}: no reading for {in_words(allowed)}", None, due
+        )
+
+    def rewind(self, now: int) -> None:
+        self._stepped = min(self._stepped, now)
+        if not math.isinf(self.alarm):
+            self._agenda.set_alarm(self, now)
+
+
+class PeriodicChannel(Channel):
+    """Steps at each multiple of its period, by our own clock. Every target is paired as a late one."""
+
+    def take(self, feed: Feed, sample: Sample, arrival: int, mode: Mode) -> None:
+        if math.isinf(self.alarm):
+            self.rewind(arrival)
+        self._expect(feed, sample, arrival)
+        if self.late.waiting:
+            self._learn_late(self.alarm - self._clock_offset(), arrival)
+
+    def ring(self, due: int, now: int) -> None:
+        period, clock = self.wiring.every or 0, self.inputs.first.feed.clock
+        # Nothing but a message ends a silence, so the steps until now need no catching up.
+        silent = due > self.inputs.silent_after() or clock.latest is None
+        self.rewind(now if silent else due + 1)
+        time = due - self._clock_offset()
+        undated = not clock.live and not is_epoch(time)
+        row = None if silent or undated else self.inputs.row_at(time)
+        if row is not None:
+            valid_for = self.inputs.fresh_for(time, self.inputs.silent_after() - due)
+            self._publish(self._step(time, row, math.nan, due), None, due, valid_for, due + period)
+        else:
+            reason = self.inputs.why_stale(time, due) or f"{self.inputs.first.signal}: no live reading yet"
+            if reason != self._stale_reason:
+                self._publish_none(Quality.STALE, reason, None, due)
+        self._learn_late(time + 1, due)
+
+    def rewind(self, now: int) -> None:
+        self._agenda.set_alarm(self, now + -now % (self.wiring.every or 1))
+
+    def _clock_offset(self) -> int:
+        """Our time minus the first input's, whose relative stamps are carried on from its last arrival."""
+        clock = self.inputs.first.feed.clock
+        return 0 if clock.latest is None or is_epoch(clock.latest) else clock.heard - clock.latest

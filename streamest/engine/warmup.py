@@ -1,0 +1,21 @@
+"""Compiling every kernel before the first real sample, which would otherwise wait seconds for its answer."""
+
+import math
+
+from streamest.engine.config import Config
+
+
+def warm_up(config: Config) -> None:
+    """Drive a scratch copy of each estimator through every verb that the engine uses."""
+    for wiring in config.estimators.values():
+        model = wiring.method.build()
+        model.defer_refits()
+        signals = dict.fromkeys(wiring.method.signals(), 1.0)
+        rows = [[2 + math.cos(0.4 * n + i) for i in range(len(wiring.inputs))] for n in range(48)]
+        for row in rows:
+            model.learn(row, sum(row), signals, model.step(row, sum(row), signals).receipt)
+        model.run(rows, [sum(row) for row in rows], {name: [1.0] * len(rows) for name in signals})
+        model.step(rows[0], None, signals)
+        # A refit that estimates depend on runs in a process of its own.
+        if not model.needs_refit and (job := model.refit()):
+            job()
