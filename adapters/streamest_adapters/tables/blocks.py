@@ -1,5 +1,6 @@
 """What every file format hands on: a stretch of rows, with cells not yet read as numbers or times."""
 
+import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -28,11 +29,17 @@ class Block(NamedTuple):
     def line(self, column: str, row: int) -> int:
         return int(self.cell_lines.get(column, self.lines)[row])
 
+    def text(self, column: str) -> pl.Series:
+        cells = self.cells[column]
+        if cells.dtype == pl.Binary:
+            return cells.bin.encode("hex").str.replace("^", "0x")
+        return cells.dt.to_string("iso:strict") if cells.dtype.is_temporal() else cells.cast(pl.String)
+
     def refuse(self, column: str, rows: pl.Series | NDArray[np.bool_], problem: str) -> None:
         """Raise a UserError about the first of the marked rows, if there is one."""
         if rows.any():
             row = pl.Series(rows).arg_true()[0]
-            cell = str(self.cells[column].cast(pl.String)[row] or "")
+            cell = self.text(column)[row] or ""
             raise UserError(f"line {self.line(column, row)}, column {column!r}: {cell!r:.60} {problem}")
 
 
@@ -65,7 +72,7 @@ def read_text(path: Path, encoding: str | None, skip: int = 0) -> Iterator[Text]
         lines_read += line.endswith("\n")
         return line
 
-    with path.open(encoding=encoding or "utf-8-sig") as file:
+    with path.open("rb") as raw, io.TextIOWrapper(raw, encoding or "utf-8-sig") as file:
         for _ in range(skip):
             if not next_line():
                 return
@@ -73,4 +80,4 @@ def read_text(path: Path, encoding: str | None, skip: int = 0) -> Iterator[Text]
             first_line = lines_read + 1
             lines_read += text.count("\n")
             text = (text + next_line()).removeprefix("\ufeff").removesuffix("\n") + "\n"
-            yield Text(text, first_line, file.buffer.tell() / size, next_line)
+            yield Text(text, first_line, raw.tell() / size, next_line)

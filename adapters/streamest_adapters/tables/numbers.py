@@ -27,12 +27,11 @@ class NumberReader:
 
     def read(self, block: Block, column: str) -> Floats:
         cells = block.cells[column]
-        if cells.dtype == pl.String:
+        if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+            block = block._replace(cells=block.cells | {column: block.text(column)})
             cells, numbers = self.parse(block, column)
             failed = (cells.is_not_null() & ~numbers.is_finite().fill_null(False)).to_numpy()
         else:
-            if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-                block.refuse(column, cells.is_not_null(), "is not a number")
             numbers = cells.cast(pl.Float64)
             failed = np.isinf(numbers.to_numpy())
         values = numbers.to_numpy(writable=True)
@@ -58,7 +57,7 @@ class NumberReader:
             block.refuse(
                 column,
                 cells.str.contains(r"^[-+]?[\d.]*,[\d.,]*\d(e[-+]?\d+)?$"),
-                f"is not a number with the decimal mark {mark!r}. Use one mark in a column, or give --decimal.",
+                f"is not a number with the decimal mark {mark!r}. Keep to one mark, or give --decimal.",
             )
         return cells, numbers
 

@@ -16,7 +16,7 @@ DEEPEST = 32
 
 def path_to(key: str | int, parent: str = "") -> str:
     """A field's dotted path, in which a backslash escapes a dot."""
-    return parent + "." * bool(parent) + str(key).replace("\\", "\\\\").replace(".", "\\.")
+    return parent + "." * bool(parent) + str(key).replace(".", "\\.")
 
 
 def leaves(value: object, path: str = "") -> Iterator[tuple[str, object]]:

@@ -11,19 +11,26 @@ from streamest_adapters.tables.blocks import Block, Source
 ROS_FIELDS = {"sec": "nanosec", "secs": "nsecs"}
 
 
+def ros_stamps(paths: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """The path of each ROS stamp among these, with the paths of its seconds and nanoseconds."""
+    stamps = {}
+    for path in paths:
+        stamp, _, field = path.rpartition(".")
+        if stamp and field in ROS_FIELDS and (rest := f"{stamp}.{ROS_FIELDS[field]}") in paths:
+            stamps[stamp] = path, rest
+    return stamps
+
+
 class SplitTimes:
     """A source whose `time` column includes its `date`, and in which `stamp.sec` is also known as `stamp`."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._stamps: dict[str, tuple[str, str]] = {}
-        for name in source.names:
-            stamp, _, field = name.rpartition(".")
-            if stamp and field in ROS_FIELDS and (rest := f"{stamp}.{ROS_FIELDS[field]}") in source.names:
-                self._stamps[stamp] = name, rest
+        self._stamps = ros_stamps(source.names)
         self._date, self._time = (names.first_of([name], source.names) for name in ("date", "time"))
         parts = {part for pair in self._stamps.values() for part in pair}
-        self.names = [*self._stamps, *(name for name in source.names if name not in {*parts, *self._stamps})]
+        hidden = parts | set(self._stamps)
+        self.names = [*self._stamps, *(name for name in source.names if name not in hidden)]
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         date = self._date if self._time in columns else None

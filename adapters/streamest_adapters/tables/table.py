@@ -127,9 +127,9 @@ class Table:
                 read = {column: self._numbers.read(block, column) for column in numeric}
                 yield Chunk(
                     {name: read[columns[name]] for name in numbers},
-                    {name: _as_text(block, columns[name]).str.normalize("NFC").to_list() for name in texts},
+                    {name: block.text(columns[name]).str.normalize("NFC").to_list() for name in texts},
                     None if time is None else clock.read(block),
-                    None if time is None else _as_text(block, columns[time]),
+                    None if time is None else block.text(columns[time]),
                     block.lines,
                     block.done,
                 )
@@ -152,11 +152,6 @@ def open_table(path: Path | str, options: TableOptions = TableOptions()) -> Tabl
                 raise UserError("this format is not read. Save or unpack it as CSV, Parquet or JSON Lines.")
             case _:
                 return Table(path, Delimited(path, options), options)
-
-
-def _as_text(block: Block, column: str) -> pl.Series:
-    cells = block.cells[column]
-    return cells.dt.to_string("iso:strict") if cells.dtype.is_temporal() else cells.cast(pl.String)
 
 
 @contextmanager

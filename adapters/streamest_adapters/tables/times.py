@@ -34,7 +34,7 @@ class TimeReader:
     ) -> None:
         self._source, self._column, self._unit, self._numbers = source, column, unit, numbers
         self._stated = options.dates
-        self._orders = {options.dates} if options.dates in dates.FORMATS else set(dates.FORMATS)
+        self._orders: set[str] = {options.dates} if options.dates in dates.FORMATS else set(dates.FORMATS)
         self._first_block = True
 
     def read(self, block: Block) -> Integers:
@@ -53,7 +53,7 @@ class TimeReader:
         scale = DAY if cells.dtype == pl.Date else NANOSECONDS[getattr(cells.dtype, "time_unit", "ns")]
         counts = cells.to_physical().cast(pl.Int64).to_numpy()
         block.refuse(self._column, np.abs(counts) > LAST_TIME // scale, _TOO_FAR)
-        return counts * scale
+        return np.asarray(counts * scale)
 
     def _from_text(self, block: Block) -> Integers:
         cells = block.cells[self._column]
@@ -76,7 +76,7 @@ class TimeReader:
         if self._stated == "serial":
             block.refuse(self._column, np.abs(values - SERIAL_1970) > LAST_TIME / DAY, _TOO_FAR)
             # Fifteen digits of days hold no more than milliseconds.
-            return np.rint((values - SERIAL_1970) * (DAY // 10**6)).astype(np.int64) * 10**6
+            return np.asarray(np.rint((values - SERIAL_1970) * (DAY // 10**6)), np.int64) * 10**6
         if self._first_block and not self._unit and self._could_be_serial(cells, values):
             block.refuse(
                 self._column,

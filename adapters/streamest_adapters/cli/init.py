@@ -1,0 +1,71 @@
+"""`streamest init`: a first config from sample data."""
+
+import dataclasses
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from streamest.errors import UserError
+from streamest_adapters.cli.console import err, out
+from streamest_adapters.cli.table_options import reads_table
+
+if TYPE_CHECKING:
+    from streamest_adapters.tables import TableOptions
+
+
+@reads_table
+def init(
+    data: Annotated[Path, typer.Argument(help="A table, or one payload in a .json file.")],
+    config: Annotated[
+        Path | None,
+        typer.Option("--out", help="The file to write, or - to print.", show_default="DATA's stem + .toml"),
+    ] = None,
+    target: Annotated[str | None, typer.Option(help="The signal to estimate.")] = None,
+    inputs: Annotated[
+        list[str] | None, typer.Option("--input", help="A signal to estimate it from. Repeat for more.")
+    ] = None,
+    kind: Annotated[Literal["tracker", "piecewise", "tol"] | None, typer.Option(help="The method.")] = None,
+    y_error: Annotated[float | None, typer.Option(help="For tol: the bound on the target's error.")] = None,
+    time: Annotated[str | None, typer.Option(help="The column or field that holds the time.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the config if it exists.")] = False,
+    *,
+    table_options: "TableOptions",
+) -> None:
+    """Write a commented config for a table or a sample payload."""
+    from streamest.engine.config import parse_config
+    from streamest_adapters.starter.plan import make_plan
+    from streamest_adapters.starter.sample import read_sample
+    from streamest_adapters.starter.template import config_text, level
+
+    if (kind == "tol") != (y_error is not None):
+        raise UserError("--kind tol and --y-error go together: tol needs the bound on the target's error")
+    sample = read_sample(data, table_options, time)
+    plan = make_plan(sample, target, inputs or [], kind)
+    printing = str(config) == "-"
+    name = level((data if config is None or printing else config).stem)
+    text = config_text(name, sample, plan, y_error)
+    parse_config(text)
+    if printing:
+        out.out(text, end="")
+        return
+    config = config or Path(f"{name}.toml")
+    _write(config, text, force)
+    out.out(f"Wrote {config}: {plan.kind} estimates {plan.target} from {', '.join(plan.inputs)}.")
+    if sample.readings:
+        stated = {key: value for key, value in dataclasses.asdict(table_options).items() if value is not None}
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in stated.items()]
+        err.out("Next: " + shlex.join(["streamest", "replay", str(config), str(data), *flags]))
+    else:
+        err.out("Set its topic, then: " + shlex.join(["streamest", "check", str(config), "--listen", "30s"]))
+
+
+def _write(path: Path, text: str, force: bool) -> None:
+    try:
+        with path.open("w" if force else "x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise UserError(f"{path} exists. Give --force to replace it, or another --out.") from None
+    except OSError as error:
+        raise UserError(f"cannot write {path}: {error.strerror}") from None
