@@ -1,0 +1,178 @@
+"""A simplex basis: as many tight constraints as variables, the vertex where they meet, and their multipliers.
+
+A loose constraint is no part of the program. It holds a direction that no real constraint holds yet, and once
+it has left the basis it never returns. Any basis becomes dual feasible for a new objective if each constraint
+with a negative multiplier is turned round and made loose. So one mechanism gives cold and warm starts.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamest.arrays import Floats, Records
+from streamest.compiled import kernel
+from streamest.tol.program import NO_ROW
+
+# For an objective whose largest component is 1.
+_NO_WEIGHT = 1e-11
+_RATIO_SLACK = 1e-13
+_NO_PIVOT = 1e-10
+
+_MEMBER = np.dtype(
+    [("row", np.int64), ("loose", np.int64)] + [(name, np.float64) for name in ("limit", "weight", "share")]
+)
+_STAMP = np.dtype([("version", np.int64), ("checked", np.int64)])
+
+
+class Basis(NamedTuple):
+    normals: Floats  # a row for each member
+    edges: Floats  # the inverse, transposed: edges[i] · normals[k] is 1 if i = k, and else 0
+    members: Records
+    point: Floats
+
+
+class Bases(NamedTuple):
+    """Several bases of one program, stacked, so that a solve can start from the nearest.
+
+    A stamp has the program's `version` when the basis was solved, and the row up to which it was `checked`.
+    """
+
+    normals: Floats
+    edges: Floats
+    members: Records
+    points: Floats
+    stamps: Records
+    scratch: Floats
+
+
+def new_bases(variables: int, count: int = 1) -> Bases:
+    square, flat = (count, variables, variables), (count, variables)
+    members, stamps = np.zeros(flat, _MEMBER), np.zeros(count, _STAMP)
+    return Bases(
+        np.zeros(square), np.zeros(square), members, np.zeros(flat), stamps, np.zeros((3, variables))
+    )
+
+
+@kernel
+def dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for j in range(len(left)):
+        total += left[j] * right[j]
+    return total
+
+
+@kernel
+def add_scaled(total: Floats, factor: float, vector: Floats) -> None:
+    for j in range(len(total)):
+        total[j] += factor * vector[j]
+
+
+@kernel
+def restart(basis: Basis) -> None:
+    """Hold every variable at zero by a loose constraint."""
+    for i in range(len(basis.point)):
+        member = basis.members[i]
+        member.row, member.loose, member.limit, basis.point[i] = NO_ROW, True, 0.0, 0.0
+        for j in range(len(basis.point)):
+            basis.normals[i, j] = basis.edges[i, j] = 1.0 if i == j else 0.0
+
+
+@kernel
+def lean(basis: Basis, reach: float) -> bool:
+    """Move out by `reach` along each edge on which the objective would still rise. True if there was one."""
+    moved = False
+    for i in range(len(basis.point)):
+        member = basis.members[i]
+        if member.weight < -_NO_WEIGHT:
+            member.row, member.loose, member.limit, member.weight = (
+                NO_ROW,
+                True,
+                -member.limit,
+                -member.weight,
+            )
+            for j in range(len(basis.point)):
+                basis.normals[i, j], basis.edges[i, j] = -basis.normals[i, j], -basis.edges[i, j]
+        if member.loose and member.weight > _NO_WEIGHT:
+            member.limit += reach
+            add_scaled(basis.point, reach, basis.edges[i])
+            moved = True
+    return moved
+
+
+@kernel
+def express(basis: Basis, normal: Floats) -> float:
+    """Write `normal` as a sum of shares of the members' normals. Gives the largest share's size."""
+    largest = 0.0
+    for i in range(len(normal)):
+        basis.members[i].share = dot(basis.edges[i], normal)
+        largest = max(largest, abs(basis.members[i].share))
+    return largest
+
+
+@kernel
+def leaving(members: Records, largest: float, shuffle: int) -> int:
+    """Harris's ratio test: of the members whose multipliers reach zero first, the steadiest pivot; or -1.
+
+    A `shuffle` other than 0 breaks the ties at random instead, which ends any cycle.
+    """
+    step = math.inf
+    for i in range(len(members)):
+        share = _usable_share(members, i)
+        if share > _NO_PIVOT * largest:
+            step = min(step, (max(members[i].weight, 0.0) + _RATIO_SLACK) / share)
+    chosen, best = -1, 0.0
+    for i in range(len(members)):
+        share = _usable_share(members, i)
+        if share > _NO_PIVOT * largest and members[i].weight <= step * share:
+            merit = share * (1 + (shuffle * (i + 1) * 2654435761 >> 8) % 256)
+            if merit > best:
+                chosen, best = i, merit
+    return chosen
+
+
+@kernel
+def _usable_share(members: Records, i: int) -> float:
+    """A loose member that bears no weight can give way in either direction."""
+    member = members[i]
+    return float(abs(member.share) if member.loose and member.weight <= _NO_WEIGHT else member.share)
+
+
+@kernel
+def exchange(basis: Basis, place: int) -> None:
+    """Update the edges and multipliers for the normal last expressed, which takes over `place`."""
+    members, edge = basis.members, basis.edges[place]
+    inverse = 1 / members[place].share
+    for j in range(len(edge)):
+        edge[j] *= inverse
+    members[place].weight *= inverse
+    for i in range(len(edge)):
+        if i != place and members[i].share != 0:
+            add_scaled(basis.edges[i], -members[i].share, edge)
+            members[i].weight -= members[i].share * members[place].weight
+
+
+@kernel
+def refine(basis: Basis, objective: Floats, residual: Floats, size: float) -> float:
+    """One round of iterative refinement of the vertex and the multipliers. Gives the relative error it met."""
+    error, weight = 0.0, 1.0
+    for j in range(len(objective)):
+        residual[j] = objective[j]
+    for i in range(len(objective)):
+        member = basis.members[i]
+        gap = member.limit - dot(basis.normals[i], basis.point)
+        add_scaled(basis.point, gap, basis.edges[i])
+        add_scaled(residual, -member.weight, basis.normals[i])
+        error, weight = max(error, abs(gap) / size), weight + abs(member.weight)
+    for i in range(len(objective)):
+        basis.members[i].weight += dot(basis.edges[i], residual)
+        error = max(error, abs(residual[i]) / weight)
+    return error
+
+
+@kernel
+def reinvert(basis: Basis) -> None:
+    """Clear the rounding that has built up in the edges, by exchanging each member for itself."""
+    for i in range(len(basis.point)):
+        express(basis, basis.normals[i])
+        exchange(basis, i)

@@ -1,0 +1,93 @@
+"""A box around a united set, and the chords of |β| over it."""
+
+import math
+
+import numpy as np
+
+from streamest.arrays import Floats, Ints, Records
+from streamest.tol.fit import extents
+from streamest.tol.program import Program, linear_terms, new_program
+from streamest.tol.table import Table, coefficient_map, in_order, table_of
+from streamest.tol.united import Group
+
+_ROUNDS = 8
+_WORTHWHILE = 0.7  # tightening goes on while it cuts some chord's excess to this share
+_LONG, _BRIEF = 4, 32  # a box lasts for the samples kept, over this
+
+
+def renew_chords(group: Group, inexact: Ints) -> None:
+    """Box the group's set for a stretch of samples ahead, from only those rows that will outlast it."""
+    status, span = group.status[0], group.table.span[0]
+    seen, window, groups = int(status["seen"]), int(status["window"]), int(status["groups"])
+    kept, terms = min(seen, window), None
+    # Where the rows that would outlast a long stretch are too few to give a box, a brief one may do.
+    for part in (_LONG, _BRIEF) if status["boxed"] else (_BRIEF,):
+        stretch = kept // part
+        doomed = max(0, seen + stretch - window) if stretch else 0
+        skip = max(0, -(-doomed // groups) - int(span["first"]))
+        if span["first"] + skip < span["end"]:
+            terms = chords(table_of(in_order(group.table, skip)), inexact, group.relaxed.status["grace"][0])
+        if terms is not None:
+            break
+    status["boxed"], status["box_until"] = terms is not None, seen + stretch + 1
+    if terms is not None and terms.tobytes() != group.relaxed.terms.tobytes():
+        group.relaxed.terms[:], group.relaxed.status["frame"] = terms, -1
+
+
+def chords(table: Table, inexact: Ints, grace: float) -> Records | None:
+    """Terms that are at most −|βⱼ| all over the united set. None if no box was found around it."""
+    m = len(table.columns) // 2 - 1
+    box = _first_box(table, inexact, grace)
+    if box is None:
+        return None
+    terms = _chords_over(box, inexact, m)
+    directions = np.diag(1 / table.columns["scale"][:m])[inexact]
+    for _ in range(_ROUNDS):
+        undecided = (box[:, 0] < 0) & (box[:, 1] > 0)
+        if not undecided.any():
+            break
+        found = extents(relaxation(terms, grace), table, directions[undecided])
+        if found[0, 1] == -math.inf:
+            break
+        box[undecided] = np.clip(found, box[undecided, :1], box[undecided, 1:])
+        looser, terms = terms, _chords_over(box, inexact, m)
+        if (terms["offset"] <= _WORTHWHILE * looser["offset"]).all():
+            break
+    return terms
+
+
+def relaxation(terms: Records, grace: float) -> Program:
+    m = len(terms)
+    return new_program(terms, np.zeros((0, m + 1)), margin=False, pooled=8 * m + 8, grace=grace)
+
+
+def _chords_over(box: Floats, inexact: Ints, m: int) -> Records:
+    slopes, offsets = np.zeros(m), np.zeros(m)
+    for j, (low, high) in zip(inexact.tolist(), box.tolist(), strict=True):
+        if low < 0 < high:
+            slopes[j], offsets[j] = (low + high) / (low - high), 2 * low * high / (high - low)
+        else:
+            slopes[j] = -1.0 if low >= 0 else 1.0
+    return linear_terms(slopes, offsets)
+
+
+def _first_box(table: Table, inexact: Ints, grace: float) -> Floats | None:
+    """The Bauer–Skeel box of the inexact columns' coefficients, which needs no signs.
+
+    With C a left inverse of X, |β − Cy| ≤ |C|e + |C|R|β|. That bounds |β| if |C|R is a contraction.
+    """
+    m, cells = len(table.columns) // 2 - 1, table.cells
+    scale = table.columns["scale"][:m, None]
+    framed = cells[: m + 1] - table.columns["origin"][: m + 1, None]
+    x, y = framed[:m] / scale, framed[m]
+    inverse = np.linalg.pinv(x @ x.T, hermitian=True)[inexact] @ x
+    if np.abs(inverse @ x.T - np.eye(m)[inexact]).max() > 1e-6:
+        return None
+    size = np.abs(inverse)
+    centre, radius = inverse @ y, size @ (cells[-1] + grace)
+    growth = size @ cells[m + 1 + inexact].T / scale[inexact].T
+    if np.abs(np.linalg.eigvals(growth)).max() > 0.99:
+        return None
+    largest = np.linalg.solve(np.eye(len(inexact)) - growth, np.abs(centre) + radius)
+    radius += growth @ largest
+    return np.asarray(np.column_stack([centre - radius, centre + radius]) / scale[inexact])

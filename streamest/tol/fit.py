@@ -1,0 +1,280 @@
+"""The maximum compatibility fit of a table of intervals."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamest.arrays import Bools, Floats, Ints
+from streamest.errors import UserError
+from streamest.estimator import LARGEST, Summary
+from streamest.tol.basis import Bases, new_bases
+from streamest.tol.program import NO_ROW, Program, lift, linear_terms, new_program
+from streamest.tol.simplex import maximise
+from streamest.tol.table import coefficient_map, rounding, table_of
+
+MOST_COEFFICIENTS = 200
+MOST_OPEN_SIGNS = 12  # weak compatibility takes a program for each orthant
+
+Verdict = Literal["empty", "boundary", "interior"]
+
+
+def fit_tol(
+    x_lower: ArrayLike,
+    x_upper: ArrayLike,
+    y_lower: ArrayLike,
+    y_upper: ArrayLike,
+    *,
+    weak: ArrayLike = False,
+    limits: ArrayLike | None = None,
+) -> "TolFit":
+    """Fit y = x·β to intervals, by maximising Tol(β) = minᵢ (eᵢ − |yᵢ − xᵢ·β| − rᵢ·|β|).
+
+    xᵢ and yᵢ are row i's midpoints, and rᵢ and eᵢ its radii. For an intercept, give a column of ones.
+    `weak`, for all rows or for each, asks only that some input in the row's box land in its output interval,
+    which turns the sign of rᵢ·|β|. `limits` is a (low, high) pair for each coefficient, with None for no limit.
+
+    >>> fit = fit_tol([1.0], [2.0], [2.0], [3.0])
+    >>> round(fit.tol, 4), fit.verdict
+    (-0.3333, 'empty')
+    >>> fit_tol([1.0], [2.0], [2.0], [3.0], weak=True).hull.round(4).tolist()
+    [[1.0, 3.0]]
+    """
+    ends = _ends(x_lower, x_upper, y_lower, y_upper)
+    width, rows = ends.shape[1:]
+    cells = np.empty((2 * width, rows))
+    np.add(ends[1], ends[0], out=cells[:width])
+    np.subtract(ends[1], ends[0], out=cells[width:])
+    cells /= 2
+    if not (cells[width:].min() >= 0 and ends[0].min() >= -LARGEST and ends[1].max() <= LARGEST):
+        raise _first_fault(ends)
+    if weak is not False:
+        weak = np.asarray(weak)
+        if weak.dtype != bool or weak.shape not in ((), (rows,)):
+            raise UserError(f"weak must be True, False, or one of them for each of the {rows} rows")
+        cells[width:-1] *= np.where(weak, -1.0, 1.0)
+    return TolFit(cells, None if limits is None else _limits(limits, width - 1))
+
+
+class TolFit:
+    """The maximum of Tol, and the set of compatible coefficients, where Tol ≥ 0.
+
+    What describes the set is worked out when it is first read.
+    """
+
+    tol: float
+    """The maximum. Under weak compatibility it can be infinite, and `coef` is then one compatible point."""
+    coef: Floats
+    """A maximiser. There may be others."""
+    critical_rows: Ints
+    """The rows, counted from 0, on which the maximum rests."""
+
+    def __init__(self, cells: Floats, limits: Floats | None = None) -> None:
+        """`cells` are a table's columns, with the input radii of weak rows negated."""
+        self._table, self._m = table_of(cells), len(cells) // 2 - 1
+        self._limits = np.full((self._m, 2), (-math.inf, math.inf)) if limits is None else limits
+        self._matrix, self._shift = coefficient_map(self._table)
+        self.tol, bases = max(map(self._best_in, self._regions()), key=lambda found: found[0])
+        point, members = bases.points[0], bases.members[0]
+        self.coef = np.clip(self._matrix @ point[: self._m] + self._shift, *self._limits.T)
+        rows = {row for row, weight in members[["row", "weight"]].tolist() if row != NO_ROW and weight > 1e-9}
+        self.critical_rows = np.array(sorted(rows), np.int64)
+        self._rounding = rounding(self._table, point)
+
+    def __repr__(self) -> str:
+        return f"TolFit(tol={self.tol:.6g}, verdict={self.verdict!r}, coef={self.coef.tolist()})"
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the set is empty, has points with room to spare, or is on the boundary between the two."""
+        return (
+            "interior" if self.tol > self._rounding else "empty" if self.tol < -self._rounding else "boundary"
+        )
+
+    @property
+    def widening(self) -> float:
+        """What every output radius would have to grow by for the set not to be empty."""
+        return -self.tol if self.verdict == "empty" else 0.0
+
+    def margins(self, coef: ArrayLike) -> Floats:
+        """Each row's term of Tol at these coefficients."""
+        cells, m, beta = self._table.cells, self._m, np.asarray(coef, np.float64)
+        if beta.shape != (m,):
+            raise UserError(f"coef must have {m} values, but its shape is {beta.shape}")
+        return np.asarray(cells[-1] - np.abs(cells[m] - beta @ cells[:m]) - np.abs(beta) @ cells[m + 1 : -1])
+
+    def functional(self, coef: ArrayLike) -> float:
+        """Tol at these coefficients."""
+        return float(self.margins(coef).min())
+
+    @cached_property
+    def hull(self) -> Floats:
+        """The least box around the set, as a (low, high) row for each coefficient. NaN if the set is empty."""
+        if not len(self._hulls):
+            return np.full((self._m, 2), math.nan)
+        return np.column_stack([self._hulls[:, :, 0].min(axis=0), self._hulls[:, :, 1].max(axis=0)])
+
+    @cached_property
+    def inner_box(self) -> Floats:
+        """A cube around `coef`, cut to the limits, that lies within the set. NaN if the set is empty."""
+        if self.verdict == "empty":
+            return np.full((self._m, 2), math.nan)
+        cells, m = np.abs(self._table.cells), self._m
+        steepness = cells[:m].sum(axis=0) + cells[m + 1 : -1].sum(axis=0)
+        felt = steepness > 0
+        radius = max(0.0, (self.margins(self.coef)[felt] / steepness[felt]).min(initial=math.inf))
+        return np.clip(self.coef[:, None] + [-radius, radius], self._limits[:, :1], self._limits[:, 1:])
+
+    @property
+    def bounded(self) -> bool:
+        """Whether the set is bounded. An empty one is."""
+        return not np.isinf(self.hull).any()
+
+    @property
+    def could_be_zero(self) -> Bools:
+        """For each coefficient, whether it is zero at some point of the set."""
+        slack = self._rounding * np.abs(self._matrix).sum(axis=1)
+        return np.asarray(((self._hulls[:, :, 0] <= slack) & (self._hulls[:, :, 1] >= -slack)).any(axis=0))
+
+    def summary(self) -> Summary:
+        """Everything above as strict JSON, with null for an unbounded end and for the boxes of an empty set."""
+        empty = self.verdict == "empty"
+        return {
+            "verdict": self.verdict,
+            "tol": self.tol if math.isfinite(self.tol) else None,
+            "widening": self.widening,
+            "coef": self.coef.tolist(),
+            "hull": None if empty else json_box(self.hull),
+            "inner_box": None if empty else json_box(self.inner_box),
+            "bounded": self.bounded,
+            "could_be_zero": None if empty else self.could_be_zero.tolist(),
+            "critical_rows": self.critical_rows.tolist(),
+        }
+
+    @cached_property
+    def _hulls(self) -> Floats:
+        """The hull of the set's part in each region where it has one."""
+        hulls = []
+        for region in self._regions() if self.verdict != "empty" else ():
+            grace = 2 * self._rounding if self.verdict == "boundary" else 0.0
+            program = self._program(region, margin=False, grace=grace)
+            hull = extents(program, self._table, self._matrix) + self._shift[:, None]
+            if (hull[:, 1] > -math.inf).all():
+                hulls.append(np.sort(np.clip(hull, region[:, :1], region[:, 1:])))
+        return np.array(hulls).reshape(-1, self._m, 2)
+
+    def _regions(self) -> Iterator[Floats]:
+        """Boxes that make up the limits, and in each of which Tol is concave."""
+        low, high = self._limits.T
+        open_signs = np.flatnonzero(
+            (self._table.columns["low"][self._m + 1 : -1] < 0) & (low < 0) & (high > 0)
+        )
+        if len(open_signs) > MOST_OPEN_SIGNS:
+            raise UserError(
+                f"weak compatibility doubles in cost with each inexact input whose coefficient's sign is open: "
+                f"{len(open_signs)} are, and the limit is {MOST_OPEN_SIGNS}. Fix some signs with limits"
+            )
+        for ends in itertools.product((0, 1), repeat=len(open_signs)):
+            region = self._limits.copy()
+            region[open_signs, list(ends)] = 0.0
+            yield region
+
+    def _program(self, region: Floats, *, margin: bool, grace: float = 0.0) -> Program:
+        signs = (region[:, 0] >= 0) * 2.0 - 1
+        radii = self._table.columns["high"][self._m + 1 : -1]
+        terms = linear_terms(signs)
+        lifted = np.flatnonzero((radii > 0) & (region[:, 0] < 0) & (region[:, 1] > 0))
+        fixed = lift(terms, lifted.tolist(), margin=margin)
+        columns, ends = np.nonzero(np.isfinite(region))
+        if len(columns):
+            walls = np.zeros((len(columns), fixed.shape[1]))
+            walls[:, : self._m], walls[:, -1] = (
+                self._matrix[columns],
+                region[columns, ends] - self._shift[columns],
+            )
+            walls *= ((2 * ends - 1) / np.abs(self._matrix[columns]).max(axis=1))[:, None]
+            fixed = np.vstack([fixed, walls])
+        return new_program(terms, fixed, margin=margin, pooled=6 * self._m + 16, grace=grace)
+
+    def _best_in(self, region: Floats) -> tuple[float, Bases]:
+        program = self._program(region, margin=True)
+        objective = np.zeros(len(program.pool) - 1)
+        objective[-1] = 1.0
+        bases = new_bases(len(objective))
+        tol = proven(maximise(program, bases, self._table, objective))
+        if tol == math.inf:
+            # Any compatible point will do, so stop the margin at the widest output radius.
+            fixed = program.pool[:, : program.status["fixed"][0]].T
+            fixed = np.vstack([fixed, np.r_[objective, self._table.columns["high"][-1]]])
+            capped = new_program(program.terms, fixed, margin=True, pooled=6 * self._m + 16)
+            proven(maximise(capped, bases, self._table, objective))
+        return tol, bases
+
+
+def proven(value: float) -> float:
+    if math.isnan(value):
+        raise UserError("the inputs are too nearly dependent to solve for: drop one of them, or centre them")
+    return value
+
+
+def extents(program, table, directions):
+    variables = len(program.pool) - 1
+    bases, objective, found = new_bases(variables), np.zeros(variables), np.empty((len(directions), 2))
+    for (k, direction), (end, side) in itertools.product(enumerate(directions), enumerate((-1, 1))):
+        objective[: len(direction)] = side * direction
+        value = maximise(program, bases, table, objective)
+        if value == -math.inf:
+            return np.full_like(found, (math.inf, -math.inf))
+        found[k, end] = side * (math.inf if math.isnan(value) else value)
+    return found
+
+
+def json_box(box: Floats) -> list[list[float | None]]:
+    return [[end if math.isfinite(end) else None for end in ends] for ends in box.tolist()]
+
+
+def _ends(x_lower: ArrayLike, x_upper: ArrayLike, y_lower: ArrayLike, y_upper: ArrayLike) -> Floats:
+    """The lower and the upper ends, each with a row for every input and then one for the output."""
+    xs = [np.asarray(x, np.float64) for x in (x_lower, x_upper)]
+    ys = [np.asarray(y, np.float64) for y in (y_lower, y_upper)]
+    shape = xs[0].shape
+    if (
+        len(shape) not in (1, 2)
+        or 0 in shape
+        or xs[1].shape != shape
+        or any(y.shape != shape[:1] for y in ys)
+    ):
+        shapes = ", ".join(str(ends.shape) for ends in (*xs, *ys))
+        raise UserError(f"x's ends must be n × m and y's of length n, with n, m ≥ 1, but they are {shapes}")
+    m = xs[0].size // shape[0]
+    if m > MOST_COEFFICIENTS:
+        raise UserError(f"a fit takes at most {MOST_COEFFICIENTS} coefficients, but x has {m} columns")
+    ends = np.empty((2, m + 1, shape[0]))
+    for end, x, y in zip(ends, xs, ys, strict=True):
+        end[:m], end[m] = x.T, y
+    return ends
+
+
+def _first_fault(ends: Floats) -> UserError:
+    sane = (np.abs(ends) <= LARGEST).all(axis=0)
+    row, column = np.argwhere(~(sane & (ends[0] <= ends[1])).T)[0]
+    name = "y" if column == ends.shape[1] - 1 else f"column {column} of x"
+    fault = "its lower end is above its upper" if sane[column, row] else f"it must lie within ±{LARGEST:g}"
+    return UserError(f"row {row}, {name} is {ends[:, column, row].tolist()}: {fault}")
+
+
+def _limits(limits: ArrayLike, coefficients: int) -> Floats:
+    pairs = np.array(limits, np.float64)
+    if pairs.shape != (coefficients, 2):
+        raise UserError(f"limits must be a (low, high) pair for each of the {coefficients} coefficients")
+    pairs = np.where(np.isnan(pairs), (-math.inf, math.inf), pairs)
+    refused = (pairs[:, 0] > pairs[:, 1]) | (pairs[:, 0] > LARGEST) | (pairs[:, 1] < -LARGEST)
+    if refused.any():
+        raise UserError(
+            f"the limits {pairs[refused][0].tolist()} leave coefficient {refused.argmax()} no value"
+        )
+    return pairs

@@ -1,0 +1,131 @@
+"""A dense dual simplex method, for programs with few variables and many constraints.
+
+An answer is accepted only with its proof, checked against the constraints themselves: the vertex satisfies
+every row, and multipliers of the right sign sum the tight normals to the objective. The value returned is the
+multipliers' sum of limits, which no feasible point exceeds.
+"""
+
+import math
+
+from streamest.arrays import Floats
+from streamest.compiled import entry, kernel
+from streamest.tol.basis import (
+    Bases,
+    Basis,
+    add_scaled,
+    dot,
+    exchange,
+    express,
+    lean,
+    leaving,
+    refine,
+    reinvert,
+    restart,
+)
+from streamest.tol.program import Program, catch_up, most_violated, scan
+from streamest.tol.table import Table, output_size
+
+_TOLERANCE = 1e-13  # of a violation, against the size of the terms that cancel in it
+_ROUGHEST = 1e-9  # what the tolerance may grow to, when rounding keeps a solve from settling
+_PATIENCE = 40  # pivots a variable before ties are shuffled, and between rises of the tolerance
+_FURTHER = 1e3  # the growth of a loose constraint's reach
+_ENDLESS = 1e13  # a reach of so many output sizes counts as unbounded
+
+
+@entry
+def maximise(program: Program, bases: Bases, table: Table, objective: Floats) -> float:
+    """The largest objective·z: +inf if unbounded, -inf if nothing is feasible, and NaN if left unproven."""
+    catch_up(program, table)
+    status, span = program.status[0], table.span[0]
+    goal, normal, residual = bases.scratch[0], bases.scratch[1], bases.scratch[2]
+    length = 1e-300
+    for j in range(len(goal)):
+        length = max(length, abs(objective[j]))
+    for j in range(len(goal)):
+        goal[j] = objective[j] / length
+
+    nearest = _nearest(bases, goal, status.version)
+    basis = Basis(bases.normals[nearest], bases.edges[nearest], bases.members[nearest], bases.points[nearest])
+    stamp = bases.stamps[nearest]
+    cold = stamp.version != status.version
+    for i in range(len(goal)):
+        cold |= basis.members[i].row < span.first
+    if cold:
+        restart(basis)
+    for i in range(len(goal)):
+        basis.members[i].weight = dot(basis.edges[i], goal)
+    reach = unit = output_size(table)
+    checked = 0 if lean(basis, reach) or cold else stamp.checked
+    stamp.version = 0  # until it is solved
+
+    patience, tolerance = _PATIENCE * (len(goal) + 2), _TOLERANCE
+    for turn in range(1, 10 * patience):
+        if turn % patience == 0:
+            tolerance = min(10 * tolerance, _ROUGHEST)
+        size = unit
+        for j in range(len(goal)):
+            size += abs(basis.point[j])
+        entering = most_violated(program, basis.point, tolerance * size)
+        if entering >= 0:
+            checked = 0
+            if _pivot(program, basis, entering, normal, turn if turn > patience else 0):
+                continue
+        error = refine(basis, goal, residual, size)
+        if error > tolerance:
+            if error > _ROUGHEST:
+                reinvert(basis)
+        elif entering >= 0:
+            if tolerance >= _ROUGHEST or most_violated(program, basis.point, _ROUGHEST * size) == entering:
+                return -math.inf
+            tolerance *= 10
+        elif scan(program, table, basis.point, checked, 2 * tolerance * size):
+            continue
+        elif lean(basis, reach * _FURTHER):
+            checked, reach = 0, reach * _FURTHER
+            if reach > _ENDLESS * unit:
+                return math.inf
+        else:
+            stamp.version, stamp.checked = status.version, span.end
+            return length * _proven_value(basis)
+    return math.nan
+
+
+@kernel
+def _nearest(bases: Bases, goal: Floats, version: int) -> int:
+    """A basis that is out of use, or else the one whose vertex scores best."""
+    nearest, best = 0, -math.inf
+    for k in range(len(bases.stamps)):
+        if bases.stamps[k].version != version:
+            return k
+        score = dot(bases.points[k], goal)
+        if score > best:
+            nearest, best = k, score
+    return nearest
+
+
+@kernel
+def _pivot(program: Program, basis: Basis, entering: int, normal: Floats, shuffle: int) -> bool:
+    """Bring a pooled constraint into the basis. False if no member can make way: they contradict it."""
+    for j in range(len(normal)):
+        normal[j] = program.pool[j, entering]
+    place = leaving(basis.members, express(basis, normal), shuffle)
+    if place < 0:
+        return False
+    exchange(basis, place)
+    member, entry, status = basis.members[place], program.entries[entering], program.status[0]
+    member.row, member.loose, member.limit = entry.row, False, program.pool[-1, entering]
+    for j in range(len(normal)):
+        basis.normals[place, j] = normal[j]
+    add_scaled(basis.point, member.limit - dot(normal, basis.point), basis.edges[place])
+    status.clock += 1
+    entry.used = status.clock
+    return True
+
+
+@kernel
+def _proven_value(basis: Basis) -> float:
+    total = 0.0
+    for i in range(len(basis.members)):
+        member = basis.members[i]
+        total += 0.0 if member.loose else member.weight * member.limit
+    return total
