@@ -1,1 +1,1 @@
-"""The fuzzy method."""
+"""Fuzzy regression: interval parameters for nonlinear models, and lines through fuzzy numbers."""

@@ -1,0 +1,122 @@
+"""Descent to the triangles whose predicted cuts lie closest to the observed ones.
+
+The objective is the mean over α of f₁ + f₂ = Σ|Yᴸ − least| + Σ|Yᴿ − greatest|. Each step linearises the
+predictions and solves the resulting least-absolute-deviations problem, damped as in Levenberg–Marquardt.
+Parameters are measured by their effect on the predictions, so their units do not matter.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamest.arrays import Floats
+from streamest.fuzzy.curve import Curve
+from streamest.fuzzy.deviations import least_deviations
+from streamest.fuzzy.ranges import Rule
+from streamest.fuzzy.triangles import cut
+
+JOINT = np.linspace(0, 1, 5)
+
+
+class Point(NamedTuple):
+    triangles: Floats  # (p, 3)
+    objective: float
+    residuals: Floats  # (2, α, n)
+    places: Floats  # as in `Extremes`
+
+
+class Problem(NamedTuple):
+    curve: Curve
+    observed: Floats  # (n, 3)
+    alphas: Floats
+    rule: Rule
+
+    def point(self, triangles: Floats) -> Point:
+        triangles = np.sort(self.curve.clip(triangles))
+        values, places = self.rule(self.curve, cut(triangles[:, None], self.alphas))
+        residuals = np.array(list(cut(self.observed, self.alphas[:, None]))) - values
+        objective = float(np.abs(residuals).sum()) / len(self.alphas)
+        return Point(triangles, objective if objective < np.inf else np.inf, residuals, places)
+
+    def slopes(self, point: Point) -> Floats:
+        """How each prediction changes with each corner of each triangle: (predictions, p, 3)."""
+        count = len(point.triangles)
+        lower, upper = (end[:, None, :, None] for end in cut(point.triangles[:, None], self.alphas))
+        theta = lower + point.places * (upper - lower)
+        gradient = self.curve.gradient(theta.reshape(count, -1, theta.shape[-1])).reshape(theta.shape)
+        # In a box with no width every place ties. Once it opens, the gradient picks the end.
+        shut = np.abs(gradient) * (upper - lower) <= 1e-9 * np.abs(self.observed).max()
+        places = np.where(shut, (gradient > 0) == np.arange(2)[:, None, None], point.places)
+        alphas = self.alphas[:, None]
+        outer = gradient * (1 - alphas)
+        slopes = np.array([outer * (1 - places), gradient * alphas, outer * places])
+        return slopes.reshape(3, count, -1).T
+
+
+def descend(problem: Problem, start: Floats, tolerance: float = 1e-8, steps: int = 200) -> tuple[Point, bool]:
+    """A local minimum near the triangles `start`, and whether it was reached within so many steps."""
+    point, damping = problem.point(start), 1e-3
+    rounding = 1e-14 * np.abs(problem.observed).sum()
+    for _ in range(steps):
+        if not rounding < point.objective < np.inf:
+            return point, point.objective < np.inf
+        step = _Step(problem, point, max(0.1 * tolerance, 1e-10))
+        while True:
+            triangles, foreseen = step.solve(point.residuals, damping)
+            promised = point.objective - foreseen
+            if promised <= tolerance * point.objective + rounding or damping > 1e9:
+                return _tidy(problem, point, step.units), True
+            trial = problem.point(triangles)
+            if point.objective - trial.objective < 0.5 * promised and trial.objective < np.inf:
+                # In a curved valley, a second solve with the curvature just met bends the step along it.
+                bent = problem.point(step.solve(step.traced_back(trial), damping)[0])
+                trial = min(trial, bent, key=lambda tried: tried.objective)
+            kept = (point.objective - trial.objective) / promised
+            damping = max(damping * (0.1 if kept > 0.7 else 1 if kept > 0.25 else 10), 1e-10)
+            if kept > 0:
+                point = trial
+                break
+    return point, False
+
+
+class _Step:
+    """The problem linearised at a point, in units where residuals and slopes are about 1."""
+
+    def __init__(self, problem: Problem, point: Point, tolerance: float) -> None:
+        slopes = problem.slopes(point)
+        rows, count, _ = slopes.shape
+        self.point, self.slopes, self.gap = point, slopes.reshape(rows, -1), tolerance * rows
+        self.size = np.abs(point.residuals).mean()
+        effect = np.abs(slopes).sum(axis=(0, 2)) / rows
+        self.units = np.where(effect > 1e-150 * self.size, self.size / effect, 0.0)[:, None]
+        # low ≤ left ≤ peak ≤ right ≤ high, as rows that cost nothing while they hold.
+        chain = np.c_[problem.curve.bounds[:, 0], point.triangles, problem.curve.bounds[:, 1]]
+        spare = np.where(self.units > 0, np.diff(chain) / self.units, 1.0).ravel()
+        limits = np.kron(np.eye(count), np.eye(4, 3, -1) - np.eye(4, 3))
+        near = spare < 1e9
+        self.spare = spare[near]
+        self.matrix = np.vstack([(slopes * self.units / self.size).reshape(rows, -1), limits[near]])
+        self.costs = np.ones((2, len(self.matrix)))
+        self.costs[:, rows:] = [[10.0 * rows], [0.0]]
+
+    def solve(self, residuals: Floats, damping: float) -> tuple[Floats, float]:
+        """The best triangles, and the objective that the linearisation foresees for them."""
+        scaled = np.concatenate([residuals.ravel() / self.size, self.spare])
+        move = least_deviations(self.matrix, scaled, self.costs, damping * residuals.size, self.gap)
+        move = move.reshape(-1, 3) * self.units
+        left = np.abs(residuals.ravel() - self.slopes @ move.ravel()).sum()
+        return self.point.triangles + move, float(left / residuals.shape[1])
+
+    def traced_back(self, trial: Point) -> Floats:
+        """The residuals here that would make the linearisation exact at `trial`."""
+        move = (trial.triangles - self.point.triangles).ravel()
+        return trial.residuals + (self.slopes @ move).reshape(trial.residuals.shape)
+
+
+def _tidy(problem: Problem, point: Point, units: Floats) -> Point:
+    """An interior method stops a hair short of a zero width or a bound. Close those gaps."""
+    triangles, peaks = point.triangles, point.triangles[:, 1:2]
+    for mark in (peaks, problem.curve.bounds[:, :1], problem.curve.bounds[:, 1:]):
+        triangles = np.where(np.abs(triangles - mark) < 1e-5 * units, mark, triangles)
+    tidied = problem.point(triangles)
+    return tidied if tidied.objective <= point.objective * (1 + 1e-6) else point

@@ -1,0 +1,212 @@
+"""The compiled step: answer from the latest fit, and watch whether measurements still agree with it.
+
+The watch is Page's CUSUM. Each measurement adds its miss, in multiples of the miss allowed, less one, to a
+strain that cannot fall below zero. One strain takes every sample, and one for each level notices a change at
+that level alone. Some strain is doubt, which passes. Much is a change: the next refit starts from there.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamest.arrays import Floats, Ints, Records
+from streamest.buffer import Buffer, push
+from streamest.compiled import entry, kernel
+from streamest.conformal import Calibration, observe, quantile
+from streamest.fuzzy.machine import evaluate
+
+FINE, UNFITTED, CALIBRATING, UNDEFINED, OUTSIDE, VOID, MISFIT, DOUBTED, CHANGED = range(9)
+SCORED = (FINE, CALIBRATING, MISFIT)  # the answers whose errors calibrate the bounds
+
+_MOST_STRAIN = 4.0  # from one sample, so that a lone spike raises doubt and no more
+_DOUBT = 3.5
+_CHANGE = 13.0
+_NEAR = 0.02  # the share of the inputs' range within which an x in a void still belongs to a level
+_REPLAYED = 1000  # how many of the newest samples a new fit is checked against
+
+LEVEL = np.dtype(
+    [
+        *((name, np.float64) for name in ("x", "x_low", "x_high", "value", "band_lower", "band_upper")),
+        *((name, np.float64) for name in ("bias", "spread", "allowed", "strain")),
+        ("bridged", np.int64),  # whether the gap up to the next level is no void
+    ],
+)
+STATUS = np.dtype(
+    [
+        ("matches", np.int64),  # whether the fit agreed with its own samples
+        ("reach", np.float64),
+        ("height", np.float64),  # the range of the fitted values
+        ("strain", np.float64),
+        ("first", np.int64),  # the number of the first sample that the fit used
+        ("changed", np.int64),  # the number of the sample that showed a change, or −1
+        ("witness", np.int64),  # the level whose strain showed it, or −1 for the overall strain
+        ("fresh", np.int64),  # samples since the last refit
+        ("novel", np.int64),  # of those, how many the fit could not answer
+    ],
+)
+
+
+class Live(NamedTuple):
+    program: Records
+    levels: Records  # empty until the first fit
+    status: Records
+    buffer: Buffer
+    calibration: Calibration
+
+
+class Answer(NamedTuple):
+    cause: int
+    value: float
+    spread: float
+    reach: float
+    band_lower: float
+    band_upper: float
+
+
+class Place(NamedTuple):
+    """An x lies `share` of the way from level `left` to level `right`."""
+
+    left: int
+    right: int
+    share: float
+
+
+@entry
+def step(live: Live, x: float, y: float) -> tuple[int, float, float, float, float, float, bool]:
+    """The fields of the `Answer`, and whether a refit is then due."""
+    cause, value, spread, reach, band_lower, band_upper = _answer(live, x)
+    due = not math.isnan(y) and learn(live, x, y, value, spread, reach if cause in SCORED else math.inf)
+    return cause, value, spread, reach, band_lower, band_upper, due
+
+
+@entry
+def learn(live: Live, x: float, y: float, value: float, spread: float, reach: float) -> bool:
+    """Learn a measurement of an answer, and give whether a refit is due.
+
+    An infinite `reach` marks an answer that made no claim, and so calibrates nothing.
+    """
+    if not math.isinf(reach):
+        observe(live.calibration, min(abs(y - value) / spread, 1e12), reach)
+    status = live.status[0]
+    status.fresh += 1
+    status.novel += not _watch(live, x, y, live.buffer.pushed[0]) or status.changed >= 0
+    row = push(live.buffer)
+    live.buffer.rows[row, 0], live.buffer.rows[row, 1] = x, y
+    return _is_due(live)
+
+
+@entry
+def run(live: Live, x: Floats, y: Floats, inline: bool, bounded: Floats, causes: Ints) -> int:
+    """Step through the rows, and give 0. If `inline`, stop when a refit is due, and give the rows done."""
+    for row in range(len(x)):
+        causes[row], value, spread, reach, _, _, due = step(live, x[row], y[row])
+        bounded[row, 0], bounded[row, 1], bounded[row, 2] = (
+            value,
+            value - spread * reach,
+            value + spread * reach,
+        )
+        if due and inline:
+            return row + 1
+    return 0
+
+
+@entry
+def rewatch(live: Live) -> None:
+    """Take the newest samples through the watch of a new fit, which may be out of date on arrival."""
+    buffer = live.buffer
+    pushed = buffer.pushed[0]
+    for number in range(max(live.status[0].first, pushed - min(_REPLAYED, buffer.window)), pushed):
+        _watch(live, buffer.rows[number % buffer.window, 0], buffer.rows[number % buffer.window, 1], number)
+
+
+@kernel
+def _answer(live: Live, x: float) -> Answer:
+    levels, status = live.levels, live.status[0]
+    value = evaluate(live.program, x) if len(levels) else math.nan
+    if not abs(value) < 1e200:
+        return Answer(
+            UNDEFINED if len(levels) else UNFITTED, math.nan, math.nan, math.nan, math.nan, math.nan
+        )
+    place = _locate(levels, x)
+    left, right = levels[place.left], levels[place.right]
+    reach = quantile(live.calibration)
+    reach = status.reach if math.isnan(reach) else reach
+    cause = _coverage(live, place, x, value)
+    shift = value - _between(left.value, right.value, place) if cause == FINE else math.nan
+    if status.changed >= 0:
+        cause = CHANGED
+    elif max(status.strain, levels[_nearest(place)].strain) > _DOUBT:
+        cause = DOUBTED
+    elif cause == FINE and not status.matches:
+        cause = MISFIT
+    elif cause == FINE and math.isnan(reach):
+        cause = CALIBRATING
+    band_lower = shift + _between(left.band_lower, right.band_lower, place)
+    band_upper = shift + _between(left.band_upper, right.band_upper, place)
+    return Answer(cause, value, _between(left.spread, right.spread, place), reach, band_lower, band_upper)
+
+
+@kernel
+def _coverage(live: Live, place: Place, x: float, value: float) -> int:
+    """Whether the levels vouch for the model's `value` at `x`: FINE, OUTSIDE or VOID."""
+    levels = live.levels
+    left, right, low, high = levels[place.left], levels[place.right], levels[0].x_low, levels[-1].x_high
+    if not low <= x <= high:
+        return OUTSIDE
+    clearance = min(x - left.x_high, right.x_low - x)
+    if clearance > _NEAR * (high - low) and not left.bridged:
+        return VOID
+    # A pole or a swing where no sample lies is the formula's own idea.
+    swing = max(value - max(left.value, right.value), min(left.value, right.value) - value)
+    return VOID if clearance > 0 and swing > 0.1 * live.status[0].height + left.allowed else FINE
+
+
+@kernel
+def _watch(live: Live, x: float, y: float, number: int) -> bool:
+    """Add a sample to the strains. Gives whether it lies where the fit applies."""
+    levels, status = live.levels, live.status[0]
+    if not len(levels):
+        return False
+    place, value = _locate(levels, x), evaluate(live.program, x)
+    if not math.isfinite(value) or _coverage(live, place, x, value) != FINE:
+        return False
+    left, right, nearest = levels[place.left], levels[place.right], _nearest(place)
+    if not status.matches:  # the model is known to be off, so look for a change in the data alone
+        value += _between(left.bias, right.bias, place)
+    excess = min(abs(y - value) / _between(left.allowed, right.allowed, place) - 1, _MOST_STRAIN)
+    status.strain = min(max(status.strain + excess, 0.0), _CHANGE)
+    levels[nearest].strain = min(max(levels[nearest].strain + excess, 0.0), _CHANGE)
+    if status.changed >= 0 and (status.strain if status.witness < 0 else levels[status.witness].strain) == 0:
+        status.changed = -1
+    if status.changed < 0 and max(status.strain, levels[nearest].strain) == _CHANGE:
+        status.changed, status.witness = number, -1 if status.strain == _CHANGE else nearest
+    return True
+
+
+@kernel
+def _is_due(live: Live) -> bool:
+    """When a quarter of the samples in use are new, or sooner if the fit cannot answer them."""
+    status = live.status[0]
+    in_use = min(live.buffer.pushed[0] - max(status.first, status.changed), live.buffer.window)
+    return bool(status.fresh >= max(10, in_use // 4) or status.novel >= max(10, in_use // 20))
+
+
+@kernel
+def _locate(levels: Records, x: float) -> Place:
+    left, right = 0, len(levels) - 1
+    while right - left > 1:
+        middle = (left + right) // 2
+        left, right = (middle, right) if levels[middle].x <= x else (left, middle)
+    share = (x - levels[left].x) / (levels[right].x - levels[left].x) if right > left else 0.0
+    return Place(left, right, min(max(share, 0.0), 1.0))
+
+
+@kernel
+def _nearest(place: Place) -> int:
+    return place.left if place.share < 0.5 else place.right
+
+
+@kernel
+def _between(at_left: float, at_right: float, place: Place) -> float:
+    return at_left * (1 - place.share) + at_right * place.share

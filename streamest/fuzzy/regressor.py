@@ -1,0 +1,193 @@
+"""The streaming fuzzy estimator."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamest.arrays import Floats
+from streamest.buffer import in_order, new_buffer, with_room
+from streamest.compiled import unchecked
+from streamest.conformal import new_calibration
+from streamest.estimate import Estimate, Estimates, Quality
+from streamest.estimator import Estimator, Job, Signals, Summary
+from streamest.fuzzy import live
+from streamest.fuzzy.formula import Formula
+from streamest.fuzzy.machine import assemble
+from streamest.fuzzy.refit import Refit
+from streamest.fuzzy.settings import FuzzySettings
+from streamest.state import State, flatten, unflatten
+
+_VERDICTS: dict[int, tuple[Quality, str | None]] = {
+    live.FINE: (Quality.GOOD, None),
+    live.UNFITTED: (Quality.WARMING, "waiting for the first fit"),
+    live.CALIBRATING: (Quality.WARMING, "too few measurements to bound at this coverage"),
+    live.UNDEFINED: (Quality.LOST, "the fitted model has no finite value at this input"),
+    live.OUTSIDE: (Quality.EXTRAPOLATING, "the input is outside the fitted levels"),
+    live.VOID: (Quality.EXTRAPOLATING, "the input is in a void between the fitted levels"),
+    live.MISFIT: (Quality.INCONSISTENT, "the model misses the replicates by more than their noise"),
+    live.DOUBTED: (Quality.INCONSISTENT, "the latest measurements are far from the fit"),
+    live.CHANGED: (Quality.INCONSISTENT, "the process has changed since the fit"),
+}
+_QUALITIES = np.array([_VERDICTS[cause][0] for cause in range(len(_VERDICTS))], dtype=object)
+_NO_VALUE = (live.UNFITTED, live.CALIBRATING, live.UNDEFINED)
+
+_step, _learn = unchecked(live.step), unchecked(live.learn)
+
+
+@dataclass(slots=True)
+class FuzzyEstimate(Estimate):
+    """Adds the fuzzy band at `alpha`. It shows the replicates' scatter, and promises no coverage."""
+
+    band_lower: float | None = None
+    band_upper: float | None = None
+
+
+class FuzzyRegressor(Estimator):
+    """Fits a model with triangular parameters to the replicates at each level of one input.
+
+    The value is the model at the triangles' peaks. `lower` and `upper` are calibrated on measurements, as the
+    fuzzy band is no confidence interval. Refits run inside `step` on a schedule counted in samples, unless
+    `defer_refits` hands them to the caller. `summary` is the fit in use. `FuzzySettings` has the arguments.
+
+    >>> model = FuzzyRegressor("a*x/(b+x)")
+    >>> for i in range(100):
+    ...     x = 2.0 ** (i % 5)
+    ...     model.learn(x, 10 * x / (3 + x) + 0.01 * (i % 3 - 1))
+    >>> answer = model.estimate(3)
+    >>> round(answer.value, 1), answer.quality.value, model.estimate(50).quality.value
+    (5.0, 'good', 'extrapolating')
+    """
+
+    answer = FuzzyEstimate
+    needs_refit = True
+    settings: FuzzySettings
+
+    def __init__(
+        self,
+        model: str = "line",
+        bounds: Mapping[str, tuple[float, float]] | None = None,
+        window: int = 1000,
+        levels: int = 16,
+        alpha: float = 0.5,
+        tolerance: float | None = None,
+        coverage: float = 0.9,
+    ) -> None:
+        settings = FuzzySettings(
+            model=model,
+            bounds=dict(bounds or {}),
+            window=window,
+            levels=levels,
+            alpha=alpha,
+            tolerance=tolerance,
+            coverage=coverage,
+        )
+        super().__init__(settings)
+        self.summary: Summary | None = None
+        self._formula = Formula(model)
+        self._inline = True
+
+    def defer_refits(self) -> None:
+        self._inline = False
+
+    def refit(self) -> Job | None:
+        if not self.inputs:
+            return None
+        buffer, status = self._live.buffer, self._live.status[0]
+        pushed, samples = int(buffer.pushed[0]), in_order(buffer)
+        first = max(int(status["first"]), int(status["changed"]), pushed - len(samples))
+        previous = np.array(list(self.summary["parameters"].values())) if self.summary else None
+        # A search of every valley is slow, so a model that never fits is given one only now and then.
+        search = bool(status["matches"]) or self._misfits & (self._misfits - 1) == 0
+        return Refit(self.settings, samples[len(samples) - (pushed - first) :], first, previous, search)
+
+    def adopt(self, summary: Summary) -> None:
+        if summary["model"] != self._formula.text:
+            raise ValueError(f"this fit is of {summary['model']!r}, not of {self._formula.text!r}")
+        if not self.inputs:
+            self._begin(1)
+        status = self._live.status
+        status["fresh"] = status["novel"] = 0
+        if not summary["fitted"]:  # any earlier fit stays, and stays watched
+            self._waiting = summary["reason"]
+            return
+        columns = summary["levels"]
+        levels = np.zeros(len(columns["x"]), live.LEVEL)
+        for name in columns.keys() & (live.LEVEL.names or ()):
+            levels[name] = columns[name]
+        self.summary, self._misfits = summary, 0 if summary["matches"] else self._misfits + 1
+        status["matches"], status["height"] = summary["matches"], np.ptp(levels["value"])
+        status["reach"] = math.nan if summary["reach"] is None else summary["reach"]
+        status["first"], status["changed"], status["strain"] = summary["first_sample"], -1, 0.0
+        self._live = self._live._replace(program=self._program(), levels=levels)
+        live.rewatch(self._live)
+
+    def _program(self) -> Floats:
+        fitted = self.summary["parameters"] if self.summary else {}
+        peaks = [fitted[name][1] if fitted else 0.0 for name in self._formula.names]
+        return assemble(self._formula, np.array(peaks))
+
+    def _allocate(self, inputs: int) -> None:
+        self.summary, self._misfits, self._waiting = None, 0, _VERDICTS[live.UNFITTED][1]
+        status = np.zeros(1, live.STATUS)
+        status["changed"] = -1
+        buffer, calibration = new_buffer(self.settings.window, 2), new_calibration(self.settings.coverage)
+        self._live = live.Live(self._program(), np.zeros(0, live.LEVEL), status, buffer, calibration)
+        live.rewatch(self._live)  # so that it is compiled with the rest, and not at the first fit
+
+    def _make_room(self, more: int) -> None:
+        buffer = self._live.buffer
+        if len(buffer.rows) < buffer.window and (larger := with_room(buffer, more)) is not buffer:
+            self._live = self._live._replace(buffer=larger)
+
+    def _refit_inline(self) -> None:
+        if self._inline and (job := self.refit()):
+            self.adopt(job())
+
+    def _step(self, x: Floats, y: float, signals: Signals) -> Estimate:
+        if y == y:
+            self._make_room(1)
+        cause, value, spread, reach, band_lower, band_upper, due = _step(self._live, x.item(), y)
+        quality, reason = _VERDICTS[cause]
+        receipt = (value, spread, reach if cause in live.SCORED else math.inf)
+        if cause in _NO_VALUE:
+            reason = self._waiting if cause == live.UNFITTED else reason
+            answer = FuzzyEstimate(None, None, None, quality, reason, receipt)
+        else:
+            lower, upper = (
+                (value - spread * reach, value + spread * reach) if reach == reach else (None, None)
+            )
+            band = (band_lower, band_upper) if band_lower == band_lower else (None, None)
+            answer = FuzzyEstimate(value, lower, upper, quality, reason, receipt, *band)
+        if due:
+            self._refit_inline()
+        return answer
+
+    def _estimate(self, x: Floats, signals: Signals) -> Estimate:
+        return self._step(x, math.nan, signals)
+
+    def _learn(self, x: Floats, y: float, signals: Signals, receipt: tuple[float, ...]) -> None:
+        value, spread, reach = map(float, receipt or self._estimate(x, signals).receipt)
+        self._make_room(1)
+        if _learn(self._live, x.item(), y, value, spread, reach):
+            self._refit_inline()
+
+    def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
+        self._make_room(int(np.count_nonzero(targets == targets)))
+        x, bounded, causes = rows.ravel(), np.empty((len(rows), 3)), np.empty(len(rows), np.int64)
+        at = 0
+        while due := live.run(self._live, x[at:], targets[at:], self._inline, bounded[at:], causes[at:]):
+            at += due
+            self._refit_inline()
+        bounded[causes == live.CALIBRATING] = np.nan
+        return Estimates(bounded[:, 0], bounded[:, 1], bounded[:, 2], _QUALITIES[causes])
+
+    def _export(self) -> State:
+        state = flatten(self._live)
+        del state["program"]  # it follows from the summary, and holds scratch
+        return state | {"summary": self.summary, "misfits": self._misfits, "waiting": self._waiting}
+
+    def _restore(self, state: State) -> None:
+        self.summary, self._misfits, self._waiting = state["summary"], state["misfits"], state["waiting"]
+        self._live = unflatten(self._live, state | {"program": self._program()})
