@@ -1,13 +1,65 @@
 """What `fit_fuzzy` gives."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from streamest.arrays import Floats
+from streamest.fuzzy.confidence import Confidence, confidence
+from streamest.fuzzy.curve import Curve
+from streamest.fuzzy.paper import Compromises
+from streamest.fuzzy.ranges import true_range
+from streamest.fuzzy.triangles import Interval, Levels, cut
+
+
+@dataclass(frozen=True, eq=False)
+class FuzzyFit:
+    """Triangular parameters. Their widths show the replicates' scatter: for confidence, see `confidence`."""
+
+    names: tuple[str, ...]
+    parameters: Floats
+    """A row (left, peak, right) for each parameter."""
+    intervals: Floats
+    """A row (lower, upper) for each: the cut at `alpha`, or the paper's medians."""
+    alpha: float
+    objective: float
+    """f₁ + f₂: its mean over five cuts for the joint fit, and otherwise its value for `intervals`."""
+    rule: str
+    """How the objective's predictions were found: "corners", "range" or "endpoints"."""
+    warnings: list[str]
+    levels: Levels = field(repr=False)
+    x: Floats = field(repr=False)
+    y: Floats = field(repr=False)
+    compromises: Compromises | None = field(repr=False)
+    """The runs of the paper's method."""
+    _curve: Curve = field(repr=False)
+    _valleys: Floats = field(repr=False)
+
+    def predict(self, x: ArrayLike) -> Floats:
+        """The model at the triangles' peaks."""
+        return self.band(x, 1).lower
+
+    def band(self, x: ArrayLike, alpha: float | None = None) -> Interval:
+        """The true range of the model at each `x`, over `intervals` or else over the cut at `alpha`."""
+        box = self.intervals if alpha is None else cut(self.parameters, alpha).ends
+        inputs = np.asarray(x, np.float64)
+        curve = self._curve._replace(x=inputs.reshape(len(self._curve.x), -1))
+        with np.errstate(all="ignore"):
+            values = true_range(curve, Interval(box[:, :1], box[:, 1:])).values
+        return Interval(*values.reshape(2, *inputs.shape[len(curve.x) > 1 :]))
+
+    def confidence(self, level: float = 0.95) -> Confidence:
+        """The least-squares estimate from every measurement, with its Wald and jackknife intervals."""
+        starts = np.c_[self._valleys, self.parameters[:, 1]]
+        with np.errstate(all="ignore"):
+            return confidence(self._curve._replace(x=np.atleast_2d(self.x)), self.y, starts, level)
 
 
 def cautions(names: Sequence[str], intervals: Floats, bounds: Floats, converged: bool) -> list[str]:
     """What a reader of these intervals should know."""
-    notes = [] if converged else ["the search stopped before it converged: try tighter bounds or a start"]
+    notes = [] if converged else ["the search stopped before it converged: try tighter bounds"]
     for name, (lower, upper), (low, high) in zip(names, intervals, bounds, strict=True):
         if lower == upper:
             notes.append(f"{name} has zero width: it carries none of the scatter, but is not known exactly")
