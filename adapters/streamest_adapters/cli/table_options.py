@@ -52,7 +52,7 @@ _OPTIONS = {
 
 
 def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command all these options. It gets them as one `TableOptions`, in its keyword `table_options`."""
+    """Give a command all these options. It gets one `TableOptions`, in its keyword `table_options`."""
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:

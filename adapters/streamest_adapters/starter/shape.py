@@ -24,7 +24,7 @@ def retraces(x: Floats, y: Floats) -> bool:
         reach *= 2
     trail, y = np.c_[x[2 * reach :], x[reach:-reach], x[: -2 * reach]], y[2 * reach :]
     by_trail, by_position = _later_error(trail, y), _later_error(trail[:, :1], y)
-    return by_trail < 0.3 * min(by_position, np.abs(y - y.mean()).mean())
+    return bool(by_trail < min(0.6 * by_position, 0.3 * np.abs(y - y.mean()).mean()))
 
 
 def _later_error(features: Floats, y: Floats) -> float:

@@ -94,15 +94,15 @@ class LongForm:
         return frame.with_columns(value=frame["value"].cast(pl.String).zip_with(good, "quality " + quality))
 
     def _widen(self, frame: pl.DataFrame, tags: list[str], done: float) -> Block:
+        run, lines = frame["time"].rle_id().to_numpy().astype(np.int64), frame["line"].to_numpy()
+        places = {tag: frame["tag"].eq_missing(tag).arg_true().to_numpy() for tag in tags}
         # A tag that comes twice at one time starts another row, so that no reading is lost.
-        frame = frame.with_columns(run=pl.col("time").rle_id())
-        repeat = frame.select(pl.int_range(pl.len()).over("run", "tag")).to_series().to_numpy()
-        key = frame["run"].to_numpy().astype(np.int64) * len(frame) + repeat
-        _, first, row = np.unique(key, return_index=True, return_inverse=True)
-        lines, cell_lines = frame["line"].to_numpy(), {}
-        cells = {self._roles.time: frame["stamp"].gather(first)}
-        for tag in tags:
-            at = frame["tag"].eq_missing(tag).arg_true().to_numpy()
+        repeat = np.zeros_like(run)
+        for at in places.values():
+            repeat[at] = np.arange(len(at)) - np.searchsorted(run[at], run[at])
+        _, first, row = np.unique(run * len(run) + repeat, return_index=True, return_inverse=True)
+        cells, cell_lines = {self._roles.time: frame["stamp"].gather(first)}, {}
+        for tag, at in places.items():
             cells[tag] = frame["value"].clear(len(first)).scatter(row[at], frame["value"].gather(at))
             cell_lines[tag] = lines[first]
             cell_lines[tag][row[at]] = lines[at]

@@ -11,7 +11,8 @@ from streamest.errors import UserError
 from streamest_adapters.tables.blocks import BLOCK_ROWS, Block, read_text
 
 MOST_FIELDS = 10_000
-DEEPEST = 32
+# Polars recurses without a limit, so it gets no record that could nest deeper than this.
+MOST_BRACKETS = 128
 
 
 def path_to(key: str | int, parent: str = "") -> str:
@@ -41,7 +42,9 @@ class Parquet:
             if any(f"{column}.".startswith(f"{path_to(name)}.") for column in columns)
         ]
         first = 0
-        for frame in self._file.select(pl.selectors.by_name(fields)).collect_batches(chunk_size=BLOCK_ROWS):
+        for frame in self._file.select(pl.selectors.by_name(fields) | pl.selectors.first()).collect_batches(
+            chunk_size=BLOCK_ROWS
+        ):
             if rows := len(frame):
                 cells = _with_absent(_flatten(frame), columns, rows)
                 yield Block(cells, first + 1 + np.arange(rows), (first + rows) / self._rows)
@@ -72,7 +75,7 @@ class JsonLines:
 
 def _read_alike(records: pl.Series) -> dict[str, pl.Series] | None:
     """The cells of records that are strict JSON and agree in their fields' types, or else None."""
-    if (records.str.count_matches(r"[{\[]") > 4 * DEEPEST).any():
+    if (records.str.count_matches(r"[{\[]") > MOST_BRACKETS).any():
         return None
     try:
         cells = _flatten(pl.read_ndjson(records.str.join("\n").item().encode(), infer_schema_length=None))

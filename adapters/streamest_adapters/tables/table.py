@@ -12,7 +12,7 @@ import polars as pl
 from streamest.engine.stamps import TimeUnit
 from streamest.errors import UserError
 from streamest_adapters.tables import names
-from streamest_adapters.tables.blocks import Block, Floats, Integers, Source
+from streamest_adapters.tables.blocks import Floats, Integers, Source
 from streamest_adapters.tables.delimited import Delimited
 from streamest_adapters.tables.long_form import LongForm, long_form_roles
 from streamest_adapters.tables.numbers import NumberReader
@@ -118,22 +118,26 @@ class Table:
         unit: TimeUnit | None,
     ) -> Iterator[Chunk]:
         self.unreadable.clear()
-        source, block = self._source, None
+        source, rows = self._source, 0
         numeric = dict.fromkeys(columns[name] for name in numbers)
         if time is not None:
             clock = TimeReader(source, columns[time], unit, self._options, self._numbers)
         with _naming(self.path):
             for block in source.blocks(list(dict.fromkeys(columns.values()))):
                 read = {column: self._numbers.read(block, column) for column in numeric}
+                times = None if time is None else clock.read(block)
+                if not rows and times is not None and len(times) > 2 and (np.diff(times) < 0).all():
+                    raise UserError("the rows run newest first. Sort them by time, oldest first.")
+                rows += len(block.lines)
                 yield Chunk(
                     {name: read[columns[name]] for name in numbers},
                     {name: block.text(columns[name]).str.normalize("NFC").to_list() for name in texts},
-                    None if time is None else clock.read(block),
+                    times,
                     None if time is None else block.text(columns[time]),
                     block.lines,
                     block.done,
                 )
-            if block is None:
+            if not rows:
                 raise UserError("the table has no rows")
 
 

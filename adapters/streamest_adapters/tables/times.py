@@ -57,9 +57,9 @@ class TimeReader:
 
     def _from_text(self, block: Block) -> Integers:
         cells = block.cells[self._column]
-        if ":" not in cells[0]:
+        if ":" not in cells[0] and not dates.readings(cells[0]):
             plain, floats = self._numbers.parse(block, self._column)
-            if not floats.has_nulls():
+            if floats[0] is not None:
                 return self._from_numbers(block, plain, floats)
         times = _from_iso(cells)
         if times.has_nulls():
