@@ -132,6 +132,16 @@ def leaving(members: Records, largest: float, shuffle: int) -> int:
 
 
 @kernel
+def gives_way(members: Records) -> bool:
+    """Whether the normal last expressed involves a loose member, which can be moved out of its way."""
+    largest = loosest = 0.0
+    for i in range(len(members)):
+        largest = max(largest, abs(members[i].share))
+        loosest = max(loosest, abs(members[i].share) * members[i].loose)
+    return loosest > _NO_PIVOT * largest
+
+
+@kernel
 def _usable_share(members: Records, i: int) -> float:
     """A loose member that bears no weight can give way in either direction."""
     member = members[i]
@@ -154,7 +164,7 @@ def exchange(basis: Basis, place: int) -> None:
 
 @kernel
 def refine(basis: Basis, objective: Floats, residual: Floats, size: float) -> float:
-    """One round of iterative refinement of the vertex and the multipliers. Gives the relative error it met."""
+    """A round of iterative refinement of the vertex and multipliers. Gives the relative error it met."""
     error, weight = 0.0, 1.0
     for j in range(len(objective)):
         residual[j] = objective[j]

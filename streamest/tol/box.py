@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from streamest.arrays import Floats, Ints, Records
-from streamest.tol.fit import extents
 from streamest.tol.program import Program, linear_terms, new_program
-from streamest.tol.table import Table, coefficient_map, in_order, table_of
+from streamest.tol.simplex import extents
+from streamest.tol.table import Table, coefficient_map, in_order, least_squares, rounding, table_of
 from streamest.tol.united import Group
 
 _ROUNDS = 8
@@ -24,14 +24,27 @@ def renew_chords(group: Group, inexact: Ints) -> None:
     for part in (_LONG, _BRIEF) if status["boxed"] else (_BRIEF,):
         stretch = kept // part
         doomed = max(0, seen + stretch - window) if stretch else 0
-        skip = max(0, -(-doomed // groups) - int(span["first"]))
-        if span["first"] + skip < span["end"]:
-            terms = chords(table_of(in_order(group.table, skip)), inexact, group.relaxed.status["grace"][0])
+        first = max(-(-doomed // groups), int(span["first"]))
+        if first < span["end"]:
+            terms = chords(table_of(in_order(group.table, first)), inexact, group.relaxed.status["grace"][0])
         if terms is not None:
             break
     status["boxed"], status["box_until"] = terms is not None, seen + stretch + 1
     if terms is not None and terms.tobytes() != group.relaxed.terms.tobytes():
         group.relaxed.terms[:], group.relaxed.status["frame"] = terms, -1
+
+
+def coefficient_bounds(cells: Floats, inexact: Ints) -> Floats | None:
+    """A (low, high) row for each coefficient that holds all over the united set. None if it is empty."""
+    table = table_of(cells)
+    matrix, shift = coefficient_map(table)
+    _, y, inverse = least_squares(table)
+    grace = 4 * rounding(table, inverse @ y)
+    terms = chords(table, inexact, grace) if len(inexact) else linear_terms(np.zeros(len(shift)))
+    if terms is None:
+        return np.full((len(shift), 2), (-math.inf, math.inf))
+    bounds = extents(_relaxation(terms, grace), table, matrix)
+    return None if bounds is None else bounds + shift[:, None]
 
 
 def chords(table: Table, inexact: Ints, grace: float) -> Records | None:
@@ -46,8 +59,8 @@ def chords(table: Table, inexact: Ints, grace: float) -> Records | None:
         undecided = (box[:, 0] < 0) & (box[:, 1] > 0)
         if not undecided.any():
             break
-        found = extents(relaxation(terms, grace), table, directions[undecided])
-        if found[0, 1] == -math.inf:
+        found = extents(_relaxation(terms, grace), table, directions[undecided])
+        if found is None:
             break
         box[undecided] = np.clip(found, box[undecided, :1], box[undecided, 1:])
         looser, terms = terms, _chords_over(box, inexact, m)
@@ -56,7 +69,7 @@ def chords(table: Table, inexact: Ints, grace: float) -> Records | None:
     return terms
 
 
-def relaxation(terms: Records, grace: float) -> Program:
+def _relaxation(terms: Records, grace: float) -> Program:
     m = len(terms)
     return new_program(terms, np.zeros((0, m + 1)), margin=False, pooled=8 * m + 8, grace=grace)
 
@@ -78,9 +91,8 @@ def _first_box(table: Table, inexact: Ints, grace: float) -> Floats | None:
     """
     m, cells = len(table.columns) // 2 - 1, table.cells
     scale = table.columns["scale"][:m, None]
-    framed = cells[: m + 1] - table.columns["origin"][: m + 1, None]
-    x, y = framed[:m] / scale, framed[m]
-    inverse = np.linalg.pinv(x @ x.T, hermitian=True)[inexact] @ x
+    x, y, inverse = least_squares(table)
+    inverse = inverse[inexact]
     if np.abs(inverse @ x.T - np.eye(m)[inexact]).max() > 1e-6:
         return None
     size = np.abs(inverse)

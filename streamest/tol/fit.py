@@ -14,7 +14,7 @@ from streamest.errors import UserError
 from streamest.estimator import LARGEST, Summary
 from streamest.tol.basis import Bases, new_bases
 from streamest.tol.program import NO_ROW, Program, lift, linear_terms, new_program
-from streamest.tol.simplex import maximise
+from streamest.tol.simplex import extents, maximise
 from streamest.tol.table import coefficient_map, rounding, table_of
 
 MOST_COEFFICIENTS = 200
@@ -36,7 +36,7 @@ def fit_tol(
 
     xᵢ and yᵢ are row i's midpoints, and rᵢ and eᵢ its radii. For an intercept, give a column of ones.
     `weak`, for all rows or for each, asks only that some input in the row's box land in its output interval,
-    which turns the sign of rᵢ·|β|. `limits` is a (low, high) pair for each coefficient, with None for no limit.
+    which turns the sign of rᵢ·|β|. `limits` is a (low, high) pair for each coefficient; None is no limit.
 
     >>> fit = fit_tol([1.0], [2.0], [2.0], [3.0])
     >>> round(fit.tol, 4), fit.verdict
@@ -90,7 +90,7 @@ class TolFit:
 
     @property
     def verdict(self) -> Verdict:
-        """Whether the set is empty, has points with room to spare, or is on the boundary between the two."""
+        """Whether the set is empty, has points with room to spare, or has only points with none."""
         return (
             "interior" if self.tol > self._rounding else "empty" if self.tol < -self._rounding else "boundary"
         )
@@ -113,10 +113,8 @@ class TolFit:
 
     @cached_property
     def hull(self) -> Floats:
-        """The least box around the set, as a (low, high) row for each coefficient. NaN if the set is empty."""
-        if not len(self._hulls):
-            return np.full((self._m, 2), math.nan)
-        return np.column_stack([self._hulls[:, :, 0].min(axis=0), self._hulls[:, :, 1].max(axis=0)])
+        """The least box around the set: a (low, high) row for each coefficient. NaN if the set is empty."""
+        return around(self._hulls) if len(self._hulls) else np.full((self._m, 2), math.nan)
 
     @cached_property
     def inner_box(self) -> Floats:
@@ -141,7 +139,7 @@ class TolFit:
         return np.asarray(((self._hulls[:, :, 0] <= slack) & (self._hulls[:, :, 1] >= -slack)).any(axis=0))
 
     def summary(self) -> Summary:
-        """Everything above as strict JSON, with null for an unbounded end and for the boxes of an empty set."""
+        """The fit as strict JSON, with null for an unbounded end and for the boxes of an empty set."""
         empty = self.verdict == "empty"
         return {
             "verdict": self.verdict,
@@ -162,9 +160,9 @@ class TolFit:
         for region in self._regions() if self.verdict != "empty" else ():
             grace = 2 * self._rounding if self.verdict == "boundary" else 0.0
             program = self._program(region, margin=False, grace=grace)
-            hull = extents(program, self._table, self._matrix) + self._shift[:, None]
-            if (hull[:, 1] > -math.inf).all():
-                hulls.append(np.sort(np.clip(hull, region[:, :1], region[:, 1:])))
+            hull = extents(program, self._table, self._matrix)
+            if hull is not None:
+                hulls.append(np.sort(np.clip(hull + self._shift[:, None], region[:, :1], region[:, 1:])))
         return np.array(hulls).reshape(-1, self._m, 2)
 
     def _regions(self) -> Iterator[Floats]:
@@ -221,16 +219,9 @@ def proven(value: float) -> float:
     return value
 
 
-def extents(program, table, directions):
-    variables = len(program.pool) - 1
-    bases, objective, found = new_bases(variables), np.zeros(variables), np.empty((len(directions), 2))
-    for (k, direction), (end, side) in itertools.product(enumerate(directions), enumerate((-1, 1))):
-        objective[: len(direction)] = side * direction
-        value = maximise(program, bases, table, objective)
-        if value == -math.inf:
-            return np.full_like(found, (math.inf, -math.inf))
-        found[k, end] = side * (math.inf if math.isnan(value) else value)
-    return found
+def around(boxes: Floats) -> Floats:
+    """The least box around a stack of boxes."""
+    return np.column_stack([boxes[:, :, 0].min(axis=0), boxes[:, :, 1].max(axis=0)])
 
 
 def json_box(box: Floats) -> list[list[float | None]]:

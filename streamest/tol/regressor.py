@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
-from dataclasses import dataclass
+from copy import copy, deepcopy
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
@@ -14,34 +12,43 @@ from streamest.compiled import unchecked
 from streamest.estimate import QUALITIES, Estimate, Estimates, Quality
 from streamest.estimator import Estimator, Job, Signals
 from streamest.state import State, flatten, nest, part, unflatten
-from streamest.tol import window as causes
+from streamest.tol.answers import Compatibility, TolEstimate, contradiction, summarise
+from streamest.tol.blame import evidence, oldest_sample, samples_at_fault
 from streamest.tol.box import renew_chords
-from streamest.tol.fit import TolFit
 from streamest.tol.samples import Sampler
 from streamest.tol.settings import TolSettings
-from streamest.tol.table import coefficient_map, in_order, with_room
-from streamest.tol.united import Group, enclose, new_group
-from streamest.tol.window import ANSWER, QUALITY_OF, new_window, track
+from streamest.tol.table import coefficient_map, in_order, room, with_room
+from streamest.tol.united import enclose, new_group
+from streamest.tol.window import (
+    ANSWER,
+    NEW_RANGE,
+    QUALITY_OF,
+    REFUTED,
+    SOUND,
+    TOO_FEW,
+    TOO_WIDE,
+    new_window,
+    track,
+)
 
 _enclose, _track = unchecked(enclose), unchecked(track)
 _NO_ANSWERS = np.zeros(0, ANSWER)
 
 
-@dataclass(slots=True)
-class TolEstimate(Estimate):
-    tol: float | None = None
-    compatibility: Literal["strong", "weak", "none"] | None = None
-    model_lower: float | None = None
-    model_upper: float | None = None
-    widening: float | None = None
-    at_fault: list[int] | None = None
-
-
-def _summary(cells):
-    return TolFit(cells).summary()
-
-
 class TolRegressor(Estimator):
+    """Shary's maximum compatibility fit, exact after every sample of a rolling window.
+
+    If the plant is linear and the stated errors hold, the bounds hold: always, not with some probability.
+    If the data contradict the errors, the quality is `inconsistent`. The arguments are `TolSettings`.
+
+    >>> model = TolRegressor(y_error=0.5)
+    >>> for x in range(10):
+    ...     model.learn(x, 1 + 2 * x + 0.4 * (-1) ** x)
+    >>> estimate = model.estimate(4)
+    >>> [round(number, 2) for number in (estimate.lower, estimate.value, estimate.upper)]
+    [8.4, 9.0, 9.6]
+    """
+
     answer = TolEstimate
     settings: TolSettings
 
@@ -61,8 +68,20 @@ class TolRegressor(Estimator):
         """The maximum of Tol over the window, or None before the first measurement."""
         return _number(float(self._window.status["tol"][0])) if self.inputs else None
 
+    @property
+    def coef(self) -> Floats | None:
+        """A maximiser of Tol, with the intercept first, or None before the first measurement."""
+        if self.tol is None:
+            return None
+        matrix, shift = coefficient_map(self._window.table)
+        return matrix @ self._window.bases.points[0, : len(shift)] + shift
+
     def refit(self) -> Job | None:
-        return partial(_summary, in_order(self._window.table)) if self.tol is not None else None
+        if not self.inputs:
+            return None
+        table = self._window.table
+        groups = [in_order(group.table) for group in self._groups]
+        return partial(summarise, in_order(table), int(table.span["first"][0]), groups, self._sampler.inexact)
 
     def _allocate(self, inputs: int) -> None:
         settings = self.settings
@@ -73,37 +92,65 @@ class TolRegressor(Estimator):
             new_group(m, number, groups, settings.window, anchor, exact=not len(inexact))
             for number in range(groups)
         ]
-        self._answers, self._room = np.zeros(1, ANSWER), 0
+        self._answers = np.zeros(1, ANSWER)
+        self._room: float = 0
+        self._blame: list[tuple[list[int], list[int]]] = [([], [])] * groups  # evidence, and who it points to
 
     def _step(self, x: Floats, y: float, signals: Signals) -> Estimate:
         self._advance(self._sampler.one(x, y, signals), self._answers)
-        value, lower, upper, model_lower, model_upper, tol, widening, cause, strong, refuted, new_input = (
+        value, lower, upper, low, high, tol, widening, cause, strong, refuted, new_input = (
             self._answers.item()
         )
-        compatibility = "none" if cause == causes.REFUTED else "strong" if strong else "weak"
-        return TolEstimate(
-            _number(value),
-            _number(lower),
-            _number(upper),
-            QUALITIES[QUALITY_OF[cause]],
-            str(cause) if cause else None,
-            (),
-            _number(tol),
-            compatibility,
-            _number(model_lower),
-            _number(model_upper),
-        )
+        compatibility: Compatibility = "none" if cause == REFUTED else "strong" if strong else "weak"
+        estimate = TolEstimate(value, lower, upper, Quality.GOOD, None, (), tol, compatibility, low, high)
+        if refuted:
+            estimate.at_fault = self._at_fault()
+        if cause != SOUND:
+            self._qualify(estimate, cause, widening, new_input, signals)
+        return estimate
+
+    def _qualify(
+        self, estimate: TolEstimate, cause: int, widening: float, new_input: int, signals: Signals
+    ) -> None:
+        """Give an estimate that is not good its quality and reason, and None for what it lacks."""
+        settings = self.settings
+        estimate.quality = QUALITIES[QUALITY_OF[cause]]
+        for name in ("value", "lower", "upper", "model_lower", "model_upper", "tol"):
+            setattr(estimate, name, _number(getattr(estimate, name)))
+        if cause == TOO_FEW:
+            needs = "".join(f", with a reading of {name}" for name in settings.signals())
+            estimate.reason = f"fewer than {settings.samples_needed(self.inputs)} samples learned{needs}"
+            estimate.compatibility = None
+        elif cause == REFUTED:
+            estimate.reason = contradiction(estimate.at_fault or [], widening, settings.outliers)
+            estimate.widening = widening
+        elif cause == NEW_RANGE:
+            estimate.reason = f"input {new_input - settings.intercept + 1} is outside the range learned"
+        elif cause == TOO_WIDE:
+            estimate.reason = "the inputs have not been seen in this combination, so the bounds are wide"
+        elif unread := self._sampler.unread_input_errors(signals):
+            estimate.reason = f"no bounds without a reading of {', '.join(unread)}"
+        else:
+            estimate.reason = "the inputs in the window have varied too little to bound the output here"
+
+    def _at_fault(self) -> list[int]:
+        blamed = []
+        for number, group in enumerate(self._groups):
+            if group.status["refuted"][0]:
+                grounds, samples = self._blame[number]
+                if grounds != evidence(group) or min(samples, default=math.inf) < oldest_sample(group):
+                    self._blame[number] = evidence(group), samples_at_fault(group)
+                blamed += self._blame[number][1]
+        return blamed
 
     def _learn(self, x: Floats, y: float, signals: Signals, receipt: tuple[float, ...]) -> None:
         self._advance(self._sampler.one(x, y, signals), _NO_ANSWERS)
 
     def _estimate(self, x: Floats, signals: Signals) -> Estimate:
-        groups = self._groups
-        self._groups = deepcopy(groups)
-        try:
-            return self._step(x, math.nan, signals)
-        finally:
-            self._groups = groups
+        # Answering moves the solvers' warm starts, but leaves the samples alone.
+        twin, shared = copy(self), {id(group.table): group.table for group in self._groups}
+        twin._groups, twin._blame, twin._room = deepcopy(self._groups, shared), list(self._blame), math.inf
+        return twin._step(x, math.nan, signals)
 
     def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
         answers = np.zeros(len(rows), ANSWER)
@@ -114,7 +161,7 @@ class TolRegressor(Estimator):
     def _advance(self, samples: Floats, answers: Records) -> None:
         count = len(samples)
         if self._room < count:
-            self._grow(count)
+            self._make_room(count)
         self._room -= count
         for group in self._groups:
             done = _enclose(group, samples, answers, 0)
@@ -123,18 +170,15 @@ class TolRegressor(Estimator):
                 done = _enclose(group, samples, answers, done)
         _track(self._window, samples, answers)
 
-    def _grow(self, count: int) -> None:
-        self._room = count
+    def _make_room(self, count: int) -> None:
         self._window = self._window._replace(table=with_room(self._window.table, count))
         self._groups = [group._replace(table=with_room(group.table, count)) for group in self._groups]
-        if all(
-            t.cells.shape[1] == t.span["ring"][0]
-            for t in [self._window.table] + [g.table for g in self._groups]
-        ):
-            self._room = 2**62
+        self._room = min(room(owner.table) for owner in (self._window, *self._groups))
 
     def _export(self) -> State:
-        state = nest("window", flatten(self._window))
+        state = nest("window", flatten(self._window)) | {
+            "blame": [[list(e), list(s)] for e, s in self._blame]
+        }
         for number, group in enumerate(self._groups):
             state |= nest(f"group{number}", flatten(group))
         return state
@@ -142,6 +186,7 @@ class TolRegressor(Estimator):
     def _restore(self, state: State) -> None:
         self._window = unflatten(self._window, part("window", state))
         self._groups = [unflatten(group, part(f"group{k}", state)) for k, group in enumerate(self._groups)]
+        self._blame = [(grounds, samples) for grounds, samples in state["blame"]]
 
 
 def _number(value: float) -> float | None:

@@ -7,6 +7,8 @@ multipliers' sum of limits, which no feasible point exceeds.
 
 import math
 
+import numpy as np
+
 from streamest.arrays import Floats
 from streamest.compiled import entry, kernel
 from streamest.tol.basis import (
@@ -16,8 +18,10 @@ from streamest.tol.basis import (
     dot,
     exchange,
     express,
+    gives_way,
     lean,
     leaving,
+    new_bases,
     refine,
     reinvert,
     restart,
@@ -74,11 +78,11 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
         if error > tolerance:
             if error > _ROUGHEST:
                 reinvert(basis)
-        elif entering >= 0:
+        elif entering >= 0 and not gives_way(basis.members):
             if tolerance >= _ROUGHEST or most_violated(program, basis.point, _ROUGHEST * size) == entering:
                 return -math.inf
             tolerance *= 10
-        elif scan(program, table, basis.point, checked, 2 * tolerance * size):
+        elif entering < 0 and scan(program, table, basis.point, checked, 2 * tolerance * size):
             continue
         elif lean(basis, reach * _FURTHER):
             checked, reach = 0, reach * _FURTHER
@@ -88,6 +92,20 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
             stamp.version, stamp.checked = status.version, span.end
             return length * _proven_value(basis)
     return math.nan
+
+
+def extents(program: Program, table: Table, directions: Floats) -> Floats | None:
+    """The least and the largest direction·z, a row for each direction. None if nothing is feasible."""
+    variables = len(program.pool) - 1
+    bases, objective, found = new_bases(variables), np.zeros(variables), np.empty((len(directions), 2))
+    for k, direction in enumerate(directions):
+        for end, side in enumerate((-1, 1)):
+            objective[: len(direction)] = side * direction
+            value = maximise(program, bases, table, objective)
+            if value == -math.inf:
+                return None
+            found[k, end] = side * (math.inf if math.isnan(value) else value)
+    return found
 
 
 @kernel

@@ -62,10 +62,17 @@ def with_room(table: Table, more: int) -> Table:
     return table._replace(cells=np.pad(table.cells, ((0, 0), (0, grown - capacity))))
 
 
-def in_order(table: Table, skip: int = 0) -> Floats:
-    """A copy of the kept cells, oldest first, without the `skip` oldest."""
+def room(table: Table) -> float:
+    """How many more rows fit without growing."""
+    span, capacity = table.span[0], table.cells.shape[1]
+    return math.inf if capacity == span["ring"] else capacity - int(span["end"])
+
+
+def in_order(table: Table, first: int | None = None, end: int | None = None) -> Floats:
+    """A copy of the cells of rows `first` to `end`, which by default are those kept."""
     span = table.span[0]
-    return table.cells.take(np.arange(span["first"] + skip, span["end"]) % span["ring"], axis=1)
+    rows = np.arange(span["first"] if first is None else first, span["end"] if end is None else end)
+    return table.cells.take(rows % span["ring"], axis=1)
 
 
 def coefficient_map(table: Table) -> tuple[Floats, Floats]:
@@ -78,6 +85,14 @@ def coefficient_map(table: Table) -> tuple[Floats, Floats]:
         matrix[anchor] -= origin[:m] / scale / constant
         shift[anchor] = origin[m] / constant
     return matrix, shift
+
+
+def least_squares(table: Table) -> tuple[Floats, Floats, Floats]:
+    """A full table's framed inputs and outputs, and the matrix that takes outputs to least squares' z."""
+    m = len(table.columns) // 2 - 1
+    centred = table.cells[: m + 1] - table.columns["origin"][: m + 1, None]
+    x = centred[:m] / table.columns["scale"][:m, None]
+    return x, centred[m], np.linalg.pinv(x @ x.T, hermitian=True) @ x
 
 
 @kernel

@@ -4,8 +4,8 @@ If the stated errors hold for every sample of a group, the true coefficients are
 
     |y − x·β| ≤ e + r·|β|   for each sample.
 
-That is a polyhedron only within an orthant. With a box around the set, |βⱼ| is replaced by its chord over the
-box. The chord is exact where the box fixes the sign and too large elsewhere, so the range is never too narrow.
+That is a polyhedron only within an orthant. So |βⱼ| is replaced by its chord over a box around the set.
+The chord is exact where the box fixes the sign and too large elsewhere, so the range is never too narrow.
 
 To tolerate q outliers the samples are dealt to q + 1 groups. One of them is clean, so the union of the
 groups' ranges holds the truth.
@@ -45,6 +45,7 @@ def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exa
     cap = np.zeros((1, m + 2))
     cap[0, m] = 1.0
     return Group(
+        # The ring has room for the row just evicted, which blame for the last answer may still read.
         new_table(m, window // groups + 3, anchor),
         new_program(linear_terms(np.zeros(m)), cap, margin=True, pooled=4 * m + 8),
         new_bases(m + 1),
@@ -55,12 +56,13 @@ def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exa
     )
 
 
-@entry
-def sample_number(status: Records, row: int) -> int:
+def sample_number(row: int, number: int, groups: int) -> int:
     """Which sample a group's row is. Each round is dealt from a scrambled start, so no cycle can alias."""
-    groups = status[0].groups
     start = (row % 1_000_003) ** 2 % 1_000_003 * 2654435761 >> 16
-    return int(row * groups + (status[0].number + start) % groups)
+    return row * groups + (number + start) % groups
+
+
+_sample_number = kernel(sample_number)
 
 
 @entry
@@ -77,10 +79,10 @@ def enclose(group: Group, samples: Floats, answers: Records, start: int) -> int:
                 return i
             _answer(group, samples[i], answers[i:])
         if not math.isnan(samples[i, m]):
-            if sample_number(group.status, span.end) == status.seen:
+            if _sample_number(span.end, status.number, status.groups) == status.seen:
                 append(table, samples[i])
             status.seen += 1
-            if sample_number(group.status, span.first) < status.seen - status.window:
+            if _sample_number(span.first, status.number, status.groups) < status.seen - status.window:
                 evict(table)
             if span.first < span.end:
                 reframe(table)
@@ -141,7 +143,7 @@ def _find_witness(group: Group) -> bool:
 
 @kernel
 def _aim(group: Group, sample: Floats, side: float) -> float:
-    """Write side·x·β + r·|β| as an objective in the scratch, and give its constant. NaN if it has no bound."""
+    """Write side·x·β + r·|β| as an objective in the scratch. Gives its constant, or NaN if unbounded."""
     table, m = group.table, coefficients(group.table)
     constant = side * table.columns[m].origin
     for j in range(m):

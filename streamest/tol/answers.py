@@ -1,0 +1,59 @@
+"""What `TolRegressor` publishes: its estimates, their reasons in words, and the summary of a refit."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from streamest.arrays import Floats, Ints
+from streamest.estimate import Estimate
+from streamest.estimator import Summary
+from streamest.tol.blame import MOST_BLAMED
+from streamest.tol.box import coefficient_bounds
+from streamest.tol.fit import TolFit, around, json_box
+
+Compatibility = Literal["strong", "weak", "none"]
+
+
+@dataclass(slots=True)
+class TolEstimate(Estimate):
+    """An estimate, and how the window that it came from agrees with the stated errors."""
+
+    tol: float | None = None
+    """The maximum of Tol."""
+    compatibility: Compatibility | None = None
+    model_lower: float | None = None
+    """With `model_upper`, bounds on the true output. `lower` and `upper` add the measurement's own error."""
+    model_upper: float | None = None
+    widening: float | None = None
+    """While inconsistent, the growth of `y_error` that would end it."""
+    at_fault: list[int] | None = None
+    """The samples blamed for a contradiction, tolerated or not, numbered from 0 as they were learned."""
+
+
+def contradiction(at_fault: list[int], widening: float, outliers: int) -> str:
+    """
+    >>> contradiction([600, 431], 9.7, 0)
+    'the data contradict the stated errors, above all samples 600, 431: y_error would have to grow by 9.7'
+    """
+    excused = f" even with outliers = {outliers}" if outliers else ""
+    noun = "sample" if len(at_fault) == 1 else "samples"
+    named = f", above all {noun} {', '.join(map(str, at_fault[:MOST_BLAMED]))}" if at_fault else ""
+    return (
+        f"the data contradict the stated errors{excused}{named}: y_error would have to grow by {widening:.3g}"
+    )
+
+
+def summarise(window: Floats, first: int, groups: list[Floats], inexact: Ints) -> Summary:
+    """The strong fit of a window that starts at sample `first`, and its groups' bounds on the truth."""
+    if not window.size:
+        return dict.fromkeys(("verdict", "tol", "coef", "hull", "inner_box", "coef_bounds")) | {"samples": 0}
+    summary = TolFit(window).summary()
+    summary["critical_samples"] = [first + row for row in summary.pop("critical_rows")]
+    anything = np.full((len(window) // 2 - 1, 2), (-np.inf, np.inf))
+    found = [coefficient_bounds(cells, inexact) if cells.size else anything for cells in groups]
+    boxes = np.array([box for box in found if box is not None])
+    return summary | {
+        "samples": window.shape[1],
+        "coef_bounds": json_box(around(boxes)) if len(boxes) else None,
+    }
