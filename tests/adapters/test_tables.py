@@ -148,6 +148,16 @@ def test_refusals_name_the_file_and_the_cause(table, text, message):
         table(text).read(["v"])
 
 
+@pytest.mark.parametrize(
+    ("columns", "rows", "message"),
+    [(10_001, "1\n", "10,000 columns"), (9000, "1\n" * 9000, "fewer cells"), (2, "1" * 2**22, "longer than")],
+    ids=["columns", "short rows", "long line"],
+)
+def test_limits(table, columns, rows, message):
+    with pytest.raises(UserError, match=message):
+        table(",".join(f"c{at}" for at in range(columns)) + "\n" + rows).read(["c0"])
+
+
 def test_stated_encoding(table):
     assert table("v\t°C\n1\t2\n".encode("utf-16"), encoding="utf-16").read(["°c"]).numbers["°c"] == [2]
 

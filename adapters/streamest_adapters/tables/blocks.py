@@ -13,7 +13,8 @@ from streamest.errors import UserError
 
 BLOCK_CHARACTERS = 2**20
 BLOCK_ROWS = 2**15
-LONGEST_LINE = 2**24
+LONGEST_LINE = 2**20
+MOST_COLUMNS = 10_000
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -60,8 +61,13 @@ class Text(NamedTuple):
     """Takes one more line from the file, to finish a quoted cell."""
 
 
-def read_text(path: Path, encoding: str | None, skip: int = 0) -> Iterator[Text]:
-    """The file's text after `skip` lines, a block at a time."""
+def check_column_count(count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise UserError(f"the table has more than {MOST_COLUMNS:,} columns")
+
+
+def read_text(path: Path, encoding: str | None, skip: int = 0, finer: int = 1) -> Iterator[Text]:
+    """The file's text after `skip` lines, in blocks of the usual size divided by `finer`."""
     size, lines_read = path.stat().st_size, 0
 
     def next_line() -> str:
@@ -76,7 +82,7 @@ def read_text(path: Path, encoding: str | None, skip: int = 0) -> Iterator[Text]
         for _ in range(skip):
             if not next_line():
                 return
-        while text := file.read(BLOCK_CHARACTERS):
+        while text := file.read(BLOCK_CHARACTERS // finer):
             first_line = lines_read + 1
             lines_read += text.count("\n")
             text = (text + next_line()).removeprefix("\ufeff").removesuffix("\n") + "\n"

@@ -11,9 +11,11 @@ import numpy as np
 import polars as pl
 
 from streamest.errors import UserError
-from streamest_adapters.tables.blocks import Block, Integers, Text, read_text
+from streamest_adapters.tables.blocks import Block, Integers, Text, check_column_count, read_text
 from streamest_adapters.tables.layout import SEPARATORS, find_layout
 from streamest_adapters.tables.options import TableOptions
+
+MOST_CELLS_IN_BLOCK = 2**25
 
 _SUMMARY = re.compile(r"(?i)(grand )?(total|sum|average|mean)s?:?")
 
@@ -29,6 +31,7 @@ class Delimited:
         if stated and len(stated.encode()) != 1:
             raise UserError(f"--separator must be one ASCII character or 'tab', not {stated!r}")
         layout = find_layout(head.text, stated or SEPARATORS, options.header_line is not None)
+        check_column_count(len(layout.header))
         self.separator, self._header = layout.separator, layout.header
         self._skip = skipped + layout.lines_above_data
         self.names = [name for name in layout.header if name]
@@ -36,6 +39,8 @@ class Delimited:
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         width = len(self._header)
         for text in read_text(self._path, self._encoding, self._skip):
+            if text.text.count("\n") * width > MOST_CELLS_IN_BLOCK:
+                raise UserError(f"the rows from line {text.first_line} have far fewer cells than the header")
             split = _split_regular if _is_regular(text.text, self.separator) else _split_irregular
             # Two spare columns show whether a row is too long.
             frame, lines = split(text, self.separator, width + 2)

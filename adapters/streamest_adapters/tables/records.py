@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from streamest.errors import UserError
-from streamest_adapters.tables.blocks import BLOCK_ROWS, Block, read_text
+from streamest_adapters.tables.blocks import BLOCK_ROWS, Block, check_column_count, read_text
 
-MOST_FIELDS = 10_000
 # Polars recurses without a limit, so it gets no record that could nest deeper than this.
 MOST_BRACKETS = 128
 
@@ -58,13 +57,14 @@ class JsonLines:
         names: dict[str, None] = {}
         for block in self.blocks(()):
             names |= dict.fromkeys(block.cells)
-            _check_count(len(names))
+            check_column_count(len(names))
         if not names:
             raise UserError("the file is empty")
         self.names = list(names)
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        for text in read_text(self._path, self._encoding):
+        # Records that each have other fields make a block far larger than its text.
+        for text in read_text(self._path, self._encoding, finer=8):
             records = pl.Series(text.text.split("\n")).str.strip_chars()
             filled = records != ""
             records, lines = records.filter(filled), text.first_line + np.flatnonzero(filled.to_numpy())
@@ -98,7 +98,7 @@ def _read_each(records: list[str], lines: list[int]) -> dict[str, pl.Series]:
             raise UserError(f"line {line}: {record!r:.60} is not a JSON object, which each line must be")
         for path, value in fields:
             if path not in columns:
-                _check_count(len(columns) + 1)
+                check_column_count(len(columns) + 1)
                 columns[path] = [None] * len(records)
             columns[path][row] = (
                 None if value is None else json.dumps(value) if type(value) is bool else str(value)
@@ -117,10 +117,11 @@ def _flatten(frame: pl.DataFrame) -> dict[str, pl.Series]:
                 add(field, path_to(field.name, path))
         elif isinstance(column.dtype, pl.List | pl.Array):
             items = column.cast(pl.List(column.dtype.inner))
-            for index in range(items.list.len().fill_null(0).to_numpy().max(initial=0)):
+            check_column_count(longest := items.list.len().fill_null(0).to_numpy().max(initial=0))
+            for index in range(longest):
                 add(items.list.get(index, null_on_oob=True), path_to(index, path))
         else:
-            _check_count(len(cells) + 1)
+            check_column_count(len(cells) + 1)
             cells[path] = column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
 
     for column in frame:
@@ -130,8 +131,3 @@ def _flatten(frame: pl.DataFrame) -> dict[str, pl.Series]:
 
 def _with_absent(cells: dict[str, pl.Series], columns: Sequence[str], rows: int) -> dict[str, pl.Series]:
     return dict.fromkeys(columns, pl.Series(dtype=pl.String).extend_constant(None, rows)) | cells
-
-
-def _check_count(fields: int) -> None:
-    if fields > MOST_FIELDS:
-        raise UserError(f"the records have more than {MOST_FIELDS:,} different fields")
