@@ -17,6 +17,8 @@ from streamest.fuzzy.triangles import cut
 
 JOINT = np.linspace(0, 1, 5)
 
+_LEAST_DAMPING = 1e-13
+
 
 class Point(NamedTuple):
     triangles: Floats  # (p, 3)
@@ -53,26 +55,35 @@ class Problem(NamedTuple):
         return slopes.reshape(3, count, -1).T
 
 
-def descend(problem: Problem, start: Floats, tolerance: float = 1e-8, steps: int = 200) -> tuple[Point, bool]:
+def descend(problem: Problem, start: Floats, tolerance: float, steps: int = 200) -> tuple[Point, bool]:
     """A local minimum near the triangles `start`, and whether it was reached within so many steps."""
-    point, damping = problem.point(start), 1e-3
+    point, damping = problem.point(start), _LEAST_DAMPING
     rounding = 1e-14 * np.abs(problem.observed).sum()
     for _ in range(steps):
         if not rounding < point.objective < np.inf:
             return point, point.objective < np.inf
-        step = _Step(problem, point, max(0.1 * tolerance, 1e-10))
+        step, kept = _Step(problem, point, 0.1 * tolerance), 1.0
+        negligible = tolerance * point.objective + rounding
         while True:
             triangles, foreseen = step.solve(point.residuals, damping)
             promised = point.objective - foreseen
-            if promised <= tolerance * point.objective + rounding or damping > 1e9:
-                return _tidy(problem, point, step.units), True
+            if promised <= negligible or damping > 1e9:
+                if kept < 1 or damping == _LEAST_DAMPING:
+                    return _tidy(problem, point, step.units), True
+                damping = _LEAST_DAMPING  # damping can hide the slope of a long valley
+                continue
             trial = problem.point(triangles)
-            if point.objective - trial.objective < 0.5 * promised and trial.objective < np.inf:
+            if damping == _LEAST_DAMPING and abs(trial.objective - foreseen) <= 0.1 * negligible:
+                return _tidy(problem, trial, step.units), True  # the model is as good as linear here
+            if 0.5 * promised < trial.objective - foreseen < np.inf:
                 # In a curved valley, a second solve with the curvature just met bends the step along it.
                 bent = problem.point(step.solve(step.traced_back(trial), damping)[0])
                 trial = min(trial, bent, key=lambda tried: tried.objective)
             kept = (point.objective - trial.objective) / promised
-            damping = max(damping * (0.1 if kept > 0.7 else 1 if kept > 0.25 else 10), 1e-10)
+            if kept < 0.25:
+                damping = max(4 * damping, step.damping_against(triangles, promised))
+            elif kept > 0.7:
+                damping = max(0.1 * damping, _LEAST_DAMPING)
             if kept > 0:
                 point = trial
                 break
@@ -106,6 +117,11 @@ class _Step:
         move = move.reshape(-1, 3) * self.units
         left = np.abs(residuals.ravel() - self.slopes @ move.ravel()).sum()
         return self.point.triangles + move, float(left / residuals.shape[1])
+
+    def damping_against(self, triangles: Floats, promised: float) -> float:
+        """The damping at which a step to `triangles` would cost all that it promised."""
+        length = np.nansum(np.square((triangles - self.point.triangles) / self.units))
+        return float(2 * promised / self.point.objective / length)
 
     def traced_back(self, trial: Point) -> Floats:
         """The residuals here that would make the linearisation exact at `trial`."""

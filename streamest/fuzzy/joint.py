@@ -30,7 +30,9 @@ def best_descent(
     """Descend roughly from each start, and then fully from the best."""
     ends = []
     for done, start in enumerate(starts):
-        ends.append(descend(problem, start, 1e-4, 25)[0] if len(starts) > 1 else problem.point(start))
+        ends.append(
+            descend(problem, start, max(tolerance, 1e-5), 25)[0] if len(starts) > 1 else problem.point(start)
+        )
         if progress:
             progress(done + 1, len(starts) + 1)
     best = min(ends, key=lambda end: end.objective)
@@ -51,7 +53,7 @@ def starts_around(problem: Problem, centres: Floats, scattered: int) -> list[Flo
     for _ in range(scattered):
         shift = together @ random.normal(size=(slopes.shape[1], 1))
         widths = random.exponential(size=crisp[0].shape) * [-1, 0, 1]
-        crisp.append(crisp[0] + size / norms * (1.5 * shift + widths))
+        crisp.append(crisp[0] + size / norms * (shift + widths))
     return crisp
 
 

@@ -6,13 +6,12 @@ from streamest.arrays import Floats
 from streamest.errors import UserError
 from streamest.fuzzy.curve import Curve
 
-_GUESSES = 1024
 # Each round's iterations, and how many of the best starts go on from it.
-_ROUNDS = ((12, 48), (40, 12), (150, 4), (1000, 4))
+_ROUNDS = ((12, 64), (40, 16), (150, 4), (1000, 4))
 _MOST_POINTS = 256  # more would tell the valleys apart no better
 
 
-def valleys(curve: Curve, y: Floats, start: Floats | None = None) -> Floats:
+def valleys(curve: Curve, y: Floats, start: Floats | None = None, patience: int = 1000) -> Floats:
     """The best distinct local minima of the squared error, as columns, best first. Always the same."""
     some = np.linspace(0, len(y) - 1, min(len(y), _MOST_POINTS)).round().astype(int)
     curve, y = curve._replace(x=curve.x[:, some]), y[some]
@@ -20,11 +19,12 @@ def valleys(curve: Curve, y: Floats, start: Floats | None = None) -> Floats:
     errors = _squared(curve.at(theta[..., None]) - y)
     order = np.argsort(errors)[: np.isfinite(errors).sum()]
     # The closest guesses are often just the flattest, so others go along with them.
-    theta = theta[:, np.r_[order[:96], order[96::10]]]
+    closest = theta.shape[1] // 16
+    theta = theta[:, np.r_[order[:closest], order[closest::16]]]
     if start is not None:
         theta = np.c_[curve.clip(start), theta]
     for iterations, survivors in _ROUNDS:
-        theta, errors = minimise(curve, y, theta, iterations)
+        theta, errors = minimise(curve, y, theta, min(iterations, patience))
         order = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()]
         if not len(order):
             raise UserError("the model is not finite at every x, for any parameters tried within the bounds")
@@ -78,7 +78,7 @@ def _squared(residuals: Floats) -> Floats:
 def _guesses(curve: Curve, y: Floats) -> Floats:
     """Parameters spread over the bounds, and over the sizes that the units of x and y suggest."""
     random = np.random.default_rng(0)
-    shape = (len(curve.bounds), _GUESSES)
+    shape = (len(curve.bounds), 128 * len(curve.bounds) ** 2)
     low, high = curve.bounds.T[..., None]
     x = random.choice(curve.x.ravel(), shape)
     length = np.where(random.random(shape) < 0.5, np.abs(x), np.ptp(curve.x))
@@ -93,5 +93,5 @@ def _guesses(curve: Curve, y: Floats) -> Floats:
     spread = nearest + (low + (high - low) * random.random(shape) - nearest) * shrink
     beyond = np.where(np.isfinite(low), low + np.abs(natural), high - np.abs(natural))
     inside, finite = (low < natural) & (natural < high), np.isfinite(high - low)
-    use_natural = inside & (~finite | (random.random(shape) < 0.3))
+    use_natural = inside & (~finite | (random.random(shape) < 0.5))
     return np.where(use_natural, natural, np.where(finite, spread, beyond))

@@ -39,6 +39,7 @@ STATUS = np.dtype(
         ("height", np.float64),  # the range of the fitted values
         ("strain", np.float64),
         ("first", np.int64),  # the number of the first sample that the fit used
+        ("end", np.int64),  # and of the first that came too late for it
         ("changed", np.int64),  # the number of the sample that showed a change, or −1
         ("witness", np.int64),  # the level whose strain showed it, or −1 for the overall strain
         ("fresh", np.int64),  # samples since the last refit
@@ -76,7 +77,7 @@ class Place(NamedTuple):
 def step(live: Live, x: float, y: float) -> tuple[int, float, float, float, float, float, bool]:
     """The fields of the `Answer`, and whether a refit is then due."""
     cause, value, spread, reach, band_lower, band_upper = _answer(live, x)
-    due = not math.isnan(y) and learn(live, x, y, value, spread, reach if cause in SCORED else math.inf)
+    due = not math.isnan(y) and learn(live, x, y, value, spread if cause in SCORED else 0.0, reach)
     return cause, value, spread, reach, band_lower, band_upper, due
 
 
@@ -84,13 +85,11 @@ def step(live: Live, x: float, y: float) -> tuple[int, float, float, float, floa
 def learn(live: Live, x: float, y: float, value: float, spread: float, reach: float) -> bool:
     """Learn a measurement of an answer, and give whether a refit is due.
 
-    An infinite `reach` marks an answer that made no claim, and so calibrates nothing.
+    A `spread` of zero marks an answer that made no claim, and so calibrates nothing.
     """
-    if not math.isinf(reach):
+    if spread > 0:
         observe(live.calibration, min(abs(y - value) / spread, 1e12), reach)
-    status = live.status[0]
-    status.fresh += 1
-    status.novel += not _watch(live, x, y, live.buffer.pushed[0]) or status.changed >= 0
+    _count(live, _watch(live, x, y, live.buffer.pushed[0]))
     row = push(live.buffer)
     live.buffer.rows[row, 0], live.buffer.rows[row, 1] = x, y
     return _is_due(live)
@@ -117,7 +116,10 @@ def rewatch(live: Live) -> None:
     buffer = live.buffer
     pushed = buffer.pushed[0]
     for number in range(max(live.status[0].first, pushed - min(_REPLAYED, buffer.window)), pushed):
-        _watch(live, buffer.rows[number % buffer.window, 0], buffer.rows[number % buffer.window, 1], number)
+        row = number % buffer.window
+        covered = _watch(live, buffer.rows[row, 0], buffer.rows[row, 1], number)
+        if number >= live.status[0].end:
+            _count(live, covered)
 
 
 @kernel
@@ -182,6 +184,13 @@ def _watch(live: Live, x: float, y: float, number: int) -> bool:
     if status.changed < 0 and max(status.strain, levels[nearest].strain) == _CHANGE:
         status.changed, status.witness = number, -1 if status.strain == _CHANGE else nearest
     return True
+
+
+@kernel
+def _count(live: Live, covered: bool) -> None:
+    status = live.status[0]
+    status.fresh += 1
+    status.novel += not covered or status.changed >= 0
 
 
 @kernel

@@ -28,7 +28,6 @@ from streamest.fuzzy.result import FuzzyFit, cautions
 from streamest.fuzzy.triangles import Interval, Levels, cut, fuzzify
 
 MOST_LEVELS = 10_000
-_SCATTERED_STARTS = 8
 
 
 def fit_fuzzy(
@@ -123,7 +122,8 @@ def _fit_jointly(
     progress: Progress | None,
 ) -> Solution:
     problem = Problem(curve, levels.triangles, JOINT, true_range if rule == "range" else at_corners)
-    starts = starts_around(problem, centres, _SCATTERED_STARTS)
+    # Few levels leave shallow local minima, which more levels smooth away.
+    starts = starts_around(problem, centres, min(32, 2 + 600 // len(levels.counts)))
     if alpha is not None:
         # One cut fixes two of a triangle's three values. The third stays near the joint fit's.
         starts.insert(0, best_descent(problem, starts[:1]).point.triangles)

@@ -21,6 +21,7 @@ from streamest.fuzzy.triangles import cut, quantiles
 _TOLERANCE = 1e-3  # of the objective, which a single new extreme changes by more
 _VOID = 0.3  # the share of the inputs' range beyond which a gap between levels is not bridged
 _PRIOR = 6  # how many samples' worth of the pooled scatter steadies each level's own
+_SPIKE = 6  # standard deviations from the level's median
 _ALLOWED = 1.75  # the lasting miss that a fit may have, in standard deviations of the noise
 
 
@@ -73,8 +74,10 @@ class Refit:
 
         tolerance = self.settings.tolerance or 0.01 * np.ptp(problem.observed[:, 1])
         tolerance = max(tolerance, 1e-9 * np.abs(problem.observed[:, 1]).max(), 1e-100)
-        noise = _noise(data.level, residuals)
-        allowed = np.maximum(_ALLOWED * noise, tolerance)
+        levels, changes = _changes(data.level, residuals)
+        # From one replicate to the next, so that neither drift nor a wrong model inflates it.
+        noise = _typical(levels, np.abs(changes)) / math.sqrt(2)
+        allowed = np.maximum(_ALLOWED * noise, max(tolerance, _resolution(data.level, data.y)))
         bias = quantiles(data.level, residuals, [0.5])[:, 0]
         spread = np.maximum(_typical(data.level, np.abs(residuals)), 1e-3 * tolerance)
         low, high = data.spans[:, 0], data.spans[:, 2]
@@ -135,17 +138,20 @@ class _Replicates:
         return self.y - self.curve.at(theta)
 
     def problem(self, theta: Floats) -> Problem:
-        observed = (
-            quantiles(self.level, self.residuals(theta), [0, 0.5, 1]) + self.at_levels.at(theta)[:, None]
-        )
-        return Problem(self.at_levels, observed, JOINT, at_corners)
+        """Spikes are left out, as one would be a corner of its triangle for as long as it is kept."""
+        residuals = self.residuals(theta)
+        apart = np.abs(residuals - quantiles(self.level, residuals, [0.5])[self.level, 0])
+        limit = np.maximum(_SPIKE * _typical(self.level, apart), quantiles(self.level, apart, [0.75])[:, 0])
+        usual = ~(apart > limit[self.level])
+        triangles = quantiles(self.level[usual], residuals[usual], [0, 0.5, 1])
+        return Problem(self.at_levels, triangles + self.at_levels.at(theta)[:, None], JOINT, at_corners)
 
     def solve(self, theta: Floats, starts: list[Floats]) -> Solution:
         solution = best_descent(self.problem(theta), starts, _TOLERANCE)
         return with_true_range(solution, [], _TOLERANCE)
 
     def solve_afresh(self) -> Solution:
-        centres = valleys(self.at_levels, quantiles(self.level, self.y, [0.5])[:, 0])
+        centres = valleys(self.at_levels, quantiles(self.level, self.y, [0.5])[:, 0], patience=60)
         medians = self.problem(centres[:, 0]).observed[:, 1]
         centres = minimise(self.at_levels, medians, centres[:, :2], 10)[0]
         return self.solve(centres[:, 0], starts_around(self.problem(centres[:, 0]), centres, 0))
@@ -160,11 +166,19 @@ def _typical(level: Ints, sizes: Floats) -> Floats:
     return np.asarray((counts * own + _PRIOR * pooled) / (counts + _PRIOR) / 1.15)
 
 
-def _noise(level: Ints, residuals: Floats) -> Floats:
-    """The scatter from one replicate to the next, which neither drift nor a wrong model inflates."""
+def _changes(level: Ints, values: Floats) -> tuple[Ints, Floats]:
+    """Each change from one replicate to the next, and the level at which it is."""
     order = np.argsort(level, kind="stable")
     same = np.diff(level[order]) == 0
-    return _typical(level[order][1:][same], np.abs(np.diff(residuals[order]))[same] / math.sqrt(2))
+    return level[order][1:][same], np.diff(values[order])[same]
+
+
+def _resolution(level: Ints, y: Floats) -> float:
+    """The step of a sensor that flickers between neighbouring readings, or zero."""
+    changes = _changes(level, y)[1]
+    step = np.abs(changes[changes != 0]).min(initial=np.inf)
+    single = changes[np.abs(changes) < 1.001 * step]
+    return float(step) if min((single > 0).sum(), (single < 0).sum()) >= 2 else 0.0
 
 
 def _reach(scores: Floats, parameters: int, coverage: float) -> float | None:

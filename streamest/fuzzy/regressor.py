@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -32,6 +33,7 @@ _VERDICTS: dict[int, tuple[Quality, str | None]] = {
 }
 _QUALITIES = np.array([_VERDICTS[cause][0] for cause in range(len(_VERDICTS))], dtype=object)
 _NO_VALUE = (live.UNFITTED, live.CALIBRATING, live.UNDEFINED)
+_WORTH_A_REFIT = 0.05  # a smaller share of new samples, all in agreement with the fit, would hardly move it
 
 _step, _learn = unchecked(live.step), unchecked(live.learn)
 
@@ -95,7 +97,11 @@ class FuzzyRegressor(Estimator):
         if not self.inputs:
             return None
         buffer, status = self._live.buffer, self._live.status[0]
-        pushed, samples = int(buffer.pushed[0]), in_order(buffer)
+        pushed = int(buffer.pushed[0])
+        settled = not status["novel"] and status["changed"] < 0
+        if self.summary and settled and pushed - status["end"] < _WORTH_A_REFIT * self.summary["samples"]:
+            return partial(dict, self.summary)
+        samples = in_order(buffer)
         first = max(int(status["first"]), int(status["changed"]), pushed - len(samples))
         previous = np.array(list(self.summary["parameters"].values())) if self.summary else None
         # A search of every valley is slow, so a model that never fits is given one only now and then.
@@ -116,10 +122,12 @@ class FuzzyRegressor(Estimator):
         levels = np.zeros(len(columns["x"]), live.LEVEL)
         for name in columns.keys() & (live.LEVEL.names or ()):
             levels[name] = columns[name]
-        self.summary, self._misfits = summary, 0 if summary["matches"] else self._misfits + 1
+        self._misfits = 0 if summary["matches"] else self._misfits + (summary != self.summary)
+        self.summary = summary
         status["matches"], status["height"] = summary["matches"], np.ptp(levels["value"])
         status["reach"] = math.nan if summary["reach"] is None else summary["reach"]
         status["first"], status["changed"], status["strain"] = summary["first_sample"], -1, 0.0
+        status["end"] = summary["first_sample"] + summary["samples"]
         self._live = self._live._replace(program=self._program(), levels=levels)
         live.rewatch(self._live)
 
@@ -150,7 +158,7 @@ class FuzzyRegressor(Estimator):
             self._make_room(1)
         cause, value, spread, reach, band_lower, band_upper, due = _step(self._live, x.item(), y)
         quality, reason = _VERDICTS[cause]
-        receipt = (value, spread, reach if cause in live.SCORED else math.inf)
+        receipt = (value, spread, reach) if cause in live.SCORED else (0.0, 0.0, 0.0)
         if cause in _NO_VALUE:
             reason = self._waiting if cause == live.UNFITTED else reason
             answer = FuzzyEstimate(None, None, None, quality, reason, receipt)
