@@ -101,6 +101,19 @@ def lean(basis: Basis, reach: float) -> bool:
 
 
 @kernel
+def steepest(basis: Basis) -> int:
+    """The member whose release would raise the objective fastest, or -1."""
+    chosen, best = -1, 0.0
+    for i in range(len(basis.point)):
+        weight = basis.members[i].weight
+        if weight < -_NO_WEIGHT:
+            slope = weight * weight / dot(basis.edges[i], basis.edges[i])
+            if slope > best:
+                chosen, best = i, slope
+    return chosen
+
+
+@kernel
 def express(basis: Basis, normal: Floats) -> float:
     """Write `normal` as a sum of shares of the members' normals. Gives the largest share's size."""
     largest = 0.0

@@ -7,12 +7,12 @@ import numpy as np
 from streamest.arrays import Floats, Ints, Records
 from streamest.tol.program import Program, linear_terms, new_program
 from streamest.tol.simplex import extents
-from streamest.tol.table import Table, coefficient_map, in_order, least_squares, rounding, table_of
+from streamest.tol.table import Table, coefficient_map, in_order, least_squares, rounding_at, table_of
 from streamest.tol.united import Group
 
 _ROUNDS = 8
 _WORTHWHILE = 0.7  # tightening goes on while it cuts some chord's excess to this share
-_LONG, _BRIEF = 4, 32  # a box lasts for the samples kept, over this
+_LONG, _BRIEF = 3, 32  # a box lasts for the samples kept, over this
 
 
 def renew_chords(group: Group, inexact: Ints) -> None:
@@ -39,7 +39,7 @@ def coefficient_bounds(cells: Floats, inexact: Ints) -> Floats | None:
     table = table_of(cells)
     matrix, shift = coefficient_map(table)
     _, y, inverse = least_squares(table)
-    grace = 4 * rounding(table, inverse @ y)
+    grace = 4 * rounding_at(table, inverse @ y)
     terms = chords(table, inexact, grace) if len(inexact) else linear_terms(np.zeros(len(shift)))
     if terms is None:
         return np.full((len(shift), 2), (-math.inf, math.inf))
@@ -90,16 +90,13 @@ def _first_box(table: Table, inexact: Ints, grace: float) -> Floats | None:
     With C a left inverse of X, |β − Cy| ≤ |C|e + |C|R|β|. That bounds |β| if |C|R is a contraction.
     """
     m, cells = len(table.columns) // 2 - 1, table.cells
-    scale = table.columns["scale"][:m, None]
     x, y, inverse = least_squares(table)
-    inverse = inverse[inexact]
-    if np.abs(inverse @ x.T - np.eye(m)[inexact]).max() > 1e-6:
+    scale, point, inverse = table.columns["scale"][inexact], inverse @ y, inverse[inexact]
+    flaws = np.abs(inverse @ x.T - np.eye(m)[inexact])
+    size, centre = np.abs(inverse), point[inexact]
+    growth = size @ cells[m + 1 + inexact].T / scale
+    if flaws.max() > 1e-6 or np.abs(np.linalg.eigvals(growth)).max() > 0.99:
         return None
-    size = np.abs(inverse)
-    centre, radius = inverse @ y, size @ (cells[-1] + grace)
-    growth = size @ cells[m + 1 + inexact].T / scale[inexact].T
-    if np.abs(np.linalg.eigvals(growth)).max() > 0.99:
-        return None
-    largest = np.linalg.solve(np.eye(len(inexact)) - growth, np.abs(centre) + radius)
-    radius += growth @ largest
-    return np.asarray(np.column_stack([centre - radius, centre + radius]) / scale[inexact])
+    radius = size @ (cells[-1] + grace) + 2 * flaws @ np.abs(point)
+    radius += growth @ np.linalg.solve(np.eye(len(inexact)) - growth, np.abs(centre) + radius)
+    return np.asarray((centre[:, None] + radius[:, None] * (-1, 1)) / scale[:, None])

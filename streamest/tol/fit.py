@@ -14,8 +14,8 @@ from streamest.errors import UserError
 from streamest.estimator import LARGEST, Summary
 from streamest.tol.basis import Bases, new_bases
 from streamest.tol.program import NO_ROW, Program, lift, linear_terms, new_program
-from streamest.tol.simplex import extents, maximise
-from streamest.tol.table import coefficient_map, rounding, table_of
+from streamest.tol.simplex import extents, solve
+from streamest.tol.table import coefficient_map, rounding_at, table_of
 
 MOST_COEFFICIENTS = 200
 MOST_OPEN_SIGNS = 12  # weak compatibility takes a program for each orthant
@@ -70,8 +70,6 @@ class TolFit:
     """The maximum. Under weak compatibility it can be infinite, and `coef` is then one compatible point."""
     coef: Floats
     """A maximiser. There may be others."""
-    critical_rows: Ints
-    """The rows, counted from 0, on which the maximum rests."""
 
     def __init__(self, cells: Floats, limits: Floats | None = None) -> None:
         """`cells` are a table's columns, with the input radii of weak rows negated."""
@@ -79,11 +77,11 @@ class TolFit:
         self._limits = np.full((self._m, 2), (-math.inf, math.inf)) if limits is None else limits
         self._matrix, self._shift = coefficient_map(self._table)
         self.tol, bases = max(map(self._best_in, self._regions()), key=lambda found: found[0])
-        point, members = bases.points[0], bases.members[0]
-        self.coef = np.clip(self._matrix @ point[: self._m] + self._shift, *self._limits.T)
-        rows = {row for row, weight in members[["row", "weight"]].tolist() if row != NO_ROW and weight > 1e-9}
-        self.critical_rows = np.array(sorted(rows), np.int64)
-        self._rounding = rounding(self._table, point)
+        point, self._members = bases.points[0], bases.members[0]
+        self.coef = (self._matrix @ point[: self._m] + self._shift).clip(
+            self._limits[:, 0], self._limits[:, 1]
+        )
+        self._rounding = rounding_at(self._table, point)
 
     def __repr__(self) -> str:
         return f"TolFit(tol={self.tol:.6g}, verdict={self.verdict!r}, coef={self.coef.tolist()})"
@@ -99,6 +97,12 @@ class TolFit:
     def widening(self) -> float:
         """What every output radius would have to grow by for the set not to be empty."""
         return -self.tol if self.verdict == "empty" else 0.0
+
+    @property
+    def critical_rows(self) -> Ints:
+        """The rows, counted from 0, on which the maximum rests."""
+        rows = self._members["row"]
+        return np.unique(rows[(rows != NO_ROW) & (self._members["weight"] > 1e-9)])
 
     def margins(self, coef: ArrayLike) -> Floats:
         """Each row's term of Tol at these coefficients."""
@@ -173,7 +177,7 @@ class TolFit:
         )
         if len(open_signs) > MOST_OPEN_SIGNS:
             raise UserError(
-                f"weak compatibility doubles in cost with each inexact input whose coefficient's sign is open: "
+                "weak compatibility doubles in cost with each inexact input whose sign is open: "
                 f"{len(open_signs)} are, and the limit is {MOST_OPEN_SIGNS}. Fix some signs with limits"
             )
         for ends in itertools.product((0, 1), repeat=len(open_signs)):
@@ -203,17 +207,17 @@ class TolFit:
         objective = np.zeros(len(program.pool) - 1)
         objective[-1] = 1.0
         bases = new_bases(len(objective))
-        tol = proven(maximise(program, bases, self._table, objective))
+        tol = _proven(solve(program, bases, self._table, objective))
         if tol == math.inf:
             # Any compatible point will do, so stop the margin at the widest output radius.
             fixed = program.pool[:, : program.status["fixed"][0]].T
             fixed = np.vstack([fixed, np.r_[objective, self._table.columns["high"][-1]]])
             capped = new_program(program.terms, fixed, margin=True, pooled=6 * self._m + 16)
-            proven(maximise(capped, bases, self._table, objective))
+            _proven(solve(capped, bases, self._table, objective))
         return tol, bases
 
 
-def proven(value: float) -> float:
+def _proven(value: float) -> float:
     if math.isnan(value):
         raise UserError("the inputs are too nearly dependent to solve for: drop one of them, or centre them")
     return value

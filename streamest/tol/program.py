@@ -18,20 +18,25 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.arrays import Floats, Records
-from streamest.compiled import kernel, vector_kernel
+from streamest.compiled import kernel
 from streamest.tol.table import Table, coefficients
 
 NO_ROW = np.iinfo(np.int64).max  # the row of a constraint that came from none, and so is never evicted
 
-_BLOCK = 256  # rows priced at a time, to stay in the first-level cache
-_MOST_FOUND = 16  # constraints pooled in one pass
+BLOCK = 256  # rows priced at a time, to stay in the first-level cache
 
 TERM = np.dtype([("source", np.int64), ("slope", np.float64), ("offset", np.float64)])
+_ADDEND = np.dtype([("column", np.int64), ("origin", np.float64), ("factor", np.float64)])
 _ENTRY = np.dtype([("row", np.int64), ("side", np.float64), ("used", np.int64)])
 _STATUS = np.dtype(
     [(name, np.int64) for name in ("margin", "fixed", "filled", "clock", "first", "frame", "version")]
     + [("grace", np.float64)]
 )
+
+
+class Scratch(NamedTuple):
+    sums: Floats
+    addends: Records
 
 
 class Program(NamedTuple):
@@ -41,7 +46,7 @@ class Program(NamedTuple):
     pool: Floats
     entries: Records
     status: Records
-    scratch: Floats
+    scratch: Scratch
 
 
 def new_program(terms: Records, fixed: Floats, *, margin: bool, pooled: int, grace: float = 0.0) -> Program:
@@ -50,7 +55,8 @@ def new_program(terms: Records, fixed: Floats, *, margin: bool, pooled: int, gra
     pool, entries = np.zeros((fixed.shape[1], size)), np.zeros(size, _ENTRY)
     pool[:, : len(fixed)], entries["row"] = fixed.T, NO_ROW
     status = np.array([(margin, len(fixed), len(fixed), 0, 0, -1, 0, grace)], _STATUS)
-    return Program(terms, pool, entries, status, np.zeros((2, max(size, _BLOCK))))
+    scratch = Scratch(np.zeros((3, max(size, BLOCK))), np.zeros((2, len(pool) + 3), _ADDEND))
+    return Program(terms, pool, entries, status, scratch)
 
 
 def linear_terms(slopes: Floats, offsets: Floats | float = 0.0) -> Records:
@@ -89,85 +95,11 @@ def catch_up(program: Program, table: Table) -> None:
         status.version += 1
         for k in range(status.fixed, status.filled):
             if program.entries[k].row != NO_ROW:
-                _state(program, table, k)
-
-
-@vector_kernel
-def most_violated(program: Program, point: Floats, tolerance: float) -> int:
-    """The pooled constraint that `point` violates most, or -1."""
-    pool, filled, excess = program.pool, program.status[0].filled, program.scratch[0]
-    limits = pool[len(point)]
-    for k in range(filled):
-        excess[k] = -limits[k]
-    for j in range(len(point)):
-        normals, coordinate = pool[j], point[j]
-        for k in range(filled):
-            excess[k] += normals[k] * coordinate
-    worst = -1
-    for k in range(filled):
-        if excess[k] > tolerance:
-            worst, tolerance = k, excess[k]
-    return worst
+                state(program, table, k)
 
 
 @kernel
-def scan(program: Program, table: Table, point: Floats, since: int, tolerance: float) -> bool:
-    """Pool the worst violation in each stretch of the rows from `since` on. True if there was any."""
-    span, status = table.span[0], program.status[0]
-    residuals, excess = program.scratch[0], program.scratch[1]
-    row = max(since, span.first)
-    stretch = (span.end - row) // min(_MOST_FOUND, (len(program.entries) - status.fixed) // 2) + 1
-    found, worst, worst_row, side, stretch_end = False, tolerance, -1, 0.0, row + stretch
-    while row < span.end:
-        slot = row % span.ring
-        count = min(_BLOCK, span.end - row, span.ring - slot)
-        violated = _price(program, table, point, slot, count, tolerance)
-        for i in range(count if violated or worst_row >= 0 else 0):
-            if excess[i] > worst:
-                worst, worst_row, side = excess[i], row + i, math.copysign(1.0, residuals[i])
-            if worst_row >= 0 and (row + i >= stretch_end or row + i == span.end - 1):
-                _state(program, table, _admit(program, worst_row, side))
-                found, worst, worst_row, stretch_end = True, tolerance, -1, row + i + stretch
-        row += count
-    return found
-
-
-@kernel
-def _price(program: Program, table: Table, point: Floats, slot: int, count: int, tolerance: float) -> int:
-    """Put a block's residuals and violations in the scratch, and count the violations."""
-    m, status = coefficients(table), program.status[0]
-    residuals, excess = program.scratch[0], program.scratch[1]
-    outputs, errors, origin = table.cells[m, slot:], table.cells[2 * m + 1, slot:], table.columns[m].origin
-    shared_residual, shared_excess = 0.0, (point[-1] if status.margin else 0.0) - status.grace
-    for i in range(count):
-        residuals[i], excess[i] = origin - outputs[i], -errors[i]
-    for j in range(m):
-        column, radii, term = table.columns[j], table.columns[m + 1 + j], program.terms[j]
-        slope, size = point[j] / column.scale, term.slope * point[term.source] / column.scale + term.offset
-        if column.low == column.high:
-            shared_residual += (column.low - column.origin) * slope
-        else:
-            _add_column(residuals, table.cells[j, slot:], count, column.origin, slope)
-        if radii.low == radii.high:
-            shared_excess += radii.low * size
-        else:
-            _add_column(excess, table.cells[m + 1 + j, slot:], count, 0.0, size)
-    violated = 0
-    for i in range(count):
-        residuals[i] += shared_residual
-        excess[i] += abs(residuals[i]) + shared_excess
-        violated += excess[i] > tolerance
-    return violated
-
-
-@kernel
-def _add_column(totals: Floats, cells: Floats, count: int, origin: float, factor: float) -> None:
-    for i in range(count):
-        totals[i] += (cells[i] - origin) * factor
-
-
-@kernel
-def _admit(program: Program, row: int, side: float) -> int:
+def admit(program: Program, row: int, side: float) -> int:
     """Find a constraint a place in the pool: a new one, or the one longest unused."""
     status, entries = program.status[0], program.entries
     place = int(status.filled)
@@ -184,7 +116,7 @@ def _admit(program: Program, row: int, side: float) -> int:
 
 
 @kernel
-def _state(program: Program, table: Table, place: int) -> None:
+def state(program: Program, table: Table, place: int) -> None:
     """Write out the constraint of the entry at `place`."""
     pool, entry, status, m = program.pool, program.entries[place], program.status[0], coefficients(table)
     cells, slot = table.cells, entry.row % table.span[0].ring

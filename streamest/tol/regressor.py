@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from copy import copy, deepcopy
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,7 @@ from streamest.tol.box import renew_chords
 from streamest.tol.samples import Sampler
 from streamest.tol.settings import TolSettings
 from streamest.tol.table import coefficient_map, in_order, room, with_room
-from streamest.tol.united import enclose, new_group
+from streamest.tol.united import detached, enclose, new_group
 from streamest.tol.window import (
     ANSWER,
     NEW_RANGE,
@@ -147,9 +147,8 @@ class TolRegressor(Estimator):
         self._advance(self._sampler.one(x, y, signals), _NO_ANSWERS)
 
     def _estimate(self, x: Floats, signals: Signals) -> Estimate:
-        # Answering moves the solvers' warm starts, but leaves the samples alone.
-        twin, shared = copy(self), {id(group.table): group.table for group in self._groups}
-        twin._groups, twin._blame, twin._room = deepcopy(self._groups, shared), list(self._blame), math.inf
+        twin = copy(self)
+        twin._groups, twin._blame, twin._room = list(map(detached, self._groups)), list(self._blame), math.inf
         return twin._step(x, math.nan, signals)
 
     def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:

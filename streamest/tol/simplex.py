@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from streamest.arrays import Floats
-from streamest.compiled import entry, kernel
+from streamest.compiled import entry, kernel, unchecked
 from streamest.tol.basis import (
     Bases,
     Basis,
@@ -25,8 +25,10 @@ from streamest.tol.basis import (
     refine,
     reinvert,
     restart,
+    steepest,
 )
-from streamest.tol.program import Program, catch_up, most_violated, scan
+from streamest.tol.pricing import first_met, most_violated, scan
+from streamest.tol.program import Program, catch_up
 from streamest.tol.table import Table, output_size
 
 _TOLERANCE = 1e-13  # of a violation, against the size of the terms that cancel in it
@@ -59,7 +61,8 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
     for i in range(len(goal)):
         basis.members[i].weight = dot(basis.edges[i], goal)
     reach = unit = output_size(table)
-    checked = 0 if lean(basis, reach) or cold else stamp.checked
+    moved = cold or _climb(program, basis, normal, _TOLERANCE * unit)
+    checked = 0 if lean(basis, reach) or moved else stamp.checked
     stamp.version = 0  # until it is solved
 
     patience, tolerance = _PATIENCE * (len(goal) + 2), _TOLERANCE
@@ -72,7 +75,11 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
         entering = most_violated(program, basis.point, tolerance * size)
         if entering >= 0:
             checked = 0
-            if _pivot(program, basis, entering, normal, turn if turn > patience else 0):
+            place = leaving(
+                basis.members, _express(program, basis, entering, normal), turn * (turn > patience)
+            )
+            if place >= 0:
+                _pivot(program, basis, entering, normal, place)
                 continue
         error = refine(basis, goal, residual, size)
         if error > tolerance:
@@ -94,6 +101,9 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
     return math.nan
 
 
+solve = unchecked(maximise)
+
+
 def extents(program: Program, table: Table, directions: Floats) -> Floats | None:
     """The least and the largest direction·z, a row for each direction. None if nothing is feasible."""
     variables = len(program.pool) - 1
@@ -101,7 +111,7 @@ def extents(program: Program, table: Table, directions: Floats) -> Floats | None
     for k, direction in enumerate(directions):
         for end, side in enumerate((-1, 1)):
             objective[: len(direction)] = side * direction
-            value = maximise(program, bases, table, objective)
+            value = solve(program, bases, table, objective)
             if value == -math.inf:
                 return None
             found[k, end] = side * (math.inf if math.isnan(value) else value)
@@ -122,13 +132,31 @@ def _nearest(bases: Bases, goal: Floats, version: int) -> int:
 
 
 @kernel
-def _pivot(program: Program, basis: Basis, entering: int, normal: Floats, shuffle: int) -> bool:
-    """Bring a pooled constraint into the basis. False if no member can make way: they contradict it."""
+def _climb(program: Program, basis: Basis, normal: Floats, tolerance: float) -> bool:
+    """Head for a new objective along the pool's steepest edges, as the primal method does. True if it moved.
+
+    This only gives the dual method a nearer start, in about half the pivots that it would take itself.
+    """
+    for turn in range(4 * len(normal)):
+        place = steepest(basis)
+        entering = -1 if place < 0 else first_met(program, basis.point, basis.edges[place], turn, tolerance)
+        if entering < 0:
+            return turn > 0
+        _express(program, basis, entering, normal)
+        _pivot(program, basis, entering, normal, place)
+    return True
+
+
+@kernel
+def _express(program: Program, basis: Basis, entering: int, normal: Floats) -> float:
     for j in range(len(normal)):
         normal[j] = program.pool[j, entering]
-    place = leaving(basis.members, express(basis, normal), shuffle)
-    if place < 0:
-        return False
+    return express(basis, normal)
+
+
+@kernel
+def _pivot(program: Program, basis: Basis, entering: int, normal: Floats, place: int) -> None:
+    """Put the pooled constraint last expressed into the basis, and move to the new vertex."""
     exchange(basis, place)
     member, entry, status = basis.members[place], program.entries[entering], program.status[0]
     member.row, member.loose, member.limit = entry.row, False, program.pool[-1, entering]
@@ -137,7 +165,6 @@ def _pivot(program: Program, basis: Basis, entering: int, normal: Floats, shuffl
     add_scaled(basis.point, member.limit - dot(normal, basis.point), basis.edges[place])
     status.clock += 1
     entry.used = status.clock
-    return True
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.arrays import Floats, Records
-from streamest.compiled import entry, kernel
+from streamest.compiled import entry, kernel, unchecked
 
 _FIRST_ROWS = 16
 _DRIFT = 4.0  # a frame is kept until a column's spread is off by this factor
@@ -48,7 +48,7 @@ def table_of(cells: Floats) -> Table:
     columns["low"], columns["high"], columns["scale"] = low, high, 1.0
     span = np.array([(0, rows, rows, next(constant, -1), 0)], _SPAN)
     table = Table(np.ascontiguousarray(cells), columns, span)
-    reframe(table)
+    _reframe(table)
     return table
 
 
@@ -92,7 +92,8 @@ def least_squares(table: Table) -> tuple[Floats, Floats, Floats]:
     m = len(table.columns) // 2 - 1
     centred = table.cells[: m + 1] - table.columns["origin"][: m + 1, None]
     x = centred[:m] / table.columns["scale"][:m, None]
-    return x, centred[m], np.linalg.pinv(x @ x.T, hermitian=True) @ x
+    # The ridge is felt only by dependent columns.
+    return x, centred[m], np.linalg.inv(x @ x.T + 1e-14 * x.shape[1] * np.eye(m)) @ x
 
 
 @kernel
@@ -162,3 +163,6 @@ def rounding(table: Table, point: Floats) -> float:
         # The cap keeps a column that varies only in its last digits from excusing real errors.
         total += abs(point[j]) * (1e-12 + 1e-15 * min(abs(column.origin) / column.scale, 1e10))
     return float(total)
+
+
+_reframe, rounding_at = unchecked(reframe), unchecked(rounding)

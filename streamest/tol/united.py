@@ -12,16 +12,22 @@ groups' ranges holds the truth.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from streamest.arrays import Floats, Records
-from streamest.compiled import entry, kernel
+from streamest.compiled import Function, entry, kernel
+from streamest.state import flatten, unflatten
 from streamest.tol.basis import Bases, new_bases
 from streamest.tol.program import Program, linear_terms, new_program
 from streamest.tol.simplex import maximise
 from streamest.tol.table import Table, append, coefficients, evict, new_table, output_size, reframe, rounding
+
+# As kernels of their own, the solver's callers would each have it compiled into them once more.
+_inlined: Callable[[Function], Function] = numba.njit(inline="always")
 
 _STATUS = np.dtype(
     [(name, np.int64) for name in ("number", "groups", "window", "seen", "boxed", "box_until", "refuted")]
@@ -49,11 +55,17 @@ def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exa
         new_table(m, window // groups + 3, anchor),
         new_program(linear_terms(np.zeros(m)), cap, margin=True, pooled=4 * m + 8),
         new_bases(m + 1),
-        new_program(linear_terms(np.zeros(m)), np.zeros((0, m + 1)), margin=False, pooled=16 * m),
+        new_program(linear_terms(np.zeros(m)), np.zeros((0, m + 1)), margin=False, pooled=20 * m + 4),
         new_bases(m, min(2 * m, 16)),
         np.array([(number, groups, window, 0, exact, 2**62 if exact else 0, False, 0.0)], _STATUS),
         np.zeros(m + 1),
     )
+
+
+def detached(group: Group) -> Group:
+    """A copy that can answer, which moves the solvers' warm starts, and leave `group` as it was."""
+    solvers = (unflatten(part, flatten(part)) for part in group[1:-2])
+    return group._make((group.table, *solvers, group.status.copy(), group.scratch))
 
 
 def sample_number(row: int, number: int, groups: int) -> int:
@@ -89,7 +101,7 @@ def enclose(group: Group, samples: Floats, answers: Records, start: int) -> int:
     return len(samples)
 
 
-@kernel
+@_inlined
 def _answer(group: Group, sample: Floats, answers: Records) -> None:
     table, status, answer = group.table, group.status[0], answers[0]
     if status.number == 0:
@@ -117,7 +129,7 @@ def _answer(group: Group, sample: Floats, answers: Records) -> None:
         answer.model_upper = max(answer.model_upper, upper if math.isfinite(upper) else math.inf)
 
 
-@kernel
+@_inlined
 def _find_witness(group: Group) -> bool:
     """Look for a point of the united set, going on to the orthant of each best point while that helps."""
     table, program, status = group.table, group.witness, group.status[0]
