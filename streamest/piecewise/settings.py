@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import ConfigDict
 
-from streamest.settings import Settings
+from streamest.settings import Coverage, Settings, Window
 
 if TYPE_CHECKING:
     from streamest.piecewise.regressor import PiecewiseRegressor
@@ -14,6 +14,8 @@ class PiecewiseSettings(Settings):
     model_config = ConfigDict(json_schema_extra={"examples": [{}]})
 
     kind: Literal["piecewise"] = "piecewise"
+    window: Window = 4096
+    coverage: Coverage = 0.9
 
     def build(self) -> "PiecewiseRegressor":
         from streamest.piecewise.regressor import PiecewiseRegressor

@@ -1,0 +1,50 @@
+"""Weighs the corrections to the tree by how they did in the estimates that were really published.
+
+A correction that helps one sample ahead may harm 24 samples ahead. So each measurement is compared with the
+corrections as they stood when its estimate was made, and a lasso with forgetting finds their weights. One that
+does not clearly help at that delay gets a weight of exactly 0.
+"""
+
+import math
+
+import numpy as np
+
+from streamest.arrays import Floats, Records
+from streamest.compiled import vector_kernel
+
+CORRECTIONS = 12
+# The first three are the planes of `drift`. LEVELS is the first of four running means of the residual.
+LEVELS, ROOT_ONLY, LAST_TARGET, SHARP_DETAIL, BROAD_DETAIL, NEAR_TARGETS = 3, 7, 8, 9, 10, 11
+
+BLEND = np.dtype(
+    [
+        ("weights", np.float64, CORRECTIONS),
+        ("products", np.float64, (CORRECTIONS, CORRECTIONS)),
+        ("agreement", np.float64, CORRECTIONS),
+    ]
+)
+
+_MEMORY = 600  # measurements
+_EVIDENCE = 2.0  # standard errors that a correction must pass
+
+
+@vector_kernel
+def reweigh(blend: Records, corrections: Floats, needed: float, error: float, typical: float) -> None:
+    """Take in one measurement, and move each weight to its best value given the others.
+
+    `needed` is the correction that would have been exact. Dividing by the `error` made turns least squares
+    into least absolute errors, in which one bad stretch cannot outvote the rest.
+    """
+    weights, products, agreement = blend["weights"], blend["products"], blend["agreement"]
+    importance, kept = 1 / (typical * max(abs(error), typical)), 1 - 1 / _MEMORY
+    for k in range(CORRECTIONS):
+        weighted = importance * corrections[k]
+        agreement[k] = kept * agreement[k] + weighted * needed
+        for other in range(CORRECTIONS):
+            products[k, other] = kept * products[k, other] + weighted * corrections[other]
+    for k in range(CORRECTIONS):
+        pull = agreement[k] + products[k, k] * weights[k]
+        for other in range(CORRECTIONS):
+            pull -= products[k, other] * weights[other]
+        excess = pull - _EVIDENCE * math.sqrt(products[k, k] / 2)
+        weights[k] = min(excess / products[k, k], 1.5) if excess > 0 else 0.0

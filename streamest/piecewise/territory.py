@@ -1,0 +1,170 @@
+"""Where the samples lie: each input's range, and cells that cover them. A point anywhere else is extrapolation.
+
+The cells' centres are picked farthest first, so they cover every sample within one radius, however crowded or
+sparse its surroundings. A point that no cell reaches lies in a void.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamest.arrays import Bools, Floats, Ints, Records
+from streamest.compiled import entry, kernel, vector_kernel
+from streamest.piecewise.slices import Work
+
+KNOWN, NEW_RANGE, VOID = range(3)
+
+_SURVEYED_CELLS = 64  # as many again may open before the next survey
+_SAMPLES_A_CELL = 4
+_LEAST_RADIUS = 0.1  # in the units of `metric`
+_REACH = 1.3  # in radii
+_MARGIN = 0.1  # how far an input may pass its range, as a share of that range
+_FENCE = 1.5  # the same, before a sample is a stray
+
+# `metric` turns a difference into a distance. The last axis is the target's.
+AXIS = np.dtype([(name, np.float64) for name in ("low", "high", "low_fence", "high_fence", "metric")])
+_COVER = np.dtype([("cells", np.int64), ("squared_radius", np.float64), ("quorum", np.int64)])
+
+
+class Territory(NamedTuple):
+    axes: Records
+    centres: Floats  # input × cell
+    crowds: Ints  # the samples in each cell
+    cover: Records  # one element; a cell counts as known ground once it holds a `quorum`
+
+
+def new_territory(inputs: int, cells: int = 1) -> Territory:
+    axes = np.zeros(inputs + 1, AXIS)
+    axes["low_fence"], axes["high_fence"] = -np.inf, np.inf
+    return Territory(
+        axes, np.zeros((inputs, 2 * cells)), np.zeros(2 * cells, np.int64), np.array([(1, 0, 1)], _COVER)
+    )
+
+
+def strays_allowed(samples: int) -> int:
+    """How many samples may lie far out to one side before they are taken for real."""
+    return 0 if samples < 8 else 1 if samples < 200 else 2
+
+
+def fence(columns: Floats) -> Work[tuple[Records, Bools]]:
+    """Axes with fences round all but the few most extreme values, and which samples lie within them."""
+    samples, axes = columns.shape[1], np.zeros(len(columns), AXIS)
+    skipped, within = strays_allowed(samples), np.ones(samples, np.bool_)
+    for axis, column in zip(axes, columns, strict=True):
+        ranked = np.sort(column)
+        low, high = ranked[skipped], ranked[-1 - skipped]
+        axis["low_fence"], axis["high_fence"] = low - _FENCE * (high - low), high + _FENCE * (high - low)
+        within &= (column >= axis["low_fence"]) & (column <= axis["high_fence"])
+        yield 8 + samples / 100
+    return axes, within if 2 * within.sum() > samples else np.ones(samples, np.bool_)
+
+
+def survey(columns: Floats, axes: Records, usable: Bools) -> Work[tuple[Territory, Ints]]:
+    """Cover the `usable` samples with cells. Gives every sample's cell too. `axes` come with fences and metric."""
+    inputs, samples = len(columns) - 1, int(usable.sum())
+    most = min(_SURVEYED_CELLS, 1 + samples // _SAMPLES_A_CELL)
+    territory = new_territory(inputs, most)._replace(axes=axes)
+    for axis, column in zip(axes, columns, strict=True):
+        axis["low"], axis["high"] = column[usable].min(), column[usable].max()
+        yield 5 + samples / 300
+    nearest, distances = np.full(len(usable), np.inf), np.empty(len(usable))
+    cells, farthest, count = np.zeros(len(usable), np.int64), int(usable.argmax()), 0
+    while count < most and nearest[farthest] > _LEAST_RADIUS**2:
+        territory.centres[:, count] = centre = columns[:inputs, farthest].copy()
+        farthest = _claim(columns, usable, axes, centre, count, cells, nearest, distances)
+        count += 1
+        yield 3 + samples * (inputs + 4) / 2000
+    territory.cover[0] = count, max(nearest[farthest], _LEAST_RADIUS**2), min(3, 1 + samples // 200)
+    return territory, cells
+
+
+@entry
+def _claim(
+    columns: Floats,
+    usable: Bools,
+    axes: Records,
+    centre: Floats,
+    cell: int,
+    cells: Ints,
+    nearest: Floats,
+    distances: Floats,
+) -> int:
+    """Give `cell` the samples that are nearer to it than to any other. Gives the usable sample left farthest."""
+    squared_distances(columns, len(cells), axes, centre, distances)
+    farthest, largest = 0, -1.0
+    for slot in range(len(cells)):
+        if distances[slot] < nearest[slot]:
+            nearest[slot], cells[slot] = distances[slot], cell
+        if nearest[slot] > largest and usable[slot]:
+            farthest, largest = slot, nearest[slot]
+    return farthest
+
+
+@vector_kernel
+def squared_distances(points: Floats, count: int, axes: Records, x: Floats, distances: Floats) -> None:
+    """From `x` to the first `count` columns of `points`."""
+    for i in range(count):
+        distances[i] = 0.0
+    for j in range(len(x)):
+        row, position, metric = points[j], x[j], axes[j].metric
+        for i in range(count):
+            difference = (row[i] - position) * metric
+            distances[i] += difference * difference
+
+
+@kernel
+def locate(territory: Territory, x: Floats, distances: Floats) -> tuple[int, int]:
+    """KNOWN, VOID, or NEW_RANGE and the input that is out of range. Leaves the cells' `distances` for `settle`."""
+    cover = territory.cover[0]
+    squared_distances(territory.centres, cover.cells, territory.axes, x, distances)
+    for j in range(len(x)):
+        axis = territory.axes[j]
+        margin = _MARGIN * (axis.high - axis.low)
+        if not axis.low - margin <= x[j] <= axis.high + margin:
+            return NEW_RANGE, j
+    for cell in range(cover.cells):
+        if distances[cell] <= _REACH**2 * cover.squared_radius and territory.crowds[cell] >= cover.quorum:
+            return KNOWN, 0
+    return VOID, 0
+
+
+@kernel
+def is_stray(territory: Territory, x: Floats) -> bool:
+    stray = False
+    for j in range(len(x)):
+        stray |= not territory.axes[j].low_fence <= x[j] <= territory.axes[j].high_fence
+    return stray
+
+
+@kernel
+def settle(territory: Territory, x: Floats, y: float, usable: bool, distances: Floats) -> int:
+    """Count a located sample into its nearest cell. A usable one widens the ranges, and may open a cell."""
+    cover, cell, least = territory.cover[0], 0, np.inf
+    for other in range(cover.cells):
+        if distances[other] < least:
+            cell, least = other, distances[other]
+    if usable:
+        opens = least > cover.squared_radius and cover.cells < len(territory.crowds)
+        if opens:
+            cell = cover.cells
+            cover.cells += 1
+        for j in range(len(x) + 1):
+            axis, value = territory.axes[j], x[j] if j < len(x) else y
+            axis.low, axis.high = min(axis.low, value), max(axis.high, value)
+            if opens and j < len(x):
+                territory.centres[j, cell] = value
+    territory.crowds[cell] += 1
+    return cell
+
+
+@entry
+def assign(
+    territory: Territory, columns: Floats, slots: Ints, usable: Bools, cells: Ints, work: Floats
+) -> None:
+    """`settle` the samples that came during a survey."""
+    x, distances = work[0, : len(columns) - 1], work[1]
+    for slot in slots:
+        for j in range(len(x)):
+            x[j] = columns[j, slot]
+        locate(territory, x, distances)
+        cells[slot] = settle(territory, x, columns[len(x), slot], usable[slot], distances)
