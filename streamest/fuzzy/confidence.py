@@ -37,13 +37,8 @@ def confidence(curve: Curve, y: Floats, starts: Floats, level: float) -> Confide
         unknown = np.tile([-np.inf, np.inf], (count, 1))
         return Confidence(estimate, unknown, unknown, level)
 
-    slopes = curve.gradient(estimate[:, None, None])[:, 0]
-    norms = np.maximum(np.linalg.norm(slopes, axis=1), 1e-150)
-    directions, sizes, _ = np.linalg.svd(slopes / norms[:, None], full_matrices=False)
-    flat = sizes < 1e-8
-    determined = (np.abs(directions[:, flat]) < 1e-4).all(axis=1)
-    deviation = np.sqrt(errors.min() / (len(y) - count))
-    standard_error = deviation * np.linalg.norm(directions[:, ~flat] / sizes[~flat], axis=1) / norms
+    standard_error = np.sqrt(errors.min() / (len(y) - count)) * sensitivity(curve, estimate)
+    determined = np.isfinite(standard_error)
 
     groups = min(len(y), _MOST_REFITS)
     group = np.random.default_rng(0).permutation(len(y)) % groups
@@ -59,3 +54,13 @@ def confidence(curve: Curve, y: Floats, starts: Floats, level: float) -> Confide
 
     jackknife = around(pseudovalues.mean(axis=1), pseudovalues.std(axis=1, ddof=1) / groups**0.5, groups)
     return Confidence(estimate, around(estimate, standard_error, len(y)), jackknife, level)
+
+
+def sensitivity(curve: Curve, theta: Floats) -> Floats:
+    """Each parameter's standard error for unit noise. It is infinite where others can stand in for it."""
+    slopes = curve.gradient(theta[:, None, None])[:, 0]
+    norms = np.maximum(np.linalg.norm(slopes, axis=1), 1e-150)
+    directions, sizes, _ = np.linalg.svd(slopes / norms[:, None], full_matrices=False)
+    flat = sizes < 1e-7
+    errors = np.linalg.norm(directions[:, ~flat] / sizes[~flat], axis=1) / norms
+    return np.where((np.abs(directions[:, flat]) < 1e-4).all(axis=1), errors, np.inf)

@@ -61,9 +61,9 @@ def checked_bounds(bounds: Bounds, defaults: Mapping[str, tuple[float, float]]) 
         if unknown := [name for name in bounds or () if name not in defaults]:
             raise UserError(f"bounds name {unknown[0]!r}, but the parameters are {', '.join(defaults)}")
         bounds = list({**defaults, **(bounds or {})}.values())
-    pairs = np.array(bounds, np.float64)
-    if pairs.shape != (len(defaults), 2):
+    if np.array(bounds, object).shape != (len(defaults), 2):
         raise UserError(f"bounds must hold a (low, high) pair for each of {', '.join(defaults)}")
+    pairs = np.array(bounds, np.float64)
     for name, (low, high) in zip(defaults, pairs, strict=True):
         if not low < high:
             raise UserError(f"the low bound of {name} must be below its high one, not {low:g} and {high:g}")

@@ -39,7 +39,7 @@ class FuzzyLine:
     identified: bool
     """False if every slope has the same objective."""
     tied: bool
-    """Whether other slopes are as good. Of those, this has the least squared error, and then the least size."""
+    """Whether other slopes are as good. Of those, this has the least ΣDᵢ, and then the least size."""
     x: Floats = field(repr=False)
     """The observations, as the four corners of trapezoids."""
     y: Floats = field(repr=False)

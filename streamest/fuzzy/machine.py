@@ -18,7 +18,7 @@ _INSTRUCTION = np.dtype([("operation", np.int64), ("left", np.int64), ("result",
 
 def assemble(formula: Formula, theta: Floats) -> Records:
     """The program of a formula in x, with its parameters set to `theta`."""
-    values = dict(zip(formula.names, theta.tolist(), strict=True))
+    values = dict(zip(formula.names, theta.tolist(), strict=True), x=0.0)
     program: list[tuple[int, int, float]] = []
     pending: list[int] = []
     for kind, operand in formula.program:
@@ -26,7 +26,9 @@ def assemble(formula: Formula, theta: Floats) -> Records:
             pending.pop()
             program.append((_OPERATIONS.index(operand), pending.pop() if kind == "binary" else 0, 0.0))
         else:
-            program.append((INPUT, 0, 0.0) if operand == "x" else (NUMBER, 0, values.get(operand, operand)))
+            program.append(
+                (INPUT if operand == "x" else NUMBER, 0, values[operand] if kind == "name" else operand)
+            )
         pending.append(len(program) - 1)
     return np.array(program, _INSTRUCTION)
 

@@ -60,7 +60,7 @@ def rank(costs: Floats, needed: int) -> tuple[Ints, Ints]:
 
 
 def _crowding(costs: Floats, fronts: Ints) -> Floats:
-    """Each member's distance between its neighbours, for fronts laid end to end in order of the first cost."""
+    """Each member's distance between its neighbours, for fronts laid end to end, each in order."""
     first = (np.diff(fronts, prepend=-1) != 0).ravel()
     last, flat = np.roll(first, -1), costs.reshape(2, -1)
     spans = np.repeat(
@@ -93,11 +93,11 @@ def _breed(genes: Floats, random: np.random.Generator) -> Floats:
     mutated = random.random(children.shape) < _MUTATION
     draw = random.uniform(-1, 1, mutated.sum())
     children[mutated] += np.sign(draw) * (1 - np.abs(draw) ** _EXPONENT)
-    return np.clip(children, 0, 1)
+    return np.asarray(np.clip(children, 0, 1))
 
 
 def _pick(values: NDArray[Scalar], members: Ints) -> NDArray[Scalar]:
     """These members of each run. One flat `take` is several times quicker than `take_along_axis`."""
     runs, size = values.shape[-2:]
     flat = values.reshape(*values.shape[:-2], -1)
-    return flat.take(members + size * np.arange(runs)[:, None], axis=-1)
+    return np.asarray(flat.take(members + size * np.arange(runs)[:, None], axis=-1))

@@ -9,9 +9,9 @@ import numpy as np
 from streamest.arrays import Bools, Floats, Ints
 from streamest.errors import UserError
 from streamest.fuzzy.curve import Curve
-from streamest.fuzzy.joint import Progress, RuleName
+from streamest.fuzzy.joint import Progress
 from streamest.fuzzy.nsga import evolve
-from streamest.fuzzy.ranges import true_range
+from streamest.fuzzy.ranges import RuleName, true_range
 from streamest.fuzzy.triangles import Interval, cut
 
 _UNDEFINED = 1e100  # the cost where the model is not finite
@@ -84,7 +84,7 @@ def deviations(curve: Curve, observed: Floats, rule: RuleName, box: Interval, al
     elif rule == "endpoints":
         predicted = upright.at(ends.transpose(1, 0, 2)[:, :, None])
     else:
-        # Each parameter's two ends get an axis of their own, so a term in one parameter is computed twice only.
+        # Each parameter's ends get their own axis, so a term in one parameter is computed only twice.
         theta = [ends[:, j].reshape(2, *[1] * (j + 1), -1) for j in range(count)]
         corners = upright.at(theta).reshape(2**count, len(observed), -1)
         predicted = np.array([corners.min(axis=0), corners.max(axis=0)])
@@ -92,7 +92,7 @@ def deviations(curve: Curve, observed: Floats, rule: RuleName, box: Interval, al
 
 
 def topsis(costs: Floats, allowed: Bools) -> Ints:
-    """In each run, the allowed member that is relatively closest to the ideal, with both costs weighed alike."""
+    """In each run, the allowed member relatively closest to the ideal. Both costs weigh the same."""
     norms = np.sqrt(np.square(costs).sum(axis=2, keepdims=True, where=allowed))
     scaled = costs / np.where(norms > 0, norms, 1)
     to_ideal = np.hypot(*(scaled - scaled.min(axis=2, keepdims=True, where=allowed, initial=np.inf)))
@@ -102,7 +102,7 @@ def topsis(costs: Floats, allowed: Bools) -> Ints:
 
 
 def c_means(values: Floats, centres: Floats) -> tuple[Floats, Floats]:
-    """Fuzzy c-means in one dimension, with fuzzifier 2. Gives ascending centres and a row of memberships each.
+    """Fuzzy c-means in one dimension, with fuzzifier 2. Gives ascending centres, and the memberships.
 
     >>> c_means(np.array([0.0, 0, 5, 5]), np.array([1.0, 4]))[0].round(6).tolist()
     [0.0, 5.0]

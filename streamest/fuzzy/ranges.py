@@ -6,7 +6,7 @@ and the corners understate the range. Boxes come as ends of shape (p, boxes).
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from streamest.arrays import Floats
 from streamest.fuzzy.curve import Curve
 from streamest.fuzzy.triangles import Interval
 
+RuleName = Literal["auto", "corners", "range", "endpoints"]
+
+_UNDERSTATED = 0.05  # corners that miss less of the range than this are kept, being far quicker
 _INNER_POINTS = 32
 _LINE = np.linspace(-1, 1, 9)
 # A quarter is the spacing of `_LINE`. The repeats let one parameter follow another that has moved.
@@ -50,10 +53,10 @@ def true_range(curve: Curve, box: Interval, radii: tuple[float, ...] = _RADII) -
     return Extremes(values, places)
 
 
-def not_monotone(curve: Curve, box: Interval, share: float) -> list[int]:
-    """The parameters with an extreme inside the box, where the corners miss over `share` of the range."""
+def not_monotone(curve: Curve, box: Interval) -> list[int]:
+    """The parameters with an extreme inside the box, where the corners understate the range."""
     corners, found = at_corners(curve, box).values, true_range(curve, box, _RADII[1:3])
-    allowed = share * (found.values[1] - found.values[0]) + 1e-12 * np.abs(corners)
+    allowed = _UNDERSTATED * (found.values[1] - found.values[0]) + 1e-12 * np.abs(corners)
     missed = ~(np.abs(found.values - corners) <= allowed)
     inside = (found.places > 0) & (found.places < 1) & (box.upper > box.lower)[:, None, :, None]
     return np.flatnonzero((inside & missed).any(axis=(1, 2, 3))).tolist()

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.arrays import Floats, Records
 from streamest.buffer import in_order, new_buffer, with_room
 from streamest.compiled import unchecked
 from streamest.conformal import new_calibration
@@ -65,6 +65,9 @@ class FuzzyRegressor(Estimator):
     answer = FuzzyEstimate
     needs_refit = True
     settings: FuzzySettings
+    _live: live.Live
+    _misfits: int  # how many fits in a row have not matched their samples
+    _waiting: str | None  # why there is no fit yet
 
     def __init__(
         self,
@@ -131,7 +134,7 @@ class FuzzyRegressor(Estimator):
         self._live = self._live._replace(program=self._program(), levels=levels)
         live.rewatch(self._live)
 
-    def _program(self) -> Floats:
+    def _program(self) -> Records:
         fitted = self.summary["parameters"] if self.summary else {}
         peaks = [fitted[name][1] if fitted else 0.0 for name in self._formula.names]
         return assemble(self._formula, np.array(peaks))

@@ -29,7 +29,7 @@ def candidates(errors: Floats, low: float) -> Floats:
     inside = np.flatnonzero((squared > 0) & (edges[:-1] < vertices) & (vertices < edges[1:]))
     t, piece = np.r_[crossings, vertices[inside]], np.r_[np.arange(len(crossings)), inside]
     t, piece = t[t > low], piece[t > low]
-    # Running sums lose digits, most of all far out. Counting that against a t also puts the nearest of ties first.
+    # Running sums lose digits, most of all far out. Counting that against t puts the nearest tie first.
     doubt = _ROUNDING * errors.shape[1] * np.abs(errors).sum(axis=1)
     heights = np.polyval(pieces[:, piece], t) + np.polyval(doubt, np.abs(t))
     best = np.argsort(heights)[: _RECHECKED * errors.shape[1]]

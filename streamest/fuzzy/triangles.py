@@ -34,7 +34,9 @@ def fuzzify(x: ArrayLike, y: ArrayLike) -> Levels:
 def quantiles(group: Ints, values: Floats, shares: ArrayLike) -> Floats:
     """The quantiles of each group's values, a row for each. Groups count from 0, and none is empty."""
     counts = np.bincount(group)[:, None]
-    ranked = values[np.lexsort((values, group))]
+    order = np.argsort(values)
+    # Small integers are sorted by radix, which makes this several times quicker than `lexsort`.
+    ranked = values[order[np.argsort(group[order].astype(np.min_scalar_type(len(counts))), kind="stable")]]
     place = counts.cumsum(axis=0) - counts + (counts - 1) * np.asarray(shares)
     below, above = ranked[np.floor(place).astype(int)], ranked[np.ceil(place).astype(int)]
     return np.asarray(below + (above - below) * (place % 1))
@@ -48,10 +50,25 @@ def cut(numbers: ArrayLike, alpha: ArrayLike) -> "Interval":
     """
     corners, height = np.asarray(numbers, np.float64), np.asarray(alpha, np.float64)
     if not ((height >= 0) & (height <= 1)).all():
-        raise UserError(f"alpha must be between 0 and 1, not {alpha}")
+        raise UserError(f"alpha must be between 0 and 1, not {height}")
     lower = corners[..., 1] - (1 - height) * (corners[..., 1] - corners[..., 0])
     upper = corners[..., -2] + (1 - height) * (corners[..., -1] - corners[..., -2])
     return Interval(np.asarray(lower), np.asarray(upper))
+
+
+def triangles_with_cut(intervals: Floats, alpha: float, bounds: Floats) -> Floats:
+    """One cut fixes only two of a triangle's three values. Take the most symmetric that the bounds allow.
+
+    >>> triangles_with_cut(np.array([[1.0, 3]]), 0.5, np.array([[-9.0, 9]])).tolist()
+    [[0.0, 2.0, 4.0]]
+    """
+    (lower, upper), (low, high) = intervals.T, bounds.T
+    peak = (lower + upper) / 2
+    if 0 < alpha < 1:
+        peak = np.clip(peak, (upper - (1 - alpha) * high) / alpha, (lower - (1 - alpha) * low) / alpha)
+    stretch = 1 / (1 - alpha) if alpha < 1 else 0
+    left, right = peak - (peak - lower) * stretch, peak + (upper - peak) * stretch
+    return np.sort(np.clip([left, peak, right], low, high).T)
 
 
 @dataclass(frozen=True, slots=True)
