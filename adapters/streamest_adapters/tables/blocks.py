@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from streamest.arrays import Bools, Ints
 from streamest.errors import UserError
 
 BLOCK_CHARACTERS = 2**20
@@ -16,15 +15,12 @@ BLOCK_ROWS = 2**15
 LONGEST_LINE = 2**20
 MOST_COLUMNS = 10_000
 
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
-
 
 class Block(NamedTuple):
     cells: dict[str, pl.Series]
-    lines: Integers
+    lines: Ints
     done: float
-    cell_lines: Mapping[str, Integers] = {}
+    cell_lines: Mapping[str, Ints] = {}
     """For columns whose cells come from other lines than their rows do."""
 
     def line(self, column: str, row: int) -> int:
@@ -36,7 +32,7 @@ class Block(NamedTuple):
             return cells.bin.encode("hex").str.replace("^", "0x")
         return cells.dt.to_string("iso:strict") if cells.dtype.is_temporal() else cells.cast(pl.String)
 
-    def refuse(self, column: str, rows: pl.Series | NDArray[np.bool_], problem: str) -> None:
+    def refuse(self, column: str, rows: pl.Series | Bools, problem: str) -> None:
         """Raise a UserError about the first of the marked rows, if there is one."""
         if rows.any():
             row = pl.Series(rows).arg_true()[0]

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from streamest.arrays import Ints
 from streamest.errors import UserError
-from streamest_adapters.tables.blocks import Block, Integers, Text, check_column_count, read_text
+from streamest_adapters.tables.blocks import Block, Text, check_column_count, read_text
 from streamest_adapters.tables.layout import SEPARATORS, find_layout
 from streamest_adapters.tables.options import TableOptions
 
@@ -55,7 +56,7 @@ class Delimited:
             if len(lines):
                 yield Block(dict(zip(self._header, frame, strict=False)), lines, text.done)
 
-    def _check_width(self, spare: pl.DataFrame, lines: Integers) -> None:
+    def _check_width(self, spare: pl.DataFrame, lines: Ints) -> None:
         rows = [column.is_not_null().arg_true()[0] for column in spare if column.count()]
         if rows:
             raise UserError(
@@ -78,7 +79,7 @@ def _is_regular(text: str, separator: str) -> bool:
     )
 
 
-def _split_regular(text: Text, separator: str, width: int) -> tuple[pl.DataFrame, Integers]:
+def _split_regular(text: Text, separator: str, width: int) -> tuple[pl.DataFrame, Ints]:
     frame = pl.read_csv(
         text.text.encode(),
         has_header=False,
@@ -91,7 +92,7 @@ def _split_regular(text: Text, separator: str, width: int) -> tuple[pl.DataFrame
     return frame, text.first_line + np.arange(len(frame))
 
 
-def _split_irregular(text: Text, separator: str, width: int) -> tuple[pl.DataFrame, Integers]:
+def _split_irregular(text: Text, separator: str, width: int) -> tuple[pl.DataFrame, Ints]:
     source = chain(io.StringIO(text.text), iter(text.next_line, ""))
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
     rows, lines, padding, count = [], [], [""] * width, text.text.count("\n")

@@ -9,7 +9,8 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from streamest_adapters.tables.blocks import Block, Floats
+from streamest.arrays import Floats
+from streamest_adapters.tables.blocks import Block
 
 _OTHER = {".": ",", ",": "."}
 _SWITCHES = {"true": "1", "false": "0", "on": "1", "off": "0"}

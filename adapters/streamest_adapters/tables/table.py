@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from streamest.arrays import Floats, Ints
 from streamest.engine.stamps import TimeUnit
 from streamest.errors import UserError
 from streamest_adapters.tables import names
-from streamest_adapters.tables.blocks import Floats, Integers, Source
+from streamest_adapters.tables.blocks import Source
 from streamest_adapters.tables.delimited import Delimited
 from streamest_adapters.tables.long_form import LongForm, long_form_roles
 from streamest_adapters.tables.numbers import NumberReader
@@ -29,11 +30,11 @@ class Chunk:
     numbers: dict[str, Floats]
     """NaN is no reading."""
     texts: dict[str, list[str | None]]
-    times: Integers | None
+    times: Ints | None
     """Nanoseconds."""
     spelled: pl.Series | None
     """The times as they were written."""
-    lines: Integers
+    lines: Ints
     done: float
     """The share of the file read so far."""
 

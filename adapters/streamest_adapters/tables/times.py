@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
+from streamest.arrays import Floats, Ints
 from streamest.engine.stamps import (
     FIRST_EPOCH_TIME,
     HOUR,
@@ -15,7 +16,7 @@ from streamest.engine.stamps import (
     to_nanoseconds,
 )
 from streamest_adapters.tables import dates
-from streamest_adapters.tables.blocks import Block, Floats, Integers, Source
+from streamest_adapters.tables.blocks import Block, Source
 from streamest_adapters.tables.numbers import NumberReader
 from streamest_adapters.tables.options import TableOptions
 
@@ -37,7 +38,7 @@ class TimeReader:
         self._orders: set[str] = {options.dates} if options.dates in dates.FORMATS else set(dates.FORMATS)
         self._first_block = True
 
-    def read(self, block: Block) -> Integers:
+    def read(self, block: Block) -> Ints:
         cells = block.cells[self._column]
         block.refuse(self._column, cells.is_null(), "is empty, but each row needs a time")
         if cells.dtype.is_temporal():
@@ -49,13 +50,13 @@ class TimeReader:
         self._first_block = False
         return times
 
-    def _from_temporal(self, block: Block, cells: pl.Series) -> Integers:
+    def _from_temporal(self, block: Block, cells: pl.Series) -> Ints:
         scale = DAY if cells.dtype == pl.Date else NANOSECONDS[getattr(cells.dtype, "time_unit", "ns")]
         counts = cells.to_physical().cast(pl.Int64).to_numpy()
         block.refuse(self._column, np.abs(counts) > LAST_TIME // scale, _TOO_FAR)
         return np.asarray(counts * scale)
 
-    def _from_text(self, block: Block) -> Integers:
+    def _from_text(self, block: Block) -> Ints:
         cells = block.cells[self._column]
         if ":" not in cells[0] and not dates.readings(cells[0]):
             plain, floats = self._numbers.parse(block, self._column)
@@ -70,7 +71,7 @@ class TimeReader:
             block.refuse(self._column, times.is_null(), "is not a time")
         return times.to_numpy()
 
-    def _from_numbers(self, block: Block, cells: pl.Series, floats: pl.Series) -> Integers:
+    def _from_numbers(self, block: Block, cells: pl.Series, floats: pl.Series) -> Ints:
         values = floats.to_numpy()
         block.refuse(self._column, ~np.isfinite(values), "is not a time")
         if self._stated == "serial":
@@ -128,7 +129,7 @@ class TimeReader:
                 return
 
 
-def _scales(sizes: Floats | Integers, unit: TimeUnit | None) -> Integers:
+def _scales(sizes: Floats | Ints, unit: TimeUnit | None) -> Ints:
     """Nanoseconds in each number's unit."""
     if unit:
         return np.array([NANOSECONDS[unit]])
