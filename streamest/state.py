@@ -45,7 +45,7 @@ def unflatten(fresh: Group, state: State) -> Group:
             # Kernels do not check bounds, so another layout must never reach them.
             if (stored.dtype, stored.ndim) != (value.dtype, value.ndim):
                 raise ValueError(f"the stored array {name!r} has another layout than this estimator's")
-            fields[name] = np.array(stored, order="C")
+            fields[name] = np.array(stored, value.dtype, order="C")
         else:
             fields[name] = type(value)(state[name])
     return type(fresh)(**fields)

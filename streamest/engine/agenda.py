@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import TYPE_CHECKING
 
-from streamest.engine.messages import Answer
+from streamest.engine.messages import Answer, Measurement
 
 if TYPE_CHECKING:
     from streamest.engine.channel import Channel
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 class Agenda:
     def __init__(self) -> None:
         self.answers: list[Answer] = []
+        self.measurements: list[Measurement] | None = None  # kept only for whoever puts a list here
         self.next_alarm: float = math.inf
         self._alarms: list[tuple[int, int, Channel]] = []
         self._order = count()

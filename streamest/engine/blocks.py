@@ -5,6 +5,7 @@ stamp out of order, a lag, another source) takes the usual way.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,12 +26,12 @@ def suits_blocks(feed: Feed) -> bool:
 
 
 def stretches(feed: Feed, times: Ints, values: Floats, whole: Bools) -> Iterator[tuple[slice, bool]]:
-    """Split rows into consecutive stretches, each with whether it is ordinary. Handle each before the next."""
+    """Split rows into stretches, each with whether it is ordinary. Handle each before the next."""
     inputs = [feed.slots[signal] for signal in feed.histories]
     gaps = np.diff(times, prepend=times[0] - 1)
     ordinary = whole & ~np.isnan(values[:, inputs]).any(axis=1) & (gaps > 0) & (gaps <= HOUR)
     edges = [0, *(np.flatnonzero(np.diff(ordinary)) + 1).tolist(), len(times)]
-    for start, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+    for start, end in pairwise(edges):
         while ordinary[start] and end - start >= SHORTEST and not _follows_on(feed, int(times[start])):
             yield slice(start, start + 1), False
             start += 1

@@ -10,10 +10,10 @@ from streamest.engine.alignment import Inputs
 from streamest.engine.feed import Feed, Mode
 from streamest.engine.history import Receipts
 from streamest.engine.late import LateTargets, Target
-from streamest.engine.messages import Answer, Refit
+from streamest.engine.messages import Answer, Measurement, Refit
 from streamest.engine.payloads import Sample
 from streamest.engine.plan import Plan
-from streamest.engine.stamps import SECOND
+from streamest.engine.stamps import LAST_TIME, SECOND
 from streamest.engine.topics import KEY
 from streamest.estimate import Estimate, Quality
 from streamest.state import State, nest, part
@@ -65,9 +65,9 @@ class Channel(ABC):
             self.tally.note("error", repr(error))
         return True
 
-    def fail(self, error: Exception, stamp: Any, now: int) -> None:
+    def fail(self, error: Exception, sample: Sample | None, now: int) -> None:
         self.tally.note("error", repr(error))
-        self._publish_none(Quality.LOST, f"the estimator failed: {error!r}", stamp, now)
+        self._publish_none(Quality.LOST, f"the estimator failed: {error!r}", sample, now)
 
     def refit(self, now: int) -> Refit | None:
         """The refit, if one is due and the model has changed since the last."""
@@ -91,9 +91,7 @@ class Channel(ABC):
     def _step(self, time: int, row: Any, y: float, now: int) -> Estimate:
         measured = not math.isnan(y) and self.inputs.may_learn(time, now)
         estimate = self.model.step(row, y if measured else None, self.inputs.signals_at(time, now))
-        if measured:
-            self.tally.learned += 1
-            self.refit_wanted = True
+        self._count(time, y, measured)
         if estimate.receipt and (self.plan.reach or not measured):
             self.late.receipts.add(time, estimate.receipt)
         return estimate
@@ -105,23 +103,35 @@ class Channel(ABC):
 
     def _learn_late(self, before: float, now: int) -> None:
         for (time, arrival, y), row in self.late.pair(before, now):
-            if self.inputs.may_learn(time, arrival):
+            if allowed := self.inputs.may_learn(time, arrival):
                 receipt = self.late.receipt_at(time, self.wiring.every)
                 self.model.learn(row, y, self.inputs.signals_at(time, arrival), receipt)
-                self.tally.learned += 1
-                self.refit_wanted = True
+            self._count(time, y, allowed)
 
-    def _publish(self, estimate: Estimate, stamp: Any, now: int, valid_for: int, send_by: int) -> None:
+    def _count(self, time: int, y: float, learned: bool) -> None:
+        if learned:
+            self.tally.learned += 1
+            self.refit_wanted = True
+        if self._agenda.measurements is not None and not math.isnan(y):
+            self._agenda.measurements.append(Measurement(self.plan.name, self.key, time, y))
+
+    def _publish(
+        self, estimate: Estimate, time: int, stamp: Any, now: int, valid_for: int, send_by: int
+    ) -> None:
         self._seq += 1
         self._stale_reason = estimate.reason if estimate.quality is Quality.STALE else None
         self.tally.qualities[estimate.quality] += 1
         t = now / SECOND if stamp is None else stamp
-        answer = Answer(self.plan.name, self.key, self.topic, t, self._seq, estimate, now, valid_for, send_by)
+        answer = Answer(
+            self.plan.name, self.key, self.topic, t, time, self._seq, estimate, now, valid_for, send_by
+        )
         self._agenda.answers.append(answer)
 
-    def _publish_none(self, quality: Quality, reason: str, stamp: Any, now: int) -> None:
+    def _publish_none(self, quality: Quality, reason: str, sample: Sample | None, now: int) -> None:
         estimate = self.model.answer(None, None, None, quality, reason)
-        # Bad news that no sample asked for is worth sending however late it is.
-        self._publish(
-            estimate, stamp, now, 0, 2**63 if stamp is None else now + self.inputs.first.feed.clock.silence
-        )
+        if sample:
+            self._publish(
+                estimate, sample.time, sample.stamp, now, 0, now + self.inputs.first.feed.clock.silence
+            )
+        else:  # bad news that no sample asked for is worth sending however late it is
+            self._publish(estimate, now, None, now, 0, LAST_TIME)

@@ -6,9 +6,10 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer
 
-from streamest.engine.stamps import HOUR, NANOSECONDS, SECOND
+from streamest.engine.stamps import HOUR, SECOND
 
-_UNITS = {**NANOSECONDS, "µs": 1000, "min": 60 * SECOND, "m": 60 * SECOND, "h": HOUR, "d": 24 * HOUR}
+_UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": SECOND}
+_UNITS |= {"m": 60 * SECOND, "min": 60 * SECOND, "h": HOUR, "d": 24 * HOUR}
 _TERM = re.compile(r"\s*(\d+(?:\.\d+)?|\.\d+)\s*(ns|us|µs|ms|min|s|m|h|d)\s*")
 _LONGEST = 3650 * _UNITS["d"]
 

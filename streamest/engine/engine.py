@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from streamest.arrays import Floats, Ints
 from streamest.engine import blocks
@@ -54,14 +54,24 @@ class Engine:
         """`advance` has nothing to do until after this time."""
         return self._agenda.next_alarm
 
-    def refits(self, adopted_only: bool = False) -> Iterator[Refit]:
-        """The refits that are due. Each copies its model only when it is reached."""
+    def refits(self, adopted: bool) -> Iterator[Refit]:
+        """The due refits that estimates depend on, or the others. Each copies its model when reached."""
         for channel in list(self.fleet.channels.values()):
             try:
-                if (channel.model.needs_refit or not adopted_only) and (refit := channel.refit(self.now)):
+                if channel.model.needs_refit == adopted and (refit := channel.refit(self.now)):
                     yield refit
             except Exception as error:  # one estimator's fault must not stop the others
                 channel.tally.note("error", repr(error))
+
+    def adoptions(self) -> Iterator[Adoption]:
+        """Run the due refits that estimates depend on, as a virtual clock has time to. Apply each."""
+        for refit in self.refits(adopted=True):
+            try:
+                summary = to_json(refit.job(), inf_nan_mode="null")
+            except Exception as error:
+                self.fleet.plans[refit.estimator].tally.note("error", f"the refit failed: {error!r}")
+            else:
+                yield Adoption(refit.estimator, refit.key, summary, self.now)
 
     def take_row(self, source: str, key: str, sample: Sample, arrival: int) -> list[Answer]:
         """`apply` for a sample that is already decoded, such as a table's row."""
@@ -100,16 +110,10 @@ class Engine:
         return now
 
     def _receive(self, source: str, intake: Intake, key: str, message: Message, now: int) -> None:
-        intake.tally.received += 1
-        intake.tally.heard = now
         stamped = intake.source.time
-        if message.retained and not stamped:
-            return intake.tally.note(
-                "retained", "a retained message has no time of its own, so it is no reading"
-            )
-        samples = intake.read(key, message.payload, now)
+        samples = intake.read(key, message.payload, now, message.retained)
         if not samples or not (feed := self.fleet.feed(source, key)):
-            return None
+            return
         mode = Mode.BACKLOG if message.backlog or message.retained else Mode.ANSWERED
         many = len(samples) > 1
         if many and stamped and (mode is Mode.BACKLOG or intake.source.answer == "last"):
@@ -122,7 +126,6 @@ class Engine:
                 feed.take_undated(sample, now)
             else:
                 feed.take(sample, now, mode)
-        return None
 
     def _take_unanswered(
         self, feed: Feed, intake: Intake, samples: list[Sample], now: int, live: bool

@@ -55,13 +55,15 @@ class Feed:
                 break
         else:
             # Targets alone may come in any order, and say nothing about the inputs' clock.
-            return self._hand_on(sample, arrival, Mode.LATE)
+            self._hand_on(sample, arrival, Mode.LATE)
+            return
 
         verdict = self.clock.judge(time, arrival)
         if verdict is Verdict.JUMP and self._is_late_result(sample):
             verdict = self.clock.judge(time, arrival, patience=self.source.longest_delay)
         if verdict is Verdict.JUMP:
-            return self._jump(sample, arrival, mode)
+            self._jump(sample, arrival, mode)
+            return
         if self.suspect:
             self._reject_suspect()
         if verdict is Verdict.LATE:
@@ -72,7 +74,7 @@ class Feed:
         for slot, add in self._kept:
             if not math.isnan(values[slot]):
                 add(time, values[slot])
-        return self._hand_on(sample, arrival, mode)
+        self._hand_on(sample, arrival, mode)
 
     def take_undated(self, sample: Sample, arrival: int) -> None:
         """Backlog without stamps: its time is unknown, so its readings can pair only with each other."""
@@ -118,7 +120,7 @@ class Feed:
             try:
                 channel.take(self, sample, arrival, mode)
             except Exception as error:  # one estimator's fault must not stop the others
-                channel.fail(error, sample.stamp, arrival)
+                channel.fail(error, sample, arrival)
 
     def _is_late_result(self, sample: Sample) -> bool:
         """Whether it holds a target and makes no step, like a lab result that is also a lagged input."""

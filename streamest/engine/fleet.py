@@ -1,4 +1,4 @@
-"""The feeds and channels of each key, made when the key is first heard from. Without `{key}`, the key is ""."""
+"""The feeds and channels of each key, made when it is first heard. Without `{key}`, the key is empty."""
 
 from streamest.engine.agenda import Agenda
 from streamest.engine.channel import Channel
@@ -19,6 +19,8 @@ class Fleet:
         self.feeds: dict[tuple[str, str], Feed] = {}  # by source and key
         self.channels: dict[tuple[str, str], Channel] = {}  # by estimator and key
         self.keys: set[str] = set()
+        self.tallies = {("source", name): intake.tally for name, intake in self.intakes.items()}
+        self.tallies |= {("estimator", name): plan.tally for name, plan in self.plans.items()}
         self._horizons = horizons(self.plans.values())
         self._equip("")
 
@@ -47,7 +49,7 @@ class Fleet:
             self._equip(key)
 
     def makes_steps(self, source: str) -> bool:
-        """Where sources share a message or a row, those that make steps go last, to see the others' readings."""
+        """Of sources that share a message or a row, these go last, to see the others' readings."""
         return any(plan.sources[0] == source and not plan.wiring.every for plan in self.plans.values())
 
     def rewind(self, now: int) -> None:

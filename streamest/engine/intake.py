@@ -30,8 +30,13 @@ class Intake:
         ]
         self._screens = bool(self._conversions or source.quality or source.id)
 
-    def read(self, key: str, payload: bytes, arrival: int) -> list[Sample]:
+    def read(self, key: str, payload: bytes, arrival: int, retained: bool) -> list[Sample]:
         """The samples of a message that is not a repeat. Each has yet to pass `admits`."""
+        self.tally.received += 1
+        self.tally.heard = arrival
+        if retained and not self.source.time:
+            self.tally.note("retained", "a retained message has no time of its own, so it is no reading")
+            return []
         if len(payload) > self._max_payload:
             self.tally.note("too_large", f"a payload is over max_payload, {self._max_payload} bytes")
             return []
@@ -50,7 +55,7 @@ class Intake:
         return samples
 
     def admits(self, key: str, sample: Sample, one_of_many: bool) -> bool:
-        """Converts the sample's readings in place. Arrays and tables can overlap, so their rows can repeat."""
+        """Converts the readings in place. Arrays and tables can overlap, so `one_of_many` can repeat."""
         if (
             one_of_many
             and self.source.time

@@ -39,7 +39,8 @@ class LateTargets:
 
     def add(self, target: Target) -> None:
         if cause := self._hopeless(target.time):
-            return self._tally.note("unpaired", f"a measurement {cause}")
+            self._tally.note("unpaired", f"a measurement {cause}")
+            return
         insort(self.waiting, target)
         if len(self.waiting) > MOST_WAITING:
             del self.waiting[0]

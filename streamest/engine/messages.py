@@ -34,6 +34,15 @@ class Adoption(NamedTuple):
 Event = Message | Adoption
 
 
+class Measurement(NamedTuple):
+    """A target that was paired with its inputs, for whoever keeps score."""
+
+    estimator: str
+    key: str
+    time: int
+    value: float
+
+
 class Refit(NamedTuple):
     """Slow work on a copy of a model. Its result goes to `topic`, and if `adopt`, back as an `Adoption`."""
 
@@ -52,6 +61,7 @@ class Answer:
     key: str
     topic: str
     t: Any  # the time as the triggering sample spelled it, or else epoch seconds
+    time: int  # the time asked for
     seq: int
     estimate: Estimate
     made: int  # the engine's time
@@ -60,13 +70,14 @@ class Answer:
 
     def encode(self, waited: int = 0) -> bytes:
         """Strict JSON. `waited` is how much of `valid_for` has been used up in queues."""
-        names, read = _published_fields(type(self.estimate))
+        kind: type = type(self.estimate)
+        names, read = _published_fields(kind)
         valid_for = (self.valid_for - waited) / SECOND if self.valid_for > waited else 0.0
         values = (self.t, self.seq, *read(self.estimate), valid_for)
         return to_json(dict(zip(names, values, strict=True)), inf_nan_mode="null")
 
 
 @cache
-def _published_fields(answer: type[Estimate]) -> tuple[tuple[str, ...], Callable[[Estimate], Any]]:
+def _published_fields(answer: type) -> tuple[tuple[str, ...], Callable[[Estimate], Any]]:
     own = [field.name for field in fields(answer) if field.name != "receipt"]
     return ("t", "seq", *own, "valid_for"), attrgetter(*own)

@@ -2,7 +2,6 @@
 
 import math
 import re
-from itertools import product
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -14,7 +13,7 @@ from streamest.estimator import LARGEST
 
 _WORDS = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0, "null": math.nan}
 _UNESCAPED_DOT = re.compile(r"(?<!\\)\.")
-_MOST_POSITIONS = 6  # in one path; each doubles the spellings to try
+_MOST_SPELLINGS = 256  # each number in a path doubles them
 
 
 class Sample(NamedTuple):
@@ -134,8 +133,8 @@ def _steps(path: str) -> list[str]:
 
 def _spellings(path: str) -> list[list[str | int]]:
     """The ways to follow a path: a number is a position or a key, and the whole may be one key with dots."""
-    choices = [(int(step), step) if step.isdecimal() else (step,) for step in _steps(path)]
-    ways: list[list[str | int]] = [
-        ["", *way] for way, _ in zip(product(*choices), range(1 << _MOST_POSITIONS), strict=False)
-    ]
-    return [*ways, ["", path]] if len(choices) > 1 else ways
+    ways: list[list[str | int]] = [[""]]
+    for step in _steps(path):
+        readings: list[str | int] = [int(step), step] if step.isdecimal() else [step]
+        ways = [[*way, reading] for way in ways for reading in readings][:_MOST_SPELLINGS]
+    return [*ways, ["", path]] if len(ways[0]) > 2 else ways

@@ -56,6 +56,8 @@ def restore_parts(engine: Engine, parts: Iterable[Part], *, models_only: bool = 
                 channel.refit_wanted = True
                 if not models_only:
                     channel.restore_state(part("channel", state))
+                if channel.alarm < engine.now:  # it was set aside for a while
+                    channel.rewind(engine.now)
                 filled.add((name, key))
             elif state["model.inputs"]:
                 set_aside.append(stored)

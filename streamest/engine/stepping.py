@@ -23,7 +23,8 @@ class SampledChannel(Channel):
             or math.isnan(values[self.plan.first_slot])
         ):
             self._expect(feed, sample, arrival)
-            return self._learn_late(math.inf, arrival)
+            self._learn_late(math.inf, arrival)
+            return
 
         self._stepped = arrival
         y = values[self._target_slot] if feed is self._target_feed else math.nan
@@ -44,15 +45,16 @@ class SampledChannel(Channel):
         if self.late.waiting:
             self._learn_late(math.inf, arrival)
         if mode is not Mode.ANSWERED:
-            return None
+            return
 
         silent_after = self.inputs.silent_after()
         if estimate is None or arrival > silent_after:
-            return self._publish_none(Quality.STALE, self.inputs.why_stale(time, arrival), stamp, arrival)
+            self._publish_none(Quality.STALE, self.inputs.why_stale(time, arrival), sample, arrival)
+            return
         if silent_after < self.alarm:
             self._agenda.set_alarm(self, silent_after)
         valid_for = silent_after - arrival if whole else self.inputs.fresh_for(time, silent_after - arrival)
-        return self._publish(estimate, stamp, arrival, valid_for, arrival + feed.clock.silence)
+        self._publish(estimate, time, stamp, arrival, valid_for, arrival + feed.clock.silence)
 
     def ring(self, due: int, now: int) -> None:
         if self._stale_reason:
@@ -62,7 +64,8 @@ class SampledChannel(Channel):
         allowed = max(first.feed.clock.silence, first.history.max_age)
         missed_after = (self._stepped or first.feed.clock.heard) + allowed
         if (deadline := min(self.inputs.silent_after(), missed_after)) > due:
-            return self._agenda.set_alarm(self, deadline)
+            self._agenda.set_alarm(self, deadline)
+            return
         reason = self.inputs.why_stale(first.feed.clock.latest or 0, due + 1)
         self._publish_none(
             Quality.STALE, reason or f"{first.signal}: no reading for {in_words(allowed)}", None, due
@@ -94,7 +97,7 @@ class PeriodicChannel(Channel):
         row = None if silent or undated else self.inputs.row_at(time)
         if row is not None:
             valid_for = self.inputs.fresh_for(time, self.inputs.silent_after() - due)
-            self._publish(self._step(time, row, math.nan, due), None, due, valid_for, due + period)
+            self._publish(self._step(time, row, math.nan, due), time, None, due, valid_for, due + period)
         else:
             reason = self.inputs.why_stale(time, due) or f"{self.inputs.first.signal}: no live reading yet"
             if reason != self._stale_reason:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from streamest.engine.durations import Duration
+from streamest.engine.stamps import SECOND
 from streamest.settings import Strict
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
@@ -29,7 +30,7 @@ class Broker(Strict):
     """A client certificate."""
     key_file: str | None = None
     """Its key, if `cert_file` does not hold it. STREAMEST_KEY_PASSWORD unlocks it."""
-    keepalive: Duration = Field("15s", validate_default=True)  # type: ignore[assignment]
+    keepalive: Duration = Field("15s", validate_default=True, ge=SECOND, le=3600 * SECOND)
     """A silent broker is noticed within about twice this."""
 
     @property
@@ -43,6 +44,10 @@ class Broker(Strict):
     @property
     def port(self) -> int:
         return urlsplit(self.url).port or _PORTS[self.scheme]
+
+    @property
+    def origin(self) -> str:
+        return f"{self.scheme}://{urlsplit(self.url).netloc}"
 
     @property
     def secure(self) -> bool:

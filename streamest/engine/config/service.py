@@ -41,6 +41,10 @@ class Config(Strict):
         return {signal: name for name, source in self.sources.items() for signal in source.signals}
 
     @property
+    def state_file(self) -> str:
+        return self.state or f"{self.name}.db"
+
+    @property
     def status_topic(self) -> str:
         return f"streamest/{self.name}/status"
 

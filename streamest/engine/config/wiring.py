@@ -33,7 +33,7 @@ class Wiring(Strict):
     """The default is streamest/<name>/<estimator>, followed by /{key} in a fleet."""
     every: Duration | None = None
     """Step on this period, not on each sample of the first input."""
-    refit_every: Duration = Field("5s", validate_default=True)  # type: ignore[assignment]
+    refit_every: Duration = Field("5s", validate_default=True)
     """How often the model is refitted and published to <publish>/model."""
     learn_when: str | None = None
     """Learn only while this signal is true."""

@@ -1,0 +1,43 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from streamest.errors import UserError
+from streamest_adapters.cli.check import check
+from streamest_adapters.cli.init import init
+from streamest_adapters.cli.replay import replay
+from streamest_adapters.cli.run import run
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (init, check, replay, run):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"streamest {version('streamest')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Streaming estimation for control loops: an estimate, its bounds, and whether to trust it."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="streamest")
+    except UserError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

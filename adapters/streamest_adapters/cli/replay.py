@@ -1,0 +1,121 @@
+"""`streamest replay`."""
+
+import math
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamest.errors import UserError
+from streamest_adapters.cli.arguments import ConfigFile, duration
+from streamest_adapters.cli.table_options import reads_table
+
+if TYPE_CHECKING:
+    from streamest.engine.engine import Engine
+    from streamest_adapters.replay.scores import Scoreboard
+    from streamest_adapters.tables import TableOptions
+
+
+@reads_table
+def replay(
+    config_file: ConfigFile,
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="A table, or a recording.", show_default=False)
+    ],
+    out: Annotated[Path | None, typer.Option(help="Write the estimates to this CSV.")] = None,
+    time: Annotated[str | None, typer.Option(metavar="COLUMN", help="The sample times.")] = None,
+    key: Annotated[str, typer.Option(metavar="COLUMN", help="Each row's unit, for a fleet.")] = "key",
+    delay: Annotated[
+        list[str] | None, typer.Option(metavar="SIGNAL=8s", help="Hand the engine a signal so much later.")
+    ] = None,
+    save_state: Annotated[bool, typer.Option("--save-state", help="Seed the service's state file.")] = False,
+    afresh: Annotated[
+        bool, typer.Option("--afresh", help="Ignore what a recording's service had learned before it.")
+    ] = False,
+    *,
+    table_options: "TableOptions",
+) -> None:
+    """Run the service's engine over a table or a recording, and score it."""
+    from rich.progress import Progress
+
+    from streamest_adapters.cli.console import err
+    from streamest_adapters.config_file import load_config
+
+    config = load_config(config_file)
+    from streamest_adapters.replay.columns import Columns
+    from streamest_adapters.replay.recording import RecordingReplay, is_recording
+    from streamest_adapters.replay.scores import Scoreboard
+    from streamest_adapters.replay.table import TableReplay
+    from streamest_adapters.store.seeding import check_unused, seed_state
+    from streamest_adapters.tables import ResultWriter, open_table
+
+    if out and out.resolve() in {path.resolve() for path in (data, config_file, Path(config.state_file))}:
+        raise UserError(f"--out {out} would overwrite one of this replay's own files")
+    if save_state:
+        check_unused(config)
+    with ExitStack() as stack:
+        scoreboard = stack.enter_context(closing(Scoreboard()))
+        source: RecordingReplay | TableReplay
+        table = None
+        if is_recording(data):
+            if delay or time:
+                raise UserError("a recording has its own times, so --delay and --time do not apply")
+            source = RecordingReplay(config, data, scoreboard, afresh)
+        else:
+            table = open_table(data, table_options)
+            source = TableReplay(Columns(config, table, time, key, _delays(delay or [])), scoreboard)
+        with ExitStack() as writing:
+            writer = writing.enter_context(ResultWriter(out)) if out else None
+            progress = writing.enter_context(
+                Progress(console=err, transient=True, disable=not err.is_terminal)
+            )
+            bar = progress.add_task("Replaying (the first run compiles)", total=1)
+            for columns, done in source.run():
+                if writer:
+                    writer.write(columns)
+                progress.update(bar, completed=done, description="Replaying")
+        _print_scores(source.engine, scoreboard)
+        for note in [*(table.notes() if table else []), *_notes(source.engine)]:
+            err.print(note, soft_wrap=True)
+        if save_state:
+            seed_state(config, source.engine)
+            err.print(f"Saved the models to {config.state_file}", soft_wrap=True)
+
+
+def _delays(options: list[str]) -> dict[str, int]:
+    parts = [option.rpartition("=") for option in options]
+    if not all(signal for signal, _, _ in parts):
+        raise UserError("--delay takes a signal and a duration, such as --delay y=8s")
+    return {signal: duration("--delay", length) for signal, _, length in parts}
+
+
+def _print_scores(engine: "Engine", scoreboard: "Scoreboard") -> None:
+    from rich import box
+    from rich.table import Table
+
+    from streamest_adapters.cli.console import out
+
+    def show(figure: float, form: str = ".4g") -> str:
+        return "-" if math.isnan(figure) else format(figure, form)
+
+    table = Table("estimator", box=box.SIMPLE_HEAD, show_edge=False)
+    for heading in ("measured", "w", "RMSE", "coverage", "good"):
+        table.add_column(heading, justify="right")
+    for name in engine.config.estimators:
+        score = scoreboard.score(name)
+        shares = show(score.coverage, ".1%"), show(score.good, ".1%")
+        table.add_row(name, f"{score.measurements:,}", show(score.w), show(score.rmse), *shares)
+        table.add_row("  last measurement", "", show(score.last_w), show(score.last_rmse), style="dim")
+    out.print(table)
+    out.print(
+        "w = Σ|y − estimate| / Σ|y − mean|: 0 is perfect, and 1 is no better than the mean.", style="dim"
+    )
+
+
+def _notes(engine: "Engine") -> list[str]:
+    return [
+        f"{name}: {count:,} {reason}; the last: {tally.examples[reason]}"
+        for (_, name), tally in engine.fleet.tallies.items()
+        for reason, count in tally.reasons.items()
+    ]

@@ -1,0 +1,14 @@
+"""Optional dependencies."""
+
+from importlib.util import find_spec
+
+from streamest.errors import UserError
+
+_MODULES = {"plot": "bokeh", "metrics": "prometheus_client", "sklearn": "sklearn", "river": "river"}
+
+
+def require(extra: str) -> None:
+    if not find_spec(_MODULES[extra]):
+        raise UserError(
+            f'this needs the {extra} extra: in the streamest checkout, run pip install ".[{extra}]"'
+        )

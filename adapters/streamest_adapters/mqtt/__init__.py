@@ -1,0 +1,1 @@
+"""MQTT: two client libraries behind one small protocol, reconnection, and an embedded broker."""

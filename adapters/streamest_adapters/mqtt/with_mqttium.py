@@ -1,0 +1,120 @@
+"""The default transport. It can hold back an acknowledgement until the message is stored."""
+
+import ssl
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+from mqttium import MQTTProtocolVersion, errors
+from mqttium.api import AsyncClient, Message, Properties, PublishMessage
+
+from streamest.engine.config import Broker
+from streamest.engine.stamps import SECOND
+from streamest_adapters.mqtt.credentials import tls_context, user_and_password
+from streamest_adapters.mqtt.transport import (
+    CONNECT_SECONDS,
+    MOST_QUEUED,
+    ConnectionLost,
+    Login,
+    Refused,
+    check_granted,
+    refusal,
+)
+
+_NEVER_EXPIRES = 0xFFFFFFFF
+_SESSION_TAKEN_OVER = 0x8E
+
+
+class MqttiumTransport:
+    dropped = 0  # a full queue stops the reading of the socket instead
+
+    def __init__(self, client: AsyncClient) -> None:
+        self._client = client
+        self._ending: BaseException | None = None
+        client.on_disconnect = self._note_ending
+
+    async def messages(self) -> AsyncIterator[Message]:
+        with _translated():
+            async for message in self._client.messages():
+                yield message
+        if (
+            isinstance(self._ending, errors.BrokerDisconnectError)
+            and self._ending.reason_code == _SESSION_TAKEN_OVER
+        ):
+            raise ConnectionLost("another client connected with the same id")
+        raise ConnectionLost(str(self._ending or "the connection was closed"))
+
+    async def subscribe(self, patterns: Sequence[str], qos: int = 1) -> None:
+        with _translated():
+            try:
+                # The reply waits behind the backlog. A dead broker is caught by the keep-alive.
+                await self._client.subscribe([(pattern, qos) for pattern in patterns], timeout=3600)
+            except errors.SubscribeError as error:
+                check_granted(patterns, error.result.reason_codes)
+
+    def send(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> bool:
+        try:
+            self._client.publish_nowait(topic, payload, qos=qos, retain=retain)
+        except (errors.FlowControlError, errors.PacketTooLargeError):
+            return False
+        except errors.MQTTError as error:
+            raise ConnectionLost(str(error)) from None
+        return True
+
+    async def deliver(self, topic: str, payload: bytes, qos: int = 1, retain: bool = False) -> None:
+        with _translated():
+            await (await self._client.publish(topic, payload, qos=qos, retain=retain)).wait()
+
+    async def acknowledge(self, messages: Sequence[Any]) -> None:
+        with _translated():
+            for message in messages:
+                await self._client.ack(message)
+
+    def _note_ending(self, cause: BaseException | None) -> None:
+        self._ending = cause
+
+
+@asynccontextmanager
+async def connect(broker: Broker, login: Login) -> AsyncIterator[MqttiumTransport]:
+    username, password = user_and_password(broker)
+    five = broker.protocol == "5"
+    client = AsyncClient(
+        login.client_id,
+        protocol=MQTTProtocolVersion.MQTTv5 if five else MQTTProtocolVersion.MQTTv311,
+        clean_start=not login.durable,
+        connect_properties=Properties({"session_expiry_interval": _NEVER_EXPIRES})
+        if five and login.durable
+        else None,
+        keepalive=broker.keepalive // SECOND,
+        username=username,
+        password=password,
+        will=login.will and PublishMessage(*login.will, qos=1, retain=True),
+        manual_ack=login.durable,
+        max_inbound_inflight=65535,  # Mosquitto 2.0 overruns a smaller window during a backlog
+        max_iterator_messages=MOST_QUEUED,
+        max_write_queue_messages=MOST_QUEUED,
+        max_write_queue_bytes=16 << 20,
+        connect_timeout=CONNECT_SECONDS,
+    )
+    transport = MqttiumTransport(client)
+    try:
+        with _translated():
+            if path := broker.websocket_path:
+                await client.connect_ws(f"{broker.origin}{path}", ssl=tls_context(broker))
+            else:
+                await client.connect(broker.host, broker.port, ssl=tls_context(broker))
+        yield transport
+    finally:
+        await client.disconnect()
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except errors.ConnectRefusedError as error:
+        raise refusal(error.reason_code) from None
+    except (errors.MQTTError, OSError) as error:
+        if isinstance(error.__cause__, ssl.SSLCertVerificationError):
+            raise Refused(f"its certificate is not trusted: {error.__cause__.verify_message}") from None
+        raise ConnectionLost(str(error) or type(error).__name__) from None

@@ -1,0 +1,1 @@
+"""The service's engine over a table or a recording, with scores."""

@@ -1,0 +1,59 @@
+"""Which of a table's columns stands for which part of a config."""
+
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+
+import numpy as np
+
+from streamest.arrays import Floats
+from streamest.engine.config import Config, Source
+from streamest.errors import UserError
+from streamest_adapters.tables import Chunk, Table
+
+
+class Columns:
+    """`config` is the user's, with every source stamped, and a source for each delayed signal."""
+
+    def __init__(
+        self, config: Config, table: Table, time: str | None, key: str, delays: Mapping[str, int]
+    ) -> None:
+        used = {signal for wiring in config.estimators.values() for signal in wiring.all_signals}
+        for signal in delays.keys() - config.source_of.keys():
+            (nearest,) = get_close_matches(signal, config.source_of, n=1, cutoff=0)
+            raise UserError(f"--delay: no source has the signal {signal!r}; the nearest is {nearest!r}")
+
+        self._table, self._column_of = table, dict[str, str]()
+        self.delays: dict[str, int] = {}
+        sources: dict[str, Source] = {}
+        for name, source in config.sources.items():
+            quality = source.quality if source.quality and table.find(source.quality.path) else None
+            for signal, path in source.paths.items():
+                if signal in used:
+                    self._column_of[signal] = signal if table.find(signal) or not table.find(path) else path
+                    own = f"{name} ({signal}, delayed)" if signal in delays else name
+                    signals = (sources[own].signals if own in sources else {}) | {
+                        signal: source.signals[signal]
+                    }
+                    changes = {"signals": signals, "time": "t", "id": None, "quality": quality}
+                    sources[own], self.delays[own] = source.model_copy(update=changes), delays.get(signal, 0)
+        self.config = Config.model_validate(dict(config) | {"sources": sources})
+
+        named = [source for source in config.sources.values() if source.time and table.find(source.time)]
+        self.time = time or table.time or (named[0].time if named else None)
+        self._unit = next((source.time_unit for source in named if source.time == self.time), None)
+        self.key = key if any(source.keyed for source in sources.values()) else None
+        if self.key and not table.find(key):
+            raise UserError(
+                f"the config has a {{key}}, and {table.path} has no column {key!r}; name one with --key"
+            )
+
+    def chunks(self) -> Iterator[Chunk]:
+        texts = [source.quality.path for source in self.config.sources.values() if source.quality]
+        texts += [self.key] if self.key else []
+        return self._table.chunks(
+            [*self._column_of.values()], time=self.time, time_unit=self._unit, texts=texts
+        )
+
+    def readings(self, chunk: Chunk, source: str) -> Floats:
+        signals = self.config.sources[source].signals
+        return np.column_stack([chunk.numbers[self._column_of[signal]] for signal in signals])

@@ -1,0 +1,75 @@
+"""Replaying what `run --record` kept."""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from streamest.engine.config import Config
+from streamest.engine.engine import Engine
+from streamest.engine.messages import Adoption, Answer
+from streamest.engine.recording import MARK, read_lines
+from streamest.engine.snapshot import restore_parts
+from streamest.errors import UserError
+from streamest_adapters.replay.results import Results
+from streamest_adapters.replay.scores import Scoreboard
+
+_BLOCK = 10_000
+
+
+def is_recording(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return file.read(len(MARK)) == MARK
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+
+
+class RecordingReplay:
+    """With `afresh`, the models start empty and refit for themselves, so other settings can be tried."""
+
+    def __init__(self, config: Config, path: Path, scoreboard: Scoreboard, afresh: bool = False) -> None:
+        self.engine, self._path, self._scoreboard, self._afresh = Engine(config), path, scoreboard, afresh
+        scoreboard.follow(self.engine)
+
+    def run(self) -> Iterator[tuple[dict[str, Any], float]]:
+        """Blocks of `--out` columns, with a row for each time that was answered, and the share done."""
+        rows: list[list[Answer]] = []
+        with self._path.open("rb") as file:
+            for entry in read_lines(file):
+                if isinstance(entry, list):
+                    if not self._afresh:
+                        self.engine = Engine(self.engine.config)
+                        restore_parts(self.engine, entry)
+                        self._scoreboard.follow(self.engine)
+                    continue
+                if isinstance(entry, Adoption) and (self._afresh or not self._is_for_us(entry)):
+                    continue
+                answers = self.engine.apply(entry)
+                for adoption in self.engine.adoptions() if self._afresh else ():
+                    answers += self.engine.apply(adoption)
+                self._scoreboard.see(answers)
+                rows += [list(same) for _, same in groupby(answers, lambda answer: (answer.time, answer.key))]
+                if len(rows) >= _BLOCK:
+                    yield self._columns(rows), file.tell() / self._path.stat().st_size
+                    rows = []
+        yield self._columns(rows), 1.0
+
+    def _is_for_us(self, adoption: Adoption) -> bool:
+        channel = self.engine.fleet.channels.get((adoption.estimator, adoption.key))
+        return channel is not None and channel.model.needs_refit
+
+    def _columns(self, rows: list[list[Answer]]) -> dict[str, Any]:
+        plans = self.engine.fleet.plans
+        results = Results(plans, len(rows))
+        for row, answers in enumerate(rows):
+            for answer in answers:
+                results.put(answer.estimator, row, answer.estimate)
+        stamps = [answers[0].t for answers in rows]
+        names = {"t": [t if isinstance(t, str) else json.dumps(t) for t in stamps]}
+        if any(plan.keyed for plan in plans.values()):
+            names["key"] = [answers[0].key for answers in rows]
+        return names | results.columns()

@@ -1,0 +1,138 @@
+"""Replaying a table. Each row arrives at its own time, and a delayed signal so much later."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from itertools import chain, count, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamest.arrays import Floats, Ints
+from streamest.engine.blocks import suits_blocks
+from streamest.engine.config import Source
+from streamest.engine.engine import Engine
+from streamest.engine.messages import Answer
+from streamest.engine.payloads import Sample
+from streamest.engine.stamps import LAST_TIME, SECOND
+from streamest.estimate import Estimate
+from streamest_adapters.replay.columns import Columns
+from streamest_adapters.replay.results import Results
+from streamest_adapters.replay.scores import Scoreboard
+from streamest_adapters.tables import Chunk
+
+
+class _Rows(NamedTuple):
+    chunk: Chunk
+    times: Ints
+    arrivals: Ints
+    readings: dict[str, Floats]  # by source
+    results: Results
+
+
+class TableReplay:
+    def __init__(self, columns: Columns, scoreboard: Scoreboard) -> None:
+        self.engine, self._columns, self._scoreboard = Engine(columns.config), columns, scoreboard
+        scoreboard.follow(self.engine)
+        config = columns.config
+        self._sources = sorted(config.sources, key=self.engine.fleet.makes_steps)
+        self._periodic = any(wiring.every for wiring in config.estimators.values())
+        periods = [w.refit_every for w in config.estimators.values() if w.method.build().needs_refit]
+        self._refit_period, self._refitted = min(periods, default=math.inf), -LAST_TIME
+        self._delayed: list[tuple[int, int, str, str, Sample]] = []
+        self._order = count()
+        self._unwritten: dict[tuple[str, str], Estimate] = {}
+
+    def run(self) -> Iterator[tuple[dict[str, Any], float]]:
+        """Blocks of `--out` columns, each with the share of the table that is done."""
+        for rows in self._blocks():
+            self._take(rows)
+            chunk, key = rows.chunk, self._columns.key
+            names: dict[str, Any] = {"t": rows.times // SECOND if chunk.spelled is None else chunk.spelled}
+            yield names | ({"key": chunk.texts[key]} if key else {}) | rows.results.columns(), chunk.done
+        self._deliver_delayed(math.inf)
+
+    def _blocks(self) -> Iterator[_Rows]:
+        done, before = 0, None
+        for chunk, following in pairwise(chain(self._columns.chunks(), [None])):
+            assert chunk
+            times = arrivals = (
+                SECOND * np.arange(done, done + len(chunk)) if chunk.times is None else chunk.times
+            )
+            if chunk.times is not None:
+                # One wild stamp must not move the clock, so a row arrives at the median of three.
+                after = times[-1] if following is None or following.times is None else following.times[0]
+                earlier, later = (
+                    np.r_[times[0] if before is None else before, times[:-1]],
+                    np.r_[times[1:], after],
+                )
+                arrivals = np.clip(times, np.minimum(earlier, later), np.maximum(earlier, later))
+            done, before = done + len(chunk), times[-1]
+            readings = {source: self._columns.readings(chunk, source) for source in self._sources}
+            yield _Rows(chunk, times, arrivals, readings, Results(self.engine.config.estimators, len(chunk)))
+
+    def _take(self, rows: _Rows) -> None:
+        fleet, (source, *others) = self.engine.fleet, self._sources
+        plain = not (others or self._columns.key or self._columns.delays[source]) and math.isinf(
+            self._refit_period
+        )
+        if not plain or not suits_blocks(feed := fleet.feeds[source, ""]):
+            self._take_each(rows, slice(0, len(rows.times)))
+            return
+        intake, readings = fleet.intakes[source], rows.readings[source]
+        for stretch, answers in self.engine.take_rows(feed, intake, rows.times, readings, rows.arrivals):
+            if answers is None:
+                self._take_each(rows, stretch)
+                continue
+            values, _ = intake.convert_block(readings[stretch])
+            for name, estimates in answers.items():
+                y = values[:, feed.slots[fleet.plans[name].wiring.target]]
+                codes = rows.results.put_block(name, stretch, estimates)
+                self._scoreboard.see_block(name, "", rows.times[stretch], y, [*estimates[:3]], codes)
+
+    def _take_each(self, rows: _Rows, stretch: slice) -> None:
+        engine, columns, texts = self.engine, self._columns, rows.chunk.texts
+        times, arrivals = rows.times[stretch].tolist(), rows.arrivals[stretch].tolist()
+        stamps = times if rows.chunk.spelled is None else rows.chunk.spelled[stretch].to_list()
+        senders: list[tuple[str, Source, Any, Any]] = [
+            (name, engine.config.sources[name], readings.tolist(), (~np.isnan(readings).all(axis=1)).tolist())
+            for name, readings in ((name, rows.readings[name][stretch]) for name in self._sources)
+        ]
+        for at, (time, arrival) in enumerate(zip(times, arrivals, strict=True)):
+            row = stretch.start + at
+            key = (texts[columns.key][row] or "") if columns.key else ""
+            self._deliver_delayed(arrival)
+            for name, source, values, present in senders:
+                if present[at]:
+                    sample = Sample(
+                        time, stamps[at], values[at], source.quality and texts[source.quality.path][row]
+                    )
+                    own_key = key if columns.key and source.keyed else ""
+                    if delay := columns.delays[name]:
+                        heapq.heappush(
+                            self._delayed, (arrival + delay, next(self._order), name, own_key, sample)
+                        )
+                    else:
+                        self._hear(engine.take_row(name, own_key, sample, arrival))
+            self._end_row(arrival)
+            for name, plan in engine.fleet.plans.items():
+                if estimate := self._unwritten.pop((name, key if plan.keyed else ""), None):
+                    rows.results.put(name, row, estimate)
+
+    def _end_row(self, arrival: int) -> None:
+        if self._periodic:
+            self._hear(self.engine.advance(arrival + 1))
+        if abs(arrival - self._refitted) >= self._refit_period:
+            self._refitted = arrival
+            for adoption in self.engine.adoptions():
+                self._hear(self.engine.apply(adoption))
+
+    def _deliver_delayed(self, until: float) -> None:
+        while self._delayed and self._delayed[0][0] <= until:
+            due, _, source, key, sample = heapq.heappop(self._delayed)
+            self._hear(self.engine.take_row(source, key, sample, due))
+
+    def _hear(self, answers: list[Answer]) -> None:
+        self._scoreboard.see(answers)
+        for answer in answers:
+            self._unwritten[answer.estimator, answer.key] = answer.estimate

@@ -1,0 +1,58 @@
+"""The engine's counts, for the status and the log."""
+
+import logging
+import time
+from collections import Counter
+
+from streamest.engine.engine import Engine
+from streamest.engine.published import EstimatorStatus, SourceStatus
+from streamest.engine.stamps import SECOND
+from streamest.engine.tally import Tally
+
+log = logging.getLogger("streamest")
+
+_LOG_PERIOD = 10  # seconds between lines about one cause
+
+
+def source_statuses(engine: Engine) -> dict[str, SourceStatus]:
+    return {
+        name: SourceStatus(
+            received=tally.received,
+            rejected=tally.rejected,
+            age=None if tally.heard is None else (engine.now - tally.heard) / SECOND,
+            reasons=tally.reasons,
+            examples=tally.examples,
+        )
+        for name, tally in ((name, intake.tally) for name, intake in engine.fleet.intakes.items())
+    }
+
+
+def estimator_statuses(engine: Engine) -> dict[str, EstimatorStatus]:
+    return {
+        name: EstimatorStatus(
+            keys=len(engine.fleet.keys) if plan.keyed else 1,
+            learned=plan.tally.learned,
+            qualities=plan.tally.qualities,
+            reasons=plan.tally.reasons,
+            examples=plan.tally.examples,
+        )
+        for name, plan in engine.fleet.plans.items()
+    }
+
+
+class CountLog:
+    """Logs each cause whose count has grown, at a limited rate."""
+
+    def __init__(self, tallies: dict[tuple[str, str], Tally]) -> None:
+        self._tallies = tallies
+        self._logged = {owner: Counter(tally.reasons) for owner, tally in tallies.items()}
+        self._quiet_until: dict[tuple[str, str, str], float] = {}
+
+    def write(self) -> None:
+        now = time.monotonic()
+        for (kind, name), tally in self._tallies.items():
+            for reason, count in (tally.reasons - self._logged[kind, name]).items():
+                if now >= self._quiet_until.get((kind, name, reason), now):
+                    self._quiet_until[kind, name, reason] = now + _LOG_PERIOD
+                    self._logged[kind, name][reason] += count
+                    log.warning(tally.examples[reason], extra={kind: name, "reason": reason, "count": count})

@@ -1,0 +1,53 @@
+"""How long a message has waited for us in the broker's queue and the socket's.
+
+A message carries no trace of that wait, and under overload it can be minutes. So the service sends numbered
+probes to itself through the same queues. While a probe has not come back, whatever is read was ahead of it,
+and has waited at least as long. Brokers queue QoS 0 and QoS 1 apart, so each has its own probes.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+
+from streamest.engine.stamps import SECOND
+
+_BUSY_MESSAGES, _BUSY_PERIOD = 50, SECOND // 20
+
+
+class QueueDelay:
+    """Times are monotonic nanoseconds."""
+
+    def __init__(self, send: Callable[[int], object]) -> None:
+        self._send = send
+        self._away: deque[tuple[int, int]] = (
+            deque()
+        )  # each probe's time of sending, and of what is ahead of it
+        self._sent = self._messages = self._stall = 0
+        self._round_trip = math.inf  # the least seen. Until a probe returns, none is believed.
+
+    def waited(self, now: int, arrival: int) -> int:
+        """For a message read now, which reached our socket no earlier than `arrival`."""
+        self._messages += 1
+        if self._stall < arrival < now:
+            self._stall = arrival
+            self._probe(now, arrival)
+        elif self._messages >= _BUSY_MESSAGES and now - self._sent >= _BUSY_PERIOD:
+            self._probe(now, now)
+        return int(max(0, now - self._away[0][1] - self._round_trip)) if self._away else 0
+
+    def keep_probing(self, now: int) -> None:
+        if now - self._sent >= SECOND:
+            self._probe(now, now)
+
+    def returned(self, sent: int, now: int) -> None:
+        if self._away and self._away[0][0] <= sent <= self._sent:
+            self._round_trip = min(self._round_trip, now - sent)
+            while self._away and self._away[0][0] <= sent:
+                self._away.popleft()
+
+    def _probe(self, now: int, since: int) -> None:
+        self._sent, self._messages = now, 0
+        if math.isinf(self._round_trip):
+            self._away.clear()  # they may never return, and must not pile up
+        self._away.append((now, since))
+        self._send(now)

@@ -1,0 +1,122 @@
+"""Storing events in groups, off the event loop, and acknowledging them only then.
+
+If a write fails, the journal has a hole, so nothing more is appended or acknowledged. The engine carries on,
+and a snapshot is tried every few seconds: the first that succeeds holds everything.
+"""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from streamest.engine.engine import Engine
+from streamest.engine.messages import Event
+from streamest.engine.packing import pack_event
+from streamest.engine.snapshot import Part, export_parts
+from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport
+from streamest_adapters.store import Store
+from streamest_adapters.store.recovery import stored_form
+
+log = logging.getLogger("streamest")
+
+# Whichever comes first brings a snapshot. They bound the recovery time and the file's size.
+SNAPSHOT_EVENTS, SNAPSHOT_BYTES, SNAPSHOT_SECONDS = 50_000, 8 << 20, 600
+
+_RETRY_SECONDS = 2.0
+_IDLE_PAUSE = 0.2  # between commits that no acknowledgement waits on
+_USUAL_WINDOW = 20  # the unacknowledged messages that Mosquitto allows by default
+
+
+class Journal:
+    def __init__(self, store: Store, engine: Engine, set_aside: list[Part]) -> None:
+        self.failure: str | None = None
+        self._store, self._engine, self._set_aside = store, engine, set_aside
+        self._writer = ThreadPoolExecutor(1, "streamest-store")
+        self._group: list[bytes] = []
+        self._transport: Transport | None = None
+        self._unacknowledged: list[Incoming] = []
+        self._widest_window = 0
+        self._wanted, self._turn = asyncio.Event(), asyncio.Lock()
+        self._events = self._bytes = 0  # since the snapshot
+        # The config may have changed, so nothing is appended before a first snapshot.
+        self._snapshot_time: float | None = None
+
+    def serve(self, transport: Transport) -> None:
+        """The broker sends again whatever an earlier connection did not acknowledge."""
+        self._transport, self._unacknowledged = transport, []
+
+    def append(self, event: Event, message: Incoming | None = None) -> None:
+        if self._snapshot_time is not None:  # or else the snapshot to come holds it
+            self._group.append(pack_event(event))
+        if message and message.qos:
+            if not self._unacknowledged:
+                self._wanted.set()
+            self._unacknowledged.append(message)
+
+    async def run(self) -> None:
+        while True:
+            await self.commit()
+            if self.failure:
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), _IDLE_PAUSE)
+                # Larger groups cost less, but a broker with a narrow window stops sending until we reply.
+                await asyncio.sleep(0.02 if self._widest_window > _USUAL_WINDOW else 0.005)
+
+    async def commit(self, snapshot: bool = False) -> None:
+        # A commit cut short would leave it unknown what is stored.
+        await asyncio.shield(self._commit(snapshot))
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self._store.close()
+
+    async def _commit(self, snapshot: bool) -> None:
+        async with self._turn:
+            transport, messages = self._transport, self._unacknowledged[:]
+            self._widest_window = max(self._widest_window, len(messages))
+            self._wanted.clear()
+            try:
+                if write := self._next_write(snapshot):
+                    await asyncio.get_running_loop().run_in_executor(self._writer, write)
+            except (sqlite3.Error, OSError) as error:
+                self._snapshot_time = None
+                self._note(str(error))
+                return
+            self._note(None)
+            if transport is self._transport:
+                del self._unacknowledged[: len(messages)]
+            if self._unacknowledged:
+                self._wanted.set()
+            if transport and messages:
+                with suppress(ConnectionLost):
+                    await transport.acknowledge(messages)
+
+    def _next_write(self, snapshot: bool) -> Callable[[], None] | None:
+        events, self._group = self._group, []
+        packed, now = b"".join(events), time.monotonic()
+        self._events, self._bytes = self._events + len(events), self._bytes + len(packed)
+        if (
+            snapshot
+            or self._snapshot_time is None
+            or self._events >= SNAPSHOT_EVENTS
+            or self._bytes >= SNAPSHOT_BYTES
+            or (self._events and now - self._snapshot_time >= SNAPSHOT_SECONDS)
+        ):
+            self._events, self._bytes, self._snapshot_time = 0, 0, now
+            config, parts = stored_form(self._engine.config), export_parts(self._engine)
+            return partial(self._store.replace, config, parts, self._set_aside)
+        return partial(self._store.append, packed) if events else None
+
+    def _note(self, failure: str | None) -> None:
+        if failure and not self.failure:
+            where = {"file": str(self._store.path), "cause": failure}
+            log.error("cannot store: still estimating, but acknowledging nothing", extra=where)
+        elif self.failure and not failure:
+            log.info("storing again")
+        self.failure = failure

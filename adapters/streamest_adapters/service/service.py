@@ -1,0 +1,107 @@
+"""The service across its connections: the engine, its storage, and its status."""
+
+import asyncio
+import logging
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal, NoReturn, Self
+from uuid import uuid4
+
+from streamest.engine.config import Config
+from streamest.engine.engine import Engine
+from streamest.engine.messages import Answer, Event
+from streamest.engine.published import Status
+from streamest.engine.snapshot import Part
+from streamest.engine.tally import Tally
+from streamest.engine.warmup import warm_up
+from streamest_adapters.mqtt.connection import stay_connected, until_first_ends
+from streamest_adapters.mqtt.transport import Incoming, Login, Transport
+from streamest_adapters.service.counts import CountLog, estimator_statuses, source_statuses
+from streamest_adapters.service.journal import Journal
+from streamest_adapters.service.recorder import Recorder
+from streamest_adapters.service.session import Session
+from streamest_adapters.store import Store, recover
+
+log = logging.getLogger("streamest")
+
+
+class Service:
+    """`async with Service(config) as service: await service.run()`. Cancel it to stop it.
+
+    Entering recovers the stored state and compiles the estimators. Leaving takes a snapshot.
+    """
+
+    def __init__(self, config: Config, record: Path | None = None) -> None:
+        self.config, self._record = config, record
+        self.started, self.instance = time.time(), uuid4().hex[:12]
+        self.state: Literal["starting", "online", "offline"] = "offline"
+        self.connections, self.has_been_online = 0, False
+        self.shed = Tally()
+
+    async def __aenter__(self) -> Self:
+        with ExitStack() as undo:
+            store = Store(self.config.state_file)
+            undo.callback(store.close)
+            self.engine, set_aside = await asyncio.to_thread(self._prepare, store)
+            self._recorder = Recorder(self._record, self.engine) if self._record else None
+            undo.pop_all()
+        self._set_aside = sorted({part.name for part in set_aside})
+        for name in self._set_aside:
+            log.warning(
+                "a saved model no longer fits the config, and is set aside", extra={"estimator": name}
+            )
+        self.journal = Journal(store, self.engine, set_aside)
+        self.count_log = CountLog(self.engine.fleet.tallies | {("service", self.config.name): self.shed})
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await self.journal.commit(snapshot=True)
+        finally:
+            self.journal.close()
+            if self._recorder:
+                self._recorder.close()
+
+    @property
+    def login(self) -> Login:
+        """The client id and last will, which an application's own client should use too."""
+        will = Status(state="offline", started=self.started, connection=self.instance)
+        topic, payload = self.config.status_topic, will.model_dump_json(exclude_unset=True).encode()
+        return Login(f"streamest-{self.config.name}", durable=True, will=(topic, payload))
+
+    async def run(self) -> NoReturn:
+        """Serve on the configured broker, reconnecting as needed. Raises UserError if it refuses us."""
+        await stay_connected(self.config.broker, self.login, self.serve)
+
+    async def serve(self, transport: Transport) -> None:
+        """Serve on one connection, until it raises ConnectionLost."""
+        self.connections += 1
+        self.journal.serve(transport)
+        storing = [self.journal.run(), *([self._recorder.run()] if self._recorder else [])]
+        await until_first_ends(Session(self, transport).run(), *storing)
+
+    def apply(self, event: Event, message: Incoming | None = None) -> list[Answer]:
+        self.journal.append(event, message)
+        if self._recorder:
+            self._recorder.append(event)
+        return self.engine.apply(event)
+
+    def status(self) -> Status:
+        sources = source_statuses(self.engine)
+        return Status(
+            state=self.state,
+            started=self.started,
+            connection=f"{self.instance}.{self.connections}",
+            received=self.engine.received,
+            rejected=sum(source.rejected for source in sources.values()),
+            shed=self.shed.reasons,
+            storage=f"failing: {self.journal.failure}" if self.journal.failure else "ok",
+            set_aside=self._set_aside,
+            sources=sources,
+            estimators=estimator_statuses(self.engine),
+        )
+
+    def _prepare(self, store: Store) -> tuple[Engine, list[Part]]:
+        warm_up(self.config)
+        return recover(self.config, store.take_contents())

@@ -1,0 +1,61 @@
+"""Listening to a config's sources as a guest, to see whether their payloads are read as meant."""
+
+import asyncio
+import math
+import time
+from dataclasses import dataclass, field
+
+from streamest.engine.config import Config
+from streamest.engine.intake import Intake
+from streamest.engine.stamps import SECOND
+from streamest.engine.topics import key_in
+from streamest.errors import UserError
+from streamest_adapters.mqtt.connection import connect, guest, listen, until_first_ends
+from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Refused
+
+
+@dataclass
+class Heard:
+    intake: Intake
+    payload: str = ""  # the start of the last
+    readings: dict[str, float] = field(default_factory=dict)
+
+
+class Survey:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.sources = {
+            name: Heard(Intake(source, config.max_payload)) for name, source in config.sources.items()
+        }
+        self._began = self._ended = time.time_ns()
+
+    @property
+    def seconds(self) -> float:
+        return (self._ended - self._began) / SECOND
+
+    def age(self, heard: Heard) -> float:
+        return (self._ended - (heard.intake.tally.heard or self._began)) / SECOND
+
+    async def listen(self, seconds: float) -> None:
+        broker = self._config.broker
+        try:
+            async with connect(broker, guest("check")) as transport:
+                self._began = time.time_ns()
+                await until_first_ends(
+                    listen(transport, self._config.subscriptions, self._take), asyncio.sleep(seconds)
+                )
+        except (ConnectionLost, Refused) as error:
+            raise UserError(f"cannot use the broker at {broker.url}: {error}") from None
+        finally:
+            self._ended = time.time_ns()
+
+    def _take(self, message: Incoming) -> None:
+        for heard in self.sources.values():
+            intake = heard.intake
+            if (key := key_in(message.topic, intake.source.topic)) is not None:
+                heard.payload = message.payload[:300].decode(errors="replace")
+                samples = intake.read(key, message.payload, time.time_ns(), message.retain)
+                for sample in samples:
+                    if intake.admits(key, sample, len(samples) > 1):
+                        readings = zip(intake.source.signals, sample.values, strict=True)
+                        heard.readings |= {name: value for name, value in readings if not math.isnan(value)}

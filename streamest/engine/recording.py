@@ -1,0 +1,63 @@
+"""A recording: JSON Lines, with a line for the starting state and then one for each event."""
+
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+
+from streamest.engine.messages import Adoption, Event, Message
+from streamest.engine.packing import FORMAT_VERSION, pack_state, unpack_state
+from streamest.engine.snapshot import Part
+from streamest.errors import UserError
+
+MARK = b'{"streamest_recording":'
+
+
+def start_line(parts: Iterable[Part] = ()) -> bytes:
+    """Each start of a service adds one, so that a recording spans restarts."""
+    state = [[*part[:-1], b64encode(pack_state(part.state)).decode()] for part in parts]
+    return _line({"streamest_recording": FORMAT_VERSION, "state": state})
+
+
+def event_line(event: Event) -> bytes:
+    # Escaping the bytes that are not UTF-8 keeps every payload exact, and the usual ones readable.
+    fields = event._asdict().items()
+    return _line(
+        {
+            k: v.decode(errors="surrogateescape") if isinstance(v, bytes) else v
+            for k, v in fields
+            if v is not False
+        }
+    )
+
+
+def read_lines(lines: Iterable[bytes]) -> Iterator[list[Part] | Event]:
+    """Raises UserError for a damaged line, unless a crash cut it short: then a start or the end follows."""
+    damaged = None
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        if damaged and not line.startswith(MARK):
+            raise UserError(f"line {damaged} of the recording is damaged")
+        try:
+            entry, damaged = _entry(line), None
+        except UserError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError):
+            damaged = number
+        else:
+            yield entry
+
+
+def _entry(line: bytes) -> list[Part] | Event:
+    fields = json.loads(line)
+    if version := fields.get("streamest_recording"):
+        if version > FORMAT_VERSION:
+            raise UserError(f"the recording has format {version}, from a newer streamest")
+        return [Part._make([*names, unpack_state(b64decode(state))]) for *names, state in fields["state"]]
+    body = "payload" if "topic" in fields else "summary"
+    fields[body] = fields[body].encode(errors="surrogateescape")
+    return Message(**fields) if body == "payload" else Adoption(**fields)
+
+
+def _line(fields: dict[str, object]) -> bytes:
+    return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
