@@ -9,7 +9,7 @@ from streamest.arrays import Floats, Ints
 from streamest.estimate import Estimate
 from streamest.estimator import Summary
 from streamest.tol.blame import MOST_BLAMED
-from streamest.tol.box import coefficient_bounds
+from streamest.tol.cover import coefficient_bounds
 from streamest.tol.fit import TolFit, around, json_box
 
 Compatibility = Literal["strong", "weak", "none"]
@@ -50,9 +50,7 @@ def summarise(window: Floats, first: int, groups: list[Floats], inexact: Ints) -
         return dict.fromkeys(("verdict", "tol", "coef", "hull", "inner_box", "coef_bounds")) | {"samples": 0}
     summary = TolFit(window).summary()
     summary["critical_samples"] = [first + row for row in summary.pop("critical_rows")]
-    anything = np.full((len(window) // 2 - 1, 2), (-np.inf, np.inf))
-    found = [coefficient_bounds(cells, inexact) if cells.size else anything for cells in groups]
-    boxes = np.array([box for box in found if box is not None])
+    boxes = np.array([box for cells in groups for box in coefficient_bounds(cells, inexact)])
     return summary | {
         "samples": window.shape[1],
         "coef_bounds": json_box(around(boxes)) if len(boxes) else None,

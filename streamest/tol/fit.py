@@ -47,11 +47,12 @@ def fit_tol(
     ends = _ends(x_lower, x_upper, y_lower, y_upper)
     width, rows = ends.shape[1:]
     cells = np.empty((2 * width, rows))
-    np.add(ends[1], ends[0], out=cells[:width])
-    np.subtract(ends[1], ends[0], out=cells[width:])
-    cells /= 2
-    if not (cells[width:].min() >= 0 and ends[0].min() >= -LARGEST and ends[1].max() <= LARGEST):
-        raise _first_fault(ends)
+    with np.errstate(invalid="ignore", over="ignore"):
+        np.add(ends[1], ends[0], out=cells[:width])
+        np.subtract(ends[1], ends[0], out=cells[width:])
+    cells *= 0.5
+    if not (cells[width:].min() >= 0 and np.vdot(ends, ends) <= LARGEST**2):
+        _refuse_faults(ends)
     if weak is not False:
         weak = np.asarray(weak)
         if weak.dtype != bool or weak.shape not in ((), (rows,)):
@@ -74,7 +75,7 @@ class TolFit:
     def __init__(self, cells: Floats, limits: Floats | None = None) -> None:
         """`cells` are a table's columns, with the input radii of weak rows negated."""
         self._table, self._m = table_of(cells), len(cells) // 2 - 1
-        self._limits = np.full((self._m, 2), (-math.inf, math.inf)) if limits is None else limits
+        self._limits = np.array([(-math.inf, math.inf)] * self._m) if limits is None else limits
         self._matrix, self._shift = coefficient_map(self._table)
         self.tol, bases = max(map(self._best_in, self._regions()), key=lambda found: found[0])
         point, self._members = bases.points[0], bases.members[0]
@@ -171,10 +172,7 @@ class TolFit:
 
     def _regions(self) -> Iterator[Floats]:
         """Boxes that make up the limits, and in each of which Tol is concave."""
-        low, high = self._limits.T
-        open_signs = np.flatnonzero(
-            (self._table.columns["low"][self._m + 1 : -1] < 0) & (low < 0) & (high > 0)
-        )
+        open_signs = _open_signs(self._limits, self._table.columns["low"][self._m + 1 : -1] < 0)
         if len(open_signs) > MOST_OPEN_SIGNS:
             raise UserError(
                 "weak compatibility doubles in cost with each inexact input whose sign is open: "
@@ -182,15 +180,14 @@ class TolFit:
             )
         for ends in itertools.product((0, 1), repeat=len(open_signs)):
             region = self._limits.copy()
-            region[open_signs, list(ends)] = 0.0
+            for column, end in zip(open_signs, ends, strict=True):
+                region[column, end] = 0.0
             yield region
 
     def _program(self, region: Floats, *, margin: bool, grace: float = 0.0) -> Program:
-        signs = (region[:, 0] >= 0) * 2.0 - 1
-        radii = self._table.columns["high"][self._m + 1 : -1]
-        terms = linear_terms(signs)
-        lifted = np.flatnonzero((radii > 0) & (region[:, 0] < 0) & (region[:, 1] > 0))
-        fixed = lift(terms, lifted.tolist(), margin=margin)
+        terms = linear_terms(np.where(region[:, 0] >= 0, 1.0, -1.0))
+        lifted = _open_signs(region, self._table.columns["high"][self._m + 1 : -1] > 0)
+        fixed = lift(terms, lifted, margin=margin)
         columns, ends = np.nonzero(np.isfinite(region))
         if len(columns):
             walls = np.zeros((len(columns), fixed.shape[1]))
@@ -215,6 +212,10 @@ class TolFit:
             capped = new_program(program.terms, fixed, margin=True, pooled=6 * self._m + 16)
             _proven(solve(capped, bases, self._table, objective))
         return tol, bases
+
+
+def _open_signs(box: Floats, among: Bools) -> list[int]:
+    return [j for j, (low, high) in enumerate(box.tolist()) if among[j] and low < 0 < high]
 
 
 def _proven(value: float) -> float:
@@ -254,12 +255,14 @@ def _ends(x_lower: ArrayLike, x_upper: ArrayLike, y_lower: ArrayLike, y_upper: A
     return ends
 
 
-def _first_fault(ends: Floats) -> UserError:
+def _refuse_faults(ends: Floats) -> None:
     sane = (np.abs(ends) <= LARGEST).all(axis=0)
-    row, column = np.argwhere(~(sane & (ends[0] <= ends[1])).T)[0]
-    name = "y" if column == ends.shape[1] - 1 else f"column {column} of x"
-    fault = "its lower end is above its upper" if sane[column, row] else f"it must lie within ±{LARGEST:g}"
-    return UserError(f"row {row}, {name} is {ends[:, column, row].tolist()}: {fault}")
+    for row, column in np.argwhere(~(sane & (ends[0] <= ends[1])).T):
+        name = "y" if column == ends.shape[1] - 1 else f"column {column} of x"
+        fault = (
+            "its lower end is above its upper" if sane[column, row] else f"it must lie within ±{LARGEST:g}"
+        )
+        raise UserError(f"row {row}, {name} is {ends[:, column, row].tolist()}: {fault}")
 
 
 def _limits(limits: ArrayLike, coefficients: int) -> Floats:

@@ -108,7 +108,7 @@ def scan(program: Program, table: Table, point: Floats, since: int, tolerance: f
 
 @vector_kernel
 def _sum_columns(sums: Floats, start: float, cells: Floats, slot: int, addends: Records, count: int) -> None:
-    """sums = start + Σ (column − origin)·factor, four columns to a pass so as to store the sums less often."""
+    """sums = start + Σ (column − origin)·factor, four columns a pass so as to store the sums less often."""
     for i in range(len(sums)):
         sums[i] = start
     for j in range(count, count + -count % 4):

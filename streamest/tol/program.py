@@ -6,7 +6,8 @@ Each row gives two constraints, one for each side:
 
 Uⱼ = slope·z[source] + offset stands in for ±|βⱼ|. For strong compatibility it is a variable of its own, held
 above |βⱼ| by two fixed constraints. For weak compatibility it is −|βⱼ| within an orthant, or minus a chord
-of |βⱼ|. The margin t, where a program has one, is its last variable.
+of |βⱼ|; a term marked `split` is taken with each sign in turn. The margin t, where a program has one, is its
+last variable.
 
 An optimum rests on few rows. So the solver works on a small pool of constraints that were lately of use,
 and passes over the table only when the pool is satisfied.
@@ -23,9 +24,9 @@ from streamest.tol.table import Table, coefficients
 
 NO_ROW = np.iinfo(np.int64).max  # the row of a constraint that came from none, and so is never evicted
 
-BLOCK = 256  # rows priced at a time, to stay in the first-level cache
+BLOCK = 128  # rows priced at a time, to stay in the first-level cache
 
-TERM = np.dtype([("source", np.int64), ("slope", np.float64), ("offset", np.float64)])
+TERM = np.dtype([("source", np.int64), ("slope", np.float64), ("offset", np.float64), ("split", np.int64)])
 _ADDEND = np.dtype([("column", np.int64), ("origin", np.float64), ("factor", np.float64)])
 _ENTRY = np.dtype([("row", np.int64), ("side", np.float64), ("used", np.int64)])
 _STATUS = np.dtype(
@@ -71,7 +72,7 @@ def lift(terms: Records, columns: list[int], *, margin: bool) -> Floats:
     m = len(terms)
     fixed = np.zeros((2 * len(columns), m + len(columns) + margin + 1))
     for k, j in enumerate(columns):
-        terms[j] = (m + k, 1.0, 0.0)
+        terms[j] = (m + k, 1.0, 0.0, False)
         fixed[2 * k, j], fixed[2 * k + 1, j] = 1.0, -1.0
         fixed[2 * k, m + k] = fixed[2 * k + 1, m + k] = -1.0
     return fixed

@@ -14,7 +14,7 @@ from streamest.estimator import Estimator, Job, Signals
 from streamest.state import State, flatten, nest, part, unflatten
 from streamest.tol.answers import Compatibility, TolEstimate, contradiction, summarise
 from streamest.tol.blame import evidence, oldest_sample, samples_at_fault
-from streamest.tol.box import renew_chords
+from streamest.tol.cover import renew_cover
 from streamest.tol.samples import Sampler
 from streamest.tol.settings import TolSettings
 from streamest.tol.table import coefficient_map, in_order, room, with_room
@@ -165,7 +165,7 @@ class TolRegressor(Estimator):
         for group in self._groups:
             done = _enclose(group, samples, answers, 0)
             while done < count:
-                renew_chords(group, self._sampler.inexact)
+                renew_cover(group, self._sampler.inexact)
                 done = _enclose(group, samples, answers, done)
         _track(self._window, samples, answers)
 

@@ -6,6 +6,7 @@ If the stated errors hold for every sample of a group, the true coefficients are
 
 That is a polyhedron only within an orthant. So |βⱼ| is replaced by its chord over a box around the set.
 The chord is exact where the box fixes the sign and too large elsewhere, so the range is never too narrow.
+Where a chord would be much too large, both signs are solved for instead. `cover` makes these choices.
 
 To tolerate q outliers the samples are dealt to q + 1 groups. One of them is clean, so the union of the
 groups' ranges holds the truth.
@@ -29,14 +30,12 @@ from streamest.tol.table import Table, append, coefficients, evict, new_table, o
 # As kernels of their own, the solver's callers would each have it compiled into them once more.
 _inlined: Callable[[Function], Function] = numba.njit(inline="always")
 
-_STATUS = np.dtype(
-    [(name, np.int64) for name in ("number", "groups", "window", "seen", "boxed", "box_until", "refuted")]
-    + [("margin", np.float64)]
-)
+_COUNTS = ("number", "groups", "window", "seen", "covered", "covered_until", "splits", "refuted")
+_STATUS = np.dtype([*((name, np.int64) for name in _COUNTS), ("margin", np.float64)])
 
 
 class Group(NamedTuple):
-    """`seen` counts the samples of all groups. The chords hold, if `boxed`, until it reaches `box_until`."""
+    """`seen` counts the samples of all groups. The relaxed terms hold until it reaches `covered_until`."""
 
     table: Table
     witness: Program  # the weak margin in one orthant: a point where it is not negative shows compatibility
@@ -57,7 +56,7 @@ def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exa
         new_bases(m + 1),
         new_program(linear_terms(np.zeros(m)), np.zeros((0, m + 1)), margin=False, pooled=20 * m + 4),
         new_bases(m, min(2 * m, 16)),
-        np.array([(number, groups, window, 0, exact, 2**62 if exact else 0, False, 0.0)], _STATUS),
+        np.array([(number, groups, window, 0, exact, 2**62 if exact else 0, 0, False, 0.0)], _STATUS),
         np.zeros(m + 1),
     )
 
@@ -81,13 +80,13 @@ _sample_number = kernel(sample_number)
 def enclose(group: Group, samples: Floats, answers: Records, start: int) -> int:
     """Widen each answer, if there are any, to this group's range, and then learn its sample.
 
-    Stops at a sample that needs a new box, and gives its index.
+    Stops at a sample that needs a new cover, and gives its index.
     """
     table, status = group.table, group.status[0]
     span, m = table.span[0], coefficients(table)
     for i in range(start, len(samples)):
         if len(answers):
-            if status.seen >= status.box_until:
+            if status.seen >= status.covered_until:
                 return i
             _answer(group, samples[i], answers[i:])
         if not math.isnan(samples[i, m]):
@@ -114,19 +113,36 @@ def _answer(group: Group, sample: Floats, answers: Records) -> None:
     lower, upper, witnessed = -math.inf, math.inf, True
     if table.span[0].first < table.span[0].end:
         witnessed = _find_witness(group)
-        for side in (-1.0, 1.0):
-            constant = _aim(group, sample, side)
-            if status.boxed and upper > -math.inf and not math.isnan(constant):
-                lower = -upper
-                upper = constant + maximise(group.relaxed, group.relaxed_bases, table, group.scratch)
+        if status.covered:
+            lower, upper = _output_range(group, sample)
     status.refuted = upper == -math.inf and not witnessed
     if status.refuted:
         answer.refuted += 1
         answer.widening = min(answer.widening, -status.margin)
     else:
-        # What the solver left unproven, or found empty in spite of a witness, is not bounded.
+        # A set found empty in spite of a witness bounds nothing.
         answer.model_lower = min(answer.model_lower, lower if math.isfinite(lower) else -math.inf)
         answer.model_upper = max(answer.model_upper, upper if math.isfinite(upper) else math.inf)
+
+
+@_inlined
+def _output_range(group: Group, sample: Floats) -> tuple[float, float]:
+    """The least and the largest output over the cover, or (inf, -inf) if it is empty."""
+    program, lower, upper = group.relaxed, math.inf, -math.inf
+    for orthant in range(1 << group.status[0].splits):
+        signs = orthant
+        for term in program.terms:
+            if term.split:
+                term.slope, signs, program.status[0].frame = 2.0 * (signs & 1) - 1, signs >> 1, -1
+        for side in (-1.0, 1.0):
+            constant = _aim(group, sample, side)
+            reach = maximise(program, group.relaxed_bases, group.table, group.scratch)
+            if reach == -math.inf and side < 0:
+                break
+            if not math.isfinite(reach + constant):
+                return -math.inf, math.inf
+            lower, upper = min(lower, side * (reach + constant)), max(upper, side * (reach + constant))
+    return lower, upper
 
 
 @_inlined
@@ -160,8 +176,8 @@ def _aim(group: Group, sample: Floats, side: float) -> float:
     constant = side * table.columns[m].origin
     for j in range(m):
         column, term, radius = table.columns[j], group.relaxed.terms[j], sample[m + 1 + j]
-        group.scratch[j] = (side * (sample[j] - column.origin) - radius * term.slope) / column.scale
-        constant -= radius * term.offset
-        if column.spread == 0 and group.scratch[j] != 0:
-            return math.nan
+        slope = (side * (sample[j] - column.origin) - radius * term.slope) / column.scale
+        unknown = math.isnan(slope) or (column.spread == 0 and slope != 0)
+        group.scratch[j] = 0.0 if unknown else slope
+        constant -= math.nan if unknown else radius * term.offset
     return float(constant)

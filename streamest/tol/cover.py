@@ -1,0 +1,130 @@
+"""How a united set is covered by polyhedra: a box around it, chords of |β| over the box, and splits by sign."""
+
+import itertools
+import math
+
+import numpy as np
+
+from streamest.arrays import Floats, Ints, Records
+from streamest.tol.program import Program, linear_terms, new_program
+from streamest.tol.simplex import extents
+from streamest.tol.table import Table, coefficient_map, in_order, least_squares, rounding_at, table_of
+from streamest.tol.united import Group
+
+MOST_SPLITS = 4  # each doubles the cost of an answer
+_LOOSE = 0.03  # chords may overstate a sample's allowance by this share before signs are split
+_ROUNDS = 8
+_WORTHWHILE = 0.7  # tightening goes on until it leaves this share of every chord's gap
+_LONG, _BRIEF = 3, 32  # a cover lasts for the samples kept, over this
+_FEW = 24  # with fewer samples, splitting every sign is cheaper than boxing them so often
+
+
+def renew_cover(group: Group, inexact: Ints) -> None:
+    """Cover the group's set for a stretch of samples ahead, from only those rows that will outlast it."""
+    status, (first, end) = group.status[0], group.table.span[["first", "end"]].item()
+    seen, window, groups = int(status["seen"]), int(status["window"]), int(status["groups"])
+    kept = min(seen, window)
+    terms, stretch = _every_sign_split(inexact, len(group.relaxed.terms)), _FEW
+    if kept >= _FEW or terms is None:
+        # The rows that outlast a long stretch can be too few for a tight cover.
+        for stretch in (kept // _LONG, kept // _BRIEF):
+            lasting = max(first, math.ceil((seen + stretch - window) / groups))
+            if lasting < end:
+                table = table_of(in_order(group.table, lasting))
+                terms, tight = _cover(table, inexact, group.relaxed.status["grace"][0])
+                if tight:
+                    break
+    status["covered"], status["covered_until"] = terms is not None, seen + stretch + 1
+    if terms is not None and terms.tobytes() != group.relaxed.terms.tobytes():
+        status["splits"] = terms["split"].sum()
+        group.relaxed.terms[:], group.relaxed.status["frame"] = terms, -1
+
+
+def coefficient_bounds(cells: Floats, inexact: Ints) -> list[Floats]:
+    """Boxes, each with a (low, high) row for every coefficient, that together hold the united set."""
+    m = len(cells) // 2 - 1
+    everything = [np.full((m, 2), (-math.inf, math.inf))]
+    if not cells.size:
+        return everything
+    table = table_of(cells)
+    matrix, shift = coefficient_map(table)
+    _, y, inverse = least_squares(table)
+    grace = 4 * rounding_at(table, inverse @ y)
+    terms = _cover(table, inexact, grace)[0] if len(inexact) else linear_terms(np.zeros(m))
+    if terms is None:
+        return everything
+    boxes = []
+    for signs in itertools.product((-1.0, 1.0), repeat=int(terms["split"].sum())):
+        terms["slope"][terms["split"] > 0] = signs
+        if (box := extents(_relaxation(terms, grace), table, matrix)) is not None:
+            boxes.append(box + shift[:, None])
+    return boxes
+
+
+def _cover(table: Table, inexact: Ints, grace: float) -> tuple[Records | None, bool]:
+    """Terms whose polyhedra hold the united set, if any were found, and whether they hold it tightly."""
+    m = len(table.columns) // 2 - 1
+    box = _first_box(table, inexact, grace)
+    if box is None:
+        return _every_sign_split(inexact, m), len(inexact) <= MOST_SPLITS
+    terms = _chords(box, inexact, m)
+    directions = np.diag(1 / table.columns["scale"][:m])[inexact]
+    for _ in range(_ROUNDS):
+        undecided = (box[:, 0] < 0) & (box[:, 1] > 0)
+        if not undecided.any():
+            return terms, True
+        found = extents(_relaxation(terms, grace), table, directions[undecided])
+        if found is None:
+            return terms, True
+        box[undecided] = found.clip(box[undecided, :1], box[undecided, 1:])
+        looser, terms = terms, _chords(box, inexact, m)
+        if (terms["offset"] <= _WORTHWHILE * looser["offset"]).all():
+            break
+
+    radii = table.cells[m + 1 :].mean(axis=1)
+    allowed = _LOOSE * (radii[-1] + radii[inexact] @ np.abs(np.clip(0, box[:, 0], box[:, 1])))
+    gaps = -terms["offset"] * radii[:-1]
+    for j in np.argsort(-gaps)[:MOST_SPLITS]:
+        if gaps.sum() > allowed:
+            terms[j], gaps[j] = (j, 1.0, 0.0, True), 0.0
+    return terms, gaps.sum() <= 3 * allowed
+
+
+def _every_sign_split(inexact: Ints, m: int) -> Records | None:
+    terms = linear_terms(np.zeros(m))
+    terms["split"][inexact] = True
+    return terms if len(inexact) <= MOST_SPLITS else None
+
+
+def _relaxation(terms: Records, grace: float) -> Program:
+    m = len(terms)
+    return new_program(terms, np.zeros((0, m + 1)), margin=False, pooled=8 * m + 8, grace=grace)
+
+
+def _chords(box: Floats, inexact: Ints, m: int) -> Records:
+    """Terms that are at most −|βⱼ| all over the box."""
+    slopes, offsets = np.zeros(m), np.zeros(m)
+    for j, (low, high) in zip(inexact.tolist(), box.tolist(), strict=True):
+        if low < 0 < high:
+            slopes[j], offsets[j] = (low + high) / (low - high), 2 * low * high / (high - low)
+        else:
+            slopes[j] = -1.0 if low >= 0 else 1.0
+    return linear_terms(slopes, offsets)
+
+
+def _first_box(table: Table, inexact: Ints, grace: float) -> Floats | None:
+    """The Bauer–Skeel box of the inexact columns' coefficients, which needs no signs.
+
+    With C a left inverse of X, |β − Cy| ≤ |C|e + |C|R|β|. That bounds |β| if |C|R is a contraction.
+    """
+    m, cells = len(table.columns) // 2 - 1, table.cells
+    x, y, inverse = least_squares(table)
+    scale, point, inverse = table.columns["scale"][inexact], inverse @ y, inverse[inexact]
+    flaws = np.abs(inverse @ x.T - np.eye(m)[inexact])
+    size, centre = np.abs(inverse), point[inexact]
+    growth = size @ cells[m + 1 + inexact].T / scale
+    if flaws.max() > 1e-6 or np.abs(np.linalg.eigvals(growth)).max() > 0.99:
+        return None
+    radius = size @ (cells[-1] + grace) + 2 * flaws @ np.abs(point)
+    radius += growth @ np.linalg.solve(np.eye(len(inexact)) - growth, np.abs(centre) + radius)
+    return np.asarray((centre[:, None] + radius[:, None] * (-1, 1)) / scale[:, None])
