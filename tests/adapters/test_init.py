@@ -11,6 +11,7 @@ from streamest.engine.payloads import Decoder
 from streamest.errors import UserError
 from streamest_adapters.cli.init import init
 from streamest_adapters.tables import open_table
+from streamest_sim import curves
 
 PHASE = np.linspace(0, 8 * np.pi, 2000)
 NOISE = np.random.default_rng(0).normal(size=(3, len(PHASE)))
@@ -60,6 +61,12 @@ def test_the_tracker_is_for_branches_along_an_ordered_path(run, truth, order, ki
     source, estimator = run(csv(t=np.arange(len(x)), x=x, y=y, truth=truth[order]))
     assert plan(estimator) == (kind, ["x"], "y")
     assert source.time == "t"
+
+
+@pytest.mark.parametrize("curve", [curves.ellipse, curves.spiral, curves.figure_of_eight])
+def test_noisy_simulated_curves_get_the_tracker(run, curve):
+    samples = curve(1000, noise=0.3, laps=5)
+    assert plan(run(csv(t=np.arange(1000), **samples._asdict()))[1]) == ("tracker", ["x"], "y")
 
 
 def test_branches_that_another_input_explains_are_not_a_loop(run):
