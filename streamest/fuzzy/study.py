@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 
 from streamest.arrays import Floats
 from streamest.errors import UserError
-from streamest.estimator import LARGEST
 from streamest.fuzzy.curve import Bounds, Curve, Model, checked_bounds
 from streamest.fuzzy.formula import MOST_PARAMETERS, Formula
 from streamest.fuzzy.least_squares import valleys
-from streamest.fuzzy.triangles import Levels, fuzzify
+from streamest.fuzzy.triangles import Levels, fuzzify, long_form
 
 MOST_LEVELS = 10_000
 
@@ -32,7 +31,7 @@ def new_study(
 ) -> Study:
     model = Formula(model) if isinstance(model, str) else model
     defaults = model.bounds if isinstance(model, Formula) else _parameters_of(model, bounds)
-    x, y = _measurements(x, y)
+    x, y = long_form(x, y)
     levels = fuzzify(x, y)
     count, size = len(defaults), len(levels.counts)
     if not count <= size <= MOST_LEVELS:
@@ -63,16 +62,3 @@ def _parameters_of(model: Model, bounds: Bounds) -> dict[str, tuple[float, float
     if not 1 <= len(names[:count]) <= MOST_PARAMETERS:
         raise UserError(f"a model has 1 to {MOST_PARAMETERS} named or bounded parameters, not {count}")
     return dict.fromkeys(names[:count], (-np.inf, np.inf))
-
-
-def _measurements(x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
-    inputs, targets = np.asarray(x, np.float64), np.asarray(y, np.float64)
-    if inputs.ndim not in (1, 2) or targets.ndim not in (1, 2) or inputs.shape[-1] != len(targets):
-        raise UserError(f"x needs a value for each row of y, not shapes {inputs.shape} and {targets.shape}")
-    measured = ~np.isnan(targets)
-    inputs, targets = inputs[..., measured.nonzero()[0]], targets[measured]
-    if not len(targets):
-        raise UserError("there are no measurements to fit")
-    if not (np.abs(inputs) <= LARGEST).all() or not (np.abs(targets) <= LARGEST).all():
-        raise UserError(f"x and y must be finite, and within ±{LARGEST:g}")
-    return inputs, targets

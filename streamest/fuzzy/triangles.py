@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from streamest.arrays import Floats, Ints
 from streamest.errors import UserError
+from streamest.estimator import LARGEST
 
 
 class Levels(NamedTuple):
@@ -20,15 +21,32 @@ class Levels(NamedTuple):
 
 
 def fuzzify(x: ArrayLike, y: ArrayLike) -> Levels:
-    """Gather the `y` of equal `x`. With several inputs, `x` has a row for each.
+    """Gather the `y` of equal `x`. The arguments are those of `long_form`.
 
     >>> fuzzify([2, 1, 2, 2], [7, 4, 5, 10]).triangles.tolist()
     [[4.0, 4.0, 4.0], [5.0, 7.0, 10.0]]
     """
-    inputs = np.asarray(x, np.float64)
+    inputs, targets = long_form(x, y)
     levels, level = np.unique(inputs, axis=None if inputs.ndim == 1 else 1, return_inverse=True)
-    triangles = quantiles(level.ravel(), np.asarray(y, np.float64), [0, 0.5, 1])
+    triangles = quantiles(level.ravel(), targets, [0, 0.5, 1])
     return Levels(levels, triangles, np.bincount(level.ravel()))
+
+
+def long_form(x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+    """An x for each y that was measured.
+
+    With several inputs, `x` has a row for each. `y` may have a row of replicates for each x. NaN is none.
+    """
+    inputs, targets = np.asarray(x, np.float64), np.asarray(y, np.float64)
+    if inputs.ndim not in (1, 2) or targets.ndim not in (1, 2) or inputs.shape[-1] != len(targets):
+        raise UserError(f"x needs a value for each row of y, not shapes {inputs.shape} and {targets.shape}")
+    measured = ~np.isnan(targets)
+    inputs, targets = inputs[..., measured.nonzero()[0]], targets[measured]
+    if not len(targets):
+        raise UserError("there are no measurements to fit")
+    if not (np.abs(inputs) <= LARGEST).all() or not (np.abs(targets) <= LARGEST).all():
+        raise UserError(f"x and y must be finite, and within ±{LARGEST:g}")
+    return inputs, targets
 
 
 def quantiles(group: Ints, values: Floats, shares: ArrayLike) -> Floats:

@@ -245,7 +245,8 @@ def test_a_fit_undefined_at_a_new_level_is_replaced(random):
 def test_a_refit_loads_neither_numba_nor_scipy(random):
     model = deferred()
     model.run(np.tile(LEVELS, 3), random.random(24))
-    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer)()['fitted'], {'numba', 'scipy'} & sys.modules.keys())"
+    script = "import pickle, sys; fit = pickle.load(sys.stdin.buffer)()\n"
+    script += "print(fit['fitted'], {'numba', 'scipy'} & sys.modules.keys())"
     done = subprocess.run(
         [sys.executable, "-c", script], input=pickle.dumps(model.refit()), capture_output=True
     )

@@ -1,0 +1,169 @@
+"""`streamest fit fuzzy`: interval parameters for a nonlinear model, from a table of replicates."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from streamest.errors import UserError
+from streamest_adapters.cli.console import err, out
+from streamest_adapters.cli.fuzzy_options import AsJson, Data, Responses, Where, named, progress_bar, read
+from streamest_adapters.cli.table_options import reads_table
+
+if TYPE_CHECKING:
+    from streamest.fuzzy.confidence import Confidence
+    from streamest.fuzzy.result import FuzzyFit
+    from streamest_adapters.tables import TableOptions
+
+_MODEL = "line, reaction, michaelis_menten, inhibition, exponential, logistic, or a formula: 'a*x/(b+x)'."
+
+
+def _paper(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="With --method paper")
+
+
+@reads_table
+def fuzzy(
+    data: Data,
+    model: Annotated[str, typer.Option(help=_MODEL)] = "line",
+    x: Annotated[
+        list[str] | None,
+        typer.Option("--x", help="The input's column. Several are x1, x2… in a formula.", metavar="COLUMN"),
+    ] = None,
+    y: Responses = None,
+    where: Where = None,
+    bound: Annotated[
+        list[str] | None,
+        typer.Option(help="Limit a parameter. An end may be empty.", metavar="NAME=LOW:HIGH"),
+    ] = None,
+    start: Annotated[
+        list[str] | None, typer.Option(help="A guess, for each parameter or none.", metavar="NAME=VALUE")
+    ] = None,
+    method: Annotated[
+        Literal["joint", "paper"], typer.Option(help="Five cuts at once, or Türkşen's genetic search.")
+    ] = "joint",
+    alpha: Annotated[float | None, typer.Option(help="Fit this one cut alone.", min=0, max=1)] = None,
+    rule: Annotated[
+        Literal["auto", "corners", "range", "endpoints"], typer.Option(help="How the model's range is found.")
+    ] = "auto",
+    confidence: Annotated[float, typer.Option(help="For the least-squares and jackknife intervals.")] = 0.95,
+    runs: Annotated[int, _paper("Runs of NSGA-II.")] = 300,
+    population: Annotated[int, _paper("Members in each run.")] = 70,
+    generations: Annotated[int, _paper("Generations in each run.")] = 50,
+    seed: Annotated[int, _paper("The seed of its random numbers.")] = 0,
+    as_json: AsJson = False,
+    *,
+    table_options: "TableOptions",
+) -> None:
+    """Fit triangular fuzzy parameters to replicated measurements."""
+    from pydantic_core import to_json
+
+    from streamest import fit_fuzzy
+    from streamest.fuzzy.formula import Formula
+    from streamest.fuzzy.paper import PaperOptions
+
+    formula = Formula(model, [f"x{i + 1}" for i in range(len(x))] if x and len(x) > 1 else ["x"])
+    bounds = {name: _limits(text) for name, text in named("--bound", bound).items()}
+    guesses = named("--start", start)
+    if guesses and guesses.keys() != set(formula.names):
+        raise UserError(f"give --start for each of {', '.join(formula.names)}")
+    paper = PaperOptions(runs, population, generations, seed)
+    measured = read(data, x, y, where, table_options)
+    with progress_bar() as progress:
+        fit = fit_fuzzy(
+            formula,
+            measured.x[:, 0] if len(formula.inputs) == 1 else measured.x.T,
+            measured.y,
+            bounds,
+            method,
+            alpha=alpha,
+            start=[_number("--start", guesses[name]) for name in formula.names] if guesses else None,
+            rule=rule,
+            paper=paper,
+            progress=progress,
+        )
+        crisp = fit.confidence(confidence)
+    result = {
+        "model": formula.text,
+        "inputs": dict(zip(formula.inputs, measured.inputs, strict=True)),
+        "responses": measured.responses,
+        "method": method,
+    } | _figures(fit, crisp)
+    if as_json:
+        out.out(to_json(result, inf_nan_mode="null", ensure_ascii=True).decode())
+    else:
+        _show(result)
+
+
+def _number(option: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise UserError(f"{option}: {text!r} is not a number") from None
+
+
+def _limits(text: str) -> tuple[float, float]:
+    low, colon, high = text.partition(":")
+    if not colon:
+        raise UserError(f"--bound takes NAME=LOW:HIGH, but {text!r} has no colon")
+    return _number("--bound", low) if low else -math.inf, _number("--bound", high) if high else math.inf
+
+
+def _figures(fit: "FuzzyFit", crisp: "Confidence") -> dict[str, Any]:
+    columns = {
+        "triangle": fit.parameters,
+        "interval": fit.intervals,
+        "least_squares": crisp.estimate,
+        "wald": crisp.wald,
+        "jackknife": crisp.jackknife,
+    }
+    found = fit.compromises
+    return {
+        "measurements": len(fit.study.y),
+        "levels": len(fit.study.levels.counts),
+        "rule": fit.rule,
+        "alpha": fit.alpha,
+        "objective": fit.objective,
+        "confidence": crisp.level,
+        "parameters": {
+            name: {key: column[row].tolist() for key, column in columns.items()}
+            for row, name in enumerate(fit.names)
+        },
+        "clusters": found and {"alphas": found.centres.tolist(), "sizes": found.sizes.tolist()},
+        "warnings": fit.warnings,
+    }
+
+
+def _show(result: dict[str, Any]) -> None:
+    inputs = ", ".join(f"{name} is {column}" for name, column in result["inputs"].items() if name != column)
+    out.out(f"{', '.join(result['responses'])} = {result['model']}" + f", where {inputs}" * bool(inputs))
+    out.out(
+        f"{result['measurements']:,} measurements at {result['levels']:,} levels; objective {result['objective']:.6g}"
+    )
+    if clusters := result["clusters"]:
+        sizes = (f"{size} near {alpha:.2f}" for alpha, size in zip(*clusters.values(), strict=True))
+        out.out(f"The runs chose α in three clusters: {', '.join(sizes)}")
+    percent = f"{100 * result['confidence']:g}%"
+    fuzzy_columns = {"triangle": "Triangle", "interval": f"Interval at α = {result['alpha']:.3g}"}
+    crisp_columns = {
+        "least_squares": "Least squares",
+        "wald": f"{percent} Wald",
+        "jackknife": f"{percent} jackknife",
+    }
+    for columns in (fuzzy_columns, crisp_columns):
+        _show_table(result["parameters"], columns)
+    out.out("\nFuzzy intervals show the replicates' scatter. They are not confidence intervals.")
+    for warning in result["warnings"]:
+        err.out(f"Warning: {warning}")
+
+
+def _show_table(parameters: dict[str, dict[str, Any]], columns: dict[str, str]) -> None:
+    from rich.table import Column, Table
+
+    table = Table(
+        *(Column(title, overflow="fold") for title in ("", *columns.values())), box=None, pad_edge=False
+    )
+    for name, figures in parameters.items():
+        cells = (figures[key] if isinstance(figures[key], list) else [figures[key]] for key in columns)
+        table.add_row(name, *(", ".join(f"{number:.6g}" for number in cell) for cell in cells))
+    out.print("", table)

@@ -1,0 +1,63 @@
+"""Replicated measurements from a table: in long form, with a row each, or in wide form, with a column each."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from streamest.arrays import Bools, Floats
+from streamest.errors import UserError
+from streamest_adapters.tables import Table
+from streamest_adapters.tables.names import fold, listed
+
+
+class Measured(NamedTuple):
+    inputs: list[str]
+    responses: list[str]
+    x: Floats  # a column for each input
+    y: Floats  # a column for each response; NaN was not measured
+    notes: list[str]
+
+
+def read_replicates(table: Table, x: list[str], y: list[str], where: dict[str, str]) -> Measured:
+    """By default the input is the column x, or the first of numbers, and the rest are its replicates."""
+    stated = [table.find(name) or name for name in (*x, *y, *where)]
+    if len(set(stated)) < len(stated):
+        raise UserError("a column can be named only once by --x, --y and --where")
+    others = [name for name in table.names if name not in stated]
+    if not x or not y:
+        first = next(table.chunks(others)).numbers if others else {}
+        numeric = [name for name, values in first.items() if not np.isnan(values).all()]
+        if not x:
+            numeric.sort(key=lambda name: {"x": 0, "y": 2}.get(fold(name), 1))
+            x, numeric = numeric[:1], numeric[1:]
+        # Replicates' names differ only by a number, or by a last letter that stands alone.
+        alike = len({re.sub(r"\d+|[\W_][a-z]$", "", name.casefold()) for name in numeric}) == 1
+        if not x or not (y or alike):
+            raise UserError(
+                f"{table.path}: give the input as --x and the response as --y, of {listed(table.names)}"
+            )
+        y = y or numeric
+
+    rows = table.read([*x, *y], texts=list(where))
+    inputs, responses = (np.column_stack([rows.numbers[name] for name in names]) for names in (x, y))
+    chosen = ~np.isnan(responses).all(axis=1)
+    for column, text in where.items():
+        chosen &= _matching(column, rows.texts[column], text)
+    notes, complete = table.notes(), ~np.isnan(inputs).any(axis=1)
+    if len(skipped := rows.lines[chosen & ~complete]):
+        notes.append(f"rows without an input are left out: {len(skipped):,}, the first at line {skipped[0]}")
+    if unused := [name for name in others if name not in (*x, *y)]:
+        notes.append(f"rows are pooled whatever they hold in {listed(unused[:8])}; --where picks some")
+    if not (chosen := chosen & complete).any():
+        raise UserError(f"{table.path}: no row has numbers for both {listed(x)} and {listed(y)}")
+    return Measured(x, y, inputs[chosen], responses[chosen], notes)
+
+
+def _matching(column: str, cells: list[str | None], text: str) -> Bools:
+    matches = {cell: fold(cell or "") == fold(text) for cell in dict.fromkeys(cells)}
+    if not any(matches.values()):
+        raise UserError(
+            f"no row has {text!r} in {column!r}. It holds {listed([cell or '' for cell in matches][:8])}"
+        )
+    return np.array([matches[cell] for cell in cells])
