@@ -7,6 +7,7 @@ import typer
 
 from streamest.errors import UserError
 from streamest_adapters.cli.check import check
+from streamest_adapters.cli.demo import demo
 from streamest_adapters.cli.init import init
 from streamest_adapters.cli.replay import replay
 from streamest_adapters.cli.run import run
@@ -14,7 +15,7 @@ from streamest_adapters.cli.run import run
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (init, check, replay, run):
+for command in (demo, init, check, replay, run):
     app.command()(command)
 
 

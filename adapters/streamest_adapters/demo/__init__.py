@@ -1,0 +1,1 @@
+"""The demo: an embedded broker, a simulated robot and plant, the real service, and a live view."""
