@@ -26,7 +26,7 @@ class Inputs:
         self.taps = [tap(*lagged) for lagged in wiring.lagged]
         self.first = self.taps[0]
         self._clocks = list(dict.fromkeys(tap.feed.clock for tap in self.taps))
-        self._side = [tap(signal) for signal in wiring.method.signals()]
+        self._side = [tap(signal) for signal in wiring.settings.signals()]
         self._switch = tap(wiring.learn_when) if wiring.learn_when else None
 
     def row_at(self, time: int) -> list[float] | None:

@@ -26,7 +26,7 @@ class Channel(ABC):
         self.plan, self.wiring, self.tally, self.key = plan, plan.wiring, plan.tally, key
         self.topic = plan.topic.replace(KEY, key)
         self.feeds = list(dict.fromkeys(feed_of.values()))
-        self.model = self.wiring.method.build()
+        self.model = self.wiring.settings.build()
         self.model.defer_refits()
         self.inputs = Inputs(self.wiring, feed_of)
         self._target_feed = feed_of[self.wiring.target]

@@ -84,7 +84,7 @@ def _model_terms(config: Config, name: str) -> Any:
     wiring = config.estimators[name]
     signals = [*wiring.lagged, (wiring.target, 0)]
     return {
-        "settings": wiring.method.model_dump(mode="json"),
+        "settings": wiring.settings.model_dump(mode="json"),
         "lags": [lag for _, lag in signals],
         "units": _units(config, (signal for signal, _ in signals)),
     }

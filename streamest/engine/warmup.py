@@ -8,9 +8,9 @@ from streamest.engine.config import Config
 def warm_up(config: Config) -> None:
     """Drive a scratch copy of each estimator through every verb that the engine uses."""
     for wiring in config.estimators.values():
-        model = wiring.method.build()
+        model = wiring.settings.build()
         model.defer_refits()
-        signals = dict.fromkeys(wiring.method.signals(), 1.0)
+        signals = dict.fromkeys(wiring.settings.signals(), 1.0)
         rows = [[2 + math.cos(0.4 * n + i) for i in range(len(wiring.inputs))] for n in range(48)]
         for row in rows:
             model.learn(row, sum(row), signals, model.step(row, sum(row), signals).receipt)

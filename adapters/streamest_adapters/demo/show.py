@@ -29,7 +29,7 @@ async def show(seconds: float, as_json: bool) -> None:
     async with AsyncExitStack() as stack:
         config_file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "demo.toml")
         url = await stack.enter_async_context(embedded_broker())
-        config_file.write_text(CONFIG.replace("BROKER", url))
+        await asyncio.to_thread(config_file.write_text, CONFIG.replace("BROKER", url))
         config = load_config(config_file)
         err.print(f"Broker on {url}. Compiling the estimators, which is slow only the first time...")
         with err.status("Compiling"):

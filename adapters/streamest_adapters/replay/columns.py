@@ -36,7 +36,9 @@ class Columns:
                     }
                     changes = {"signals": signals, "time": "t", "id": None, "quality": quality}
                     sources[own], self.delays[own] = source.model_copy(update=changes), delays.get(signal, 0)
-        self.config = Config.model_validate(dict(config) | {"sources": sources})
+        self.config = Config(
+            **{name: getattr(config, name) for name in Config.model_fields} | {"sources": sources}
+        )
 
         named = [source for source in config.sources.values() if source.time and table.find(source.time)]
         self.time = time or table.time or (named[0].time if named else None)

@@ -39,7 +39,7 @@ class Wiring(Strict):
     """Learn only while this signal is true."""
 
     @cached_property
-    def method(self) -> Settings:
+    def settings(self) -> Settings:
         method = METHODS[self.kind]
         return method(
             **{name: getattr(self, name) for name in self.model_fields_set & {*method.model_fields}}
@@ -53,7 +53,7 @@ class Wiring(Strict):
     @property
     def side_signals(self) -> tuple[str, ...]:
         """The signals that it reads beside its inputs and target."""
-        return self.method.signals() + ((self.learn_when,) if self.learn_when else ())
+        return self.settings.signals() + ((self.learn_when,) if self.learn_when else ())
 
     @property
     def all_signals(self) -> tuple[str, ...]:
@@ -63,7 +63,7 @@ class Wiring(Strict):
     def _check_inputs(self) -> Self:
         if (self.target, 0) in self.lagged:
             raise ValueError(f'the target can be an input only with a lag, such as "{self.target}@1s"')
-        self.method.check_inputs(len(self.inputs))
+        self.settings.check_inputs(len(self.inputs))
         return self
 
 
