@@ -1,1 +1,1 @@
-"""The tracker method."""
+"""Following a curve that has several y for one x."""

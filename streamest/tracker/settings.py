@@ -1,21 +1,61 @@
 """The settings of `BranchTracker`."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from streamest.settings import Settings
+from streamest.settings import Coverage, KernelName, Settings, Window
 
 if TYPE_CHECKING:
     from streamest.tracker.tracker import BranchTracker
 
+TrackerMethod = Literal["filter", "nadaraya_watson", "sequential", "gated"]
+
 
 class TrackerSettings(Settings):
-    model_config = ConfigDict(json_schema_extra={"examples": [{}]})
+    """Follows a curve that has several y for one x: a route, or a hysteresis loop."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {},
+                {"ahead": [0.2, 0.5]},
+                {"invert": "wanted"},
+            ]
+        }
+    )
 
     kind: Literal["tracker"] = "tracker"
+    window: Window = 20_000
+    """The most points kept. The filter adds one only after moving, and at most one a sample."""
+    coverage: Coverage = 0.9
+    ahead: Annotated[tuple[NonNegativeFloat, ...], Field(max_length=64)] = ()
+    """Distances further along the branch, in the units of x, at which to give the target too."""
+    invert: Annotated[str, Field(min_length=1)] | None = None
+    """A signal that holds a wanted y. Each answer then gives the x that reaches it. Needs a single input."""
+    method: TrackerMethod = "filter"
+    """The filter keeps its branch from x alone. The others are the paper's kernel estimators."""
+    kernel: KernelName = "triangular"
+    """The kernel of the paper's estimators."""
+    width: PositiveFloat | None = None
+    """The kernel's width in the units of x and y, as in the paper. By default, leave-one-out chooses it."""
+
+    @model_validator(mode="after")
+    def _suit_the_method(self) -> Self:
+        if self.method != "filter" and (self.ahead or self.invert):
+            raise ValueError(f'`ahead` and `invert` need method = "filter", not "{self.method}"')
+        if self.method == "filter" and (self.width or self.kernel != "triangular"):
+            raise ValueError("`kernel` and `width` belong to the paper's methods: set `method`, or drop them")
+        return self
 
     def build(self) -> "BranchTracker":
         from streamest.tracker.tracker import BranchTracker
 
         return BranchTracker(**self.model_dump(exclude={"kind"}))
+
+    def signals(self) -> tuple[str, ...]:
+        return (self.invert,) if self.invert else ()
+
+    def check_inputs(self, count: int) -> None:
+        if self.invert and count != 1:
+            raise ValueError(f"`invert` needs a single input, but there are {count}")

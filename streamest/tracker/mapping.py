@@ -1,0 +1,225 @@
+"""Growing the route from measured samples.
+
+Samples are averaged into the newest node until they have moved, so the route is kept by distance and parking
+erases nothing. Nodes are then smoothed by a quadratic in the node's number, fitted to x and y alike, which
+leaves them on the curve even where it turns. Leave-one-out chooses the width.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamest.arrays import Floats, Records
+from streamest.buffer import push
+from streamest.compiled import kernel
+from streamest.tracker.closing import close_route
+from streamest.tracker.motion import RESOLUTION, Motion, new_motion, sense, unevenness
+from streamest.tracker.route import (
+    DISTANCE,
+    HIGH,
+    LOW,
+    NOWHERE,
+    PER_AXIS,
+    PIECE,
+    RAW,
+    SMOOTH,
+    Route,
+    box_size,
+    cell,
+    piece_start,
+    slot,
+    x_distance,
+)
+
+_WIDTHS = 4  # the half-widths tried are 1 (no smoothing), 3, 6 and 12 nodes
+_WIDEST = 12
+_NODES_A_MOVE = 6  # where noise hides the motion, each clear move is shared among so many nodes
+
+_PROGRESS = np.dtype(
+    [
+        ("merged", np.int64),  # samples in the newest node
+        ("usual_dwell", np.float64),
+        ("width", np.int64),
+        ("trials", np.int64),
+        ("errors", np.float64, _WIDTHS),  # of leave-one-out, for each width
+    ]
+)
+
+
+class Mapper(NamedTuple):
+    motion: Motion
+    progress: Records
+    scratch: Floats  # the sample as one point, x then y
+
+
+def new_mapper(inputs: int) -> Mapper:
+    return Mapper(new_motion(inputs + 1), np.zeros(1, _PROGRESS), np.zeros(inputs + 1))
+
+
+@kernel
+def add_sample(route: Route, mapper: Mapper, x: Floats, y: float) -> None:
+    progress, gait, point = mapper.progress[0], mapper.motion.gait[0], mapper.scratch
+    for axis in range(len(point)):
+        point[axis] = x[axis] if axis < len(x) else y
+    dwell = gait.dwell + 1
+    sense(mapper.motion, point, route.scales, len(x))
+    patience = 8 + 2 * progress.usual_dwell
+    if gait.dwell == 0:
+        progress.usual_dwell += 0.1 * (min(dwell, patience) - progress.usual_dwell)
+
+    shape = route.shape[0]
+    if shape.newest != NOWHERE and gait.dwell > 0:
+        row, apart = route.nodes.rows[slot(route, shape.newest)], False
+        for axis in range(len(point)):
+            apart |= abs(point[axis] - row[RAW + PER_AXIS * axis]) > RESOLUTION * route.scales[axis].span
+        if not apart or dwell > patience or progress.merged * _NODES_A_MOVE < progress.usual_dwell:
+            progress.merged += 1
+            for axis in range(len(point)):
+                column = PER_AXIS * axis
+                row[RAW + column] += (point[axis] - row[RAW + column]) / progress.merged
+                row[SMOOTH + column] = row[RAW + column]
+            return
+
+    progress.merged = 1
+    shape.unevenness = unevenness(mapper.motion) / max(1.0, progress.usual_dwell)
+    _append(route, point)
+    _fit_box(route)
+    _update_scales(route)
+    _smooth_recent(route, progress)
+    close_route(route)
+
+
+@kernel
+def _append(route: Route, point: Floats) -> None:
+    shape, inputs = route.shape[0], len(point) - 1
+    number = shape.newest + 1
+    piece, distance = float(number), 0.0
+    if number:
+        previous, length, leap = route.nodes.rows[slot(route, number - 1)], 0.0, 0.0
+        for axis in range(inputs + 1):
+            change = abs(point[axis] - previous[RAW + PER_AXIS * axis]) * route.scales[axis].per_span
+            length += change**2 if axis < inputs else 0.0
+            leap = max(leap, change)
+        length, distance = math.sqrt(length), previous[DISTANCE]
+        # The first few segments say little about how long one can be.
+        allowed = max(4 * shape.longest, 0.05) if number > 12 else 50.0
+        if length <= allowed and leap < (3.0 if number > 12 else 50.0):
+            piece = previous[PIECE]
+            shape.spacing += max(1 / number, 0.005) * (min(length, 1.0) - shape.spacing)
+        shape.longest = max(0.97 * shape.longest, min(min(length, allowed), 0.5))
+
+    row = route.nodes.rows[push(route.nodes)]
+    shape.newest, shape.oldest = number, max(0, number + 1 - route.nodes.window)
+    row[PIECE], row[DISTANCE] = piece, distance
+    for axis in range(inputs + 1):
+        row[RAW + PER_AXIS * axis] = row[SMOOTH + PER_AXIS * axis] = point[axis]
+
+
+@kernel
+def _fit_box(route: Route) -> None:
+    """Bound the newest segment and the boxes under it. A lone point, such as a glitch, is left out."""
+    shape = route.shape[0]
+    number = shape.newest
+    row, previous = route.nodes.rows[slot(route, number)], route.nodes.rows[slot(route, max(number - 1, 0))]
+    for column in range(0, PER_AXIS * len(route.scales), PER_AXIS):
+        low, high = math.inf, -math.inf
+        if row[PIECE] < number:
+            # The very first sample may be a sensor's power-on value, and nothing came before to tell.
+            start = previous[RAW + column] if number > 1 else row[RAW + column]
+            low, high = min(start, row[RAW + column]), max(start, row[RAW + column])
+        child = number - 1
+        while child > max(number - box_size(number), shape.oldest):
+            low, high = (
+                min(low, cell(route, child, LOW + column)),
+                max(high, cell(route, child, HIGH + column)),
+            )
+            child -= box_size(child)
+        row[LOW + column], row[HIGH + column] = low, high
+
+
+@kernel
+def _update_scales(route: Route) -> None:
+    """Measure each axis's range over the kept nodes, and the spread of y."""
+    shape, inputs = route.shape[0], len(route.scales) - 1
+    afresh, extent, growth = shape.newest % 64 == 0 or shape.newest == 1, 0.0, 1.0
+    for axis in range(inputs + 1):
+        scale, column = route.scales[axis], PER_AXIS * axis
+        low, high = (math.inf, -math.inf) if afresh else (scale.low, scale.high)
+        number = shape.newest
+        while number > (shape.oldest if afresh else shape.newest - 1):
+            row, whole = route.nodes.rows[slot(route, number)], number - box_size(number) >= shape.oldest - 1
+            if whole:
+                low, high = min(low, row[LOW + column]), max(high, row[HIGH + column])
+            number -= box_size(number) if whole else 1
+        if low <= high:
+            if axis < inputs and scale.span > 0 and high > low:
+                growth = max(growth, (high - low) / scale.span)
+            scale.low, scale.high, scale.span = low, high, high - low
+            scale.per_span = 1 / scale.span if scale.span > 1e-140 else 0.0
+        extent += scale.span**2 if axis < inputs else 0.0
+    shape.extent = math.sqrt(extent)
+    shape.spacing /= growth
+    shape.longest /= growth
+
+    scale, memory = route.scales[inputs], 1 / (shape.newest - shape.oldest + 1)
+    y = min(max(cell(route, shape.newest, RAW + PER_AXIS * inputs), scale.low), scale.high)
+    shape.y_mean = min(max(shape.y_mean + memory * (y - shape.y_mean), scale.low), scale.high)
+    shape.y_deviation += memory * (abs(y - shape.y_mean) - shape.y_deviation)
+
+
+@kernel
+def _quadratic(route: Route, number: int, width: int, column: int) -> tuple[float, float, float]:
+    """A Savitzky–Golay fit round a node: its change to the node, that change without the node, its slope."""
+    centre, total, slope = cell(route, number, column), 0.0, 0.0
+    peak = 3 * width * (width + 1) - 1.0
+    norm = (2 * width - 1) * (2 * width + 1) * (2 * width + 3) / 3
+    for offset in range(1, width + 1):
+        after, before = cell(route, number + offset, column), cell(route, number - offset, column)
+        total += (peak - 5 * offset * offset) * ((after - centre) + (before - centre))
+        slope += offset * (after - before)
+        if width == 1:
+            return 0.0, ((after - centre) + (before - centre)) / 2, slope
+    return total / norm, total / (norm - peak), slope
+
+
+@kernel
+def _try_widths(route: Route, progress: Records, number: int) -> None:
+    """Score each width by how far a node lies from the curve that its neighbours give."""
+    progress.trials += 1
+    memory, best, inputs = max(1 / progress.trials, 0.002), 0, len(route.scales) - 1
+    for choice in range(_WIDTHS):
+        width = max(1, 3 * (1 << choice) // 2)
+        size, along, tangent = 0.0, 0.0, 1e-300
+        for axis in range(inputs + 1):
+            _, miss, slope = _quadratic(route, number, width, RAW + PER_AXIS * axis)
+            miss, slope = miss * route.scales[axis].per_span, slope * route.scales[axis].per_span
+            size, along, tangent = size + miss * miss, along + miss * slope, tangent + slope * slope
+        error = math.sqrt(max(size - along * along / tangent, 0.0)) * route.scales[inputs].span
+        progress.errors[choice] += memory * (error - progress.errors[choice])
+        if progress.errors[choice] < 0.999 * progress.errors[best] - 1e-6 * route.scales[inputs].span:
+            best = choice
+    progress.width = max(1, 3 * (1 << best) // 2)
+    route.shape[0].y_noise = progress.errors[best]
+
+
+@kernel
+def _smooth_recent(route: Route, progress: Records) -> None:
+    """Smooth the nodes whose neighbourhood has just grown. A young route is redone as its width settles."""
+    shape = route.shape[0]
+    newest, start = shape.newest, piece_start(route, shape.newest)
+    if newest - start >= 2 * _WIDEST and (newest < 512 or newest % 4 == 0):
+        _try_widths(route, progress, newest - _WIDEST)
+    redo = newest <= 256 and newest % 16 == 0
+    for number in range(start if redo else max(start, newest - progress.width), newest + 1):
+        row, width = (
+            route.nodes.rows[slot(route, number)],
+            min(progress.width, min(number - start, newest - number)),
+        )
+        if width > 1 or redo:
+            for axis in range(len(route.scales)):
+                column = PER_AXIS * axis
+                change = _quadratic(route, number, width, RAW + column)[0] if width > 1 else 0.0
+                row[SMOOTH + column] = row[RAW + column] + change
+        if number > start:
+            row[DISTANCE] = cell(route, number - 1, DISTANCE) + x_distance(route, number - 1, number)

@@ -1,0 +1,17 @@
+T_OFFLEN = 0.5
+T_Q = 0.01
+T_U = 1.0
+T_QR = 0.002
+T_JOLT = 9.0
+T_JG = 0.3
+T_JV = 0.3
+T_JD = 0.05
+T_EV = 1.0
+T_MM = 0.3
+T_KAPPA = 0.3
+T_AGE = 1.0
+T_WAN = 1.5
+T_NW = 0.1
+T_GAP = 0.45
+T_SHARE = 0.15
+T_SLACK = 0.01
