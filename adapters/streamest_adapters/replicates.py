@@ -1,4 +1,4 @@
-"""Replicated measurements from a table: in long form, with a row each, or in wide form, with a column each."""
+"""Replicates from a table: in long form, with a row each, or in wide form, with a column each."""
 
 import re
 from typing import NamedTuple

@@ -20,6 +20,11 @@ JOINT = np.linspace(0, 1, 5)
 _LEAST_DAMPING = 1e-13
 
 
+class Effort(NamedTuple):
+    tolerance: float  # a gain below this share of the objective ends the descent
+    steps: int
+
+
 class Point(NamedTuple):
     triangles: Floats  # (p, 3)
     objective: float
@@ -55,15 +60,15 @@ class Problem(NamedTuple):
         return slopes.reshape(3, count, -1).T
 
 
-def descend(problem: Problem, start: Floats, tolerance: float, steps: int = 200) -> tuple[Point, bool]:
-    """A local minimum near the triangles `start`, and whether it was reached within so many steps."""
+def descend(problem: Problem, start: Floats, effort: Effort) -> tuple[Point, bool]:
+    """A local minimum near the triangles `start`, and whether it was reached within the steps allowed."""
     point, damping = problem.point(start), _LEAST_DAMPING
     rounding = 1e-14 * np.abs(problem.observed).sum()
-    for _ in range(steps):
+    for _ in range(effort.steps):
         if not rounding < point.objective < np.inf:
             return point, point.objective < np.inf
-        step, kept = _Step(problem, point, 0.1 * tolerance), 1.0
-        negligible = tolerance * point.objective + rounding
+        step, kept = _Step(problem, point, 0.1 * effort.tolerance), 1.0
+        negligible = effort.tolerance * point.objective + rounding
         while True:
             triangles, foreseen = step.solve(point.residuals, damping)
             promised = point.objective - foreseen

@@ -7,11 +7,13 @@ import numpy as np
 
 from streamest.arrays import Floats
 from streamest.errors import UserError
-from streamest.fuzzy.descent import Point, Problem, descend
+from streamest.fuzzy.descent import Effort, Point, Problem, descend
 from streamest.fuzzy.ranges import not_monotone, true_range
 from streamest.fuzzy.triangles import cut
 
 Progress = Callable[[int, int], object]
+
+_FULL = Effort(1e-8, 200)
 
 
 class Solution(NamedTuple):
@@ -21,20 +23,18 @@ class Solution(NamedTuple):
 
 
 def best_descent(
-    problem: Problem, starts: list[Floats], tolerance: float = 1e-8, progress: Progress | None = None
+    problem: Problem, starts: list[Floats], effort: Effort = _FULL, progress: Progress | None = None
 ) -> Solution:
     """Descend roughly from each start, and then fully from the best."""
-    ends = []
+    ends, rough = [], Effort(max(effort.tolerance, 1e-5), 25)
     for done, start in enumerate(starts):
-        ends.append(
-            descend(problem, start, max(tolerance, 1e-5), 25)[0] if len(starts) > 1 else problem.point(start)
-        )
+        ends.append(descend(problem, start, rough)[0] if len(starts) > 1 else problem.point(start))
         if progress:
             progress(done + 1, len(starts) + 1)
     best = min(ends, key=lambda end: end.objective)
     if best.objective == np.inf:
         raise UserError("the model is not finite at every x, for any parameters tried within the bounds")
-    return Solution(problem, *descend(problem, best.triangles, tolerance))
+    return Solution(problem, *descend(problem, best.triangles, effort))
 
 
 def crisp_starts(centres: Floats) -> list[Floats]:
@@ -53,11 +53,11 @@ def scattered_starts(problem: Problem, centre: Floats, count: int) -> list[Float
     return list(crisp + units * (shifts + random.exponential(size=(count, *crisp.shape)) * [-1, 0, 1]))
 
 
-def with_true_range(solution: Solution, starts: list[Floats], tolerance: float = 1e-8) -> Solution:
+def with_true_range(solution: Solution, starts: list[Floats], effort: Effort = _FULL) -> Solution:
     """`solution` if its corners give the range, and otherwise a new fit to the true range."""
     problem, triangles = solution.problem, solution.point.triangles
     if problem.rule is true_range or not not_monotone(
         problem.curve, cut(triangles[:, None], problem.alphas[0])
     ):
         return solution
-    return best_descent(problem._replace(rule=true_range), [triangles, *starts], tolerance)
+    return best_descent(problem._replace(rule=true_range), [triangles, *starts], effort)

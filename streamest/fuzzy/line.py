@@ -85,6 +85,8 @@ def fit_fuzzy_line(
     identified = not (rising.constant and falling.constant)
     tied = not identified or bool(np.ptp(slope[ties]) > 1e-6 * max(1, abs(slope[best])))
     b = float(slope[best]) * y_unit / x_unit + 0.0
+    if not math.isfinite(b * x0):
+        raise UserError("the slope is too steep for a floating-point number: rescale x or y")
     objective, squared_error = (max(float(value[best]), 0.0) * y_unit**2 for value in (height, total))
     return FuzzyLine(b, y0 - b * x0, objective, squared_error, (x0, y0), identified, tied, x, y)
 

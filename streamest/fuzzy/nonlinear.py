@@ -63,8 +63,8 @@ def _descend(study: Study, alpha: float | None, rule: RuleName, progress: Progre
     problem = Problem(
         study.curve, study.levels.triangles, JOINT, true_range if rule == "range" else at_corners
     )
-    # Few levels leave shallow local minima, which more levels smooth away.
-    scattered = min(32, 2 + 600 // len(study.levels.counts))
+    # There are shallow local minima, which more levels and more cuts smooth away.
+    scattered = min(10 if alpha is None else 32, 2 + 600 // len(study.levels.counts))
     starts = crisp_starts(study.centres) + scattered_starts(problem, study.centres[:, 0], scattered)
     if alpha is not None:
         problem = problem._replace(alphas=np.array([alpha], np.float64))

@@ -13,7 +13,7 @@ from streamest.arrays import Floats
 from streamest.errors import UserError
 from streamest.estimator import Summary
 from streamest.fuzzy.curve import Curve, checked_bounds
-from streamest.fuzzy.descent import JOINT, Problem
+from streamest.fuzzy.descent import JOINT, Effort, Problem
 from streamest.fuzzy.formula import Formula
 from streamest.fuzzy.joint import Solution, best_descent, crisp_starts, with_true_range
 from streamest.fuzzy.least_squares import minimise, valleys
@@ -23,7 +23,7 @@ from streamest.fuzzy.result import cautions
 from streamest.fuzzy.settings import FuzzySettings
 from streamest.fuzzy.triangles import cut
 
-_PRECISION = 1e-3  # of the objective, which a single new extreme changes by more
+_EFFORT = Effort(1e-3, 25)  # one new extreme moves the objective by more, and the next refit carries on
 _ALLOWED = 1.75  # the lasting miss that a fit may have, in standard deviations of the noise
 
 
@@ -112,7 +112,7 @@ def _problem(data: Replicates, theta: Floats) -> Problem:
 
 
 def _solve(data: Replicates, theta: Floats, starts: list[Floats]) -> Solution:
-    return with_true_range(best_descent(_problem(data, theta), starts, _PRECISION), [], _PRECISION)
+    return with_true_range(best_descent(_problem(data, theta), starts, _EFFORT), [], _EFFORT)
 
 
 def _solve_afresh(data: Replicates) -> Solution:

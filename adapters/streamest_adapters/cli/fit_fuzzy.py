@@ -137,9 +137,7 @@ def _figures(fit: "FuzzyFit", crisp: "Confidence") -> dict[str, Any]:
 def _show(result: dict[str, Any]) -> None:
     inputs = ", ".join(f"{name} is {column}" for name, column in result["inputs"].items() if name != column)
     out.out(f"{', '.join(result['responses'])} = {result['model']}" + f", where {inputs}" * bool(inputs))
-    out.out(
-        f"{result['measurements']:,} measurements at {result['levels']:,} levels; objective {result['objective']:.6g}"
-    )
+    out.out("{measurements:,} measurements at {levels:,} levels; objective {objective:.6g}".format(**result))
     if clusters := result["clusters"]:
         sizes = (f"{size} near {alpha:.2f}" for alpha, size in zip(*clusters.values(), strict=True))
         out.out(f"The runs chose α in three clusters: {', '.join(sizes)}")
