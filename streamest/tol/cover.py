@@ -1,4 +1,4 @@
-"""How a united set is covered by polyhedra: a box around it, chords of |β| over the box, and splits by sign."""
+"""Covering a united set with polyhedra: a box around it, chords of |β| over the box, and splits by sign."""
 
 import itertools
 import math
@@ -13,9 +13,10 @@ from streamest.tol.united import Group
 
 MOST_SPLITS = 4  # each doubles the cost of an answer
 _LOOSE = 0.03  # chords may overstate a sample's allowance by this share before signs are split
-_ROUNDS = 8
+_ROUNDS = 8  # of tightening; fewer when many signs are open, which bounds the worst step
+_MOST_TIGHTENINGS = 64
 _WORTHWHILE = 0.7  # tightening goes on until it leaves this share of every chord's gap
-_LONG, _BRIEF = 3, 32  # a cover lasts for the samples kept, over this
+_LONG, _SHORT, _BRIEF = 3, 8, 32  # a tight cover, a loose one, or none stands for the samples kept over this
 _FEW = 24  # with fewer samples, splitting every sign is cheaper than boxing them so often
 
 
@@ -24,16 +25,17 @@ def renew_cover(group: Group, inexact: Ints) -> None:
     status, (first, end) = group.status[0], group.table.span[["first", "end"]].item()
     seen, window, groups = int(status["seen"]), int(status["window"]), int(status["groups"])
     kept = min(seen, window)
-    terms, stretch = _every_sign_split(inexact, len(group.relaxed.terms)), _FEW
+    terms, stretch, tight = _every_sign_split(inexact, len(group.relaxed.terms)), _FEW, True
     if kept >= _FEW or terms is None:
-        # The rows that outlast a long stretch can be too few for a tight cover.
+        # The rows that outlast a long stretch can be too few to box the set.
         for stretch in (kept // _LONG, kept // _BRIEF):
             lasting = max(first, math.ceil((seen + stretch - window) / groups))
             if lasting < end:
                 table = table_of(in_order(group.table, lasting))
                 terms, tight = _cover(table, inexact, group.relaxed.status["grace"][0])
-                if tight:
-                    break
+            if terms is not None:
+                break
+        stretch = stretch if tight else min(stretch, kept // _SHORT)
     status["covered"], status["covered_until"] = terms is not None, seen + stretch + 1
     if terms is not None and terms.tobytes() != group.relaxed.terms.tobytes():
         status["splits"] = terms["split"].sum()
@@ -69,6 +71,7 @@ def _cover(table: Table, inexact: Ints, grace: float) -> tuple[Records | None, b
         return _every_sign_split(inexact, m), len(inexact) <= MOST_SPLITS
     terms = _chords(box, inexact, m)
     directions = np.diag(1 / table.columns["scale"][:m])[inexact]
+    tightenings = 0
     for _ in range(_ROUNDS):
         undecided = (box[:, 0] < 0) & (box[:, 1] > 0)
         if not undecided.any():
@@ -78,13 +81,16 @@ def _cover(table: Table, inexact: Ints, grace: float) -> tuple[Records | None, b
             return terms, True
         box[undecided] = found.clip(box[undecided, :1], box[undecided, 1:])
         looser, terms = terms, _chords(box, inexact, m)
-        if (terms["offset"] <= _WORTHWHILE * looser["offset"]).all():
+        tightenings += undecided.sum()
+        if tightenings >= _MOST_TIGHTENINGS or (terms["offset"] <= _WORTHWHILE * looser["offset"]).all():
             break
 
     radii = table.cells[m + 1 :].mean(axis=1)
     allowed = _LOOSE * (radii[-1] + radii[inexact] @ np.abs(np.clip(0, box[:, 0], box[:, 1])))
     gaps = -terms["offset"] * radii[:-1]
-    for j in np.argsort(-gaps)[:MOST_SPLITS]:
+    widest = np.argsort(-gaps)[:MOST_SPLITS]
+    # With the gap spread over many more columns than can be split, splitting costs much and gains little.
+    for j in widest if gaps[widest].sum() > gaps.sum() / 2 else ():
         if gaps.sum() > allowed:
             terms[j], gaps[j] = (j, 1.0, 0.0, True), 0.0
     return terms, gaps.sum() <= 3 * allowed

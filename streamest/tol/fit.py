@@ -78,11 +78,10 @@ class TolFit:
         self._limits = np.array([(-math.inf, math.inf)] * self._m) if limits is None else limits
         self._matrix, self._shift = coefficient_map(self._table)
         self.tol, bases = max(map(self._best_in, self._regions()), key=lambda found: found[0])
-        point, self._members = bases.points[0], bases.members[0]
-        self.coef = (self._matrix @ point[: self._m] + self._shift).clip(
-            self._limits[:, 0], self._limits[:, 1]
-        )
+        point, self._members = bases.points[0, : self._m], bases.members[0]
         self._rounding = rounding_at(self._table, point)
+        point[np.abs(point) < 1e-16 * np.abs(point).sum()] = 0.0  # what rounding left of a zero
+        self.coef = (self._matrix @ point + self._shift).clip(self._limits[:, 0], self._limits[:, 1])
 
     def __repr__(self) -> str:
         return f"TolFit(tol={self.tol:.6g}, verdict={self.verdict!r}, coef={self.coef.tolist()})"
@@ -103,7 +102,7 @@ class TolFit:
     def critical_rows(self) -> Ints:
         """The rows, counted from 0, on which the maximum rests."""
         rows = self._members["row"]
-        return np.unique(rows[(rows != NO_ROW) & (self._members["weight"] > 1e-9)])
+        return np.asarray(np.unique(rows[(rows != NO_ROW) & (self._members["weight"] > 1e-9)]))
 
     def margins(self, coef: ArrayLike) -> Floats:
         """Each row's term of Tol at these coefficients."""
@@ -256,7 +255,7 @@ def _ends(x_lower: ArrayLike, x_upper: ArrayLike, y_lower: ArrayLike, y_upper: A
 
 
 def _refuse_faults(ends: Floats) -> None:
-    sane = (np.abs(ends) <= LARGEST).all(axis=0)
+    sane = np.abs(ends).max(axis=0) <= LARGEST
     for row, column in np.argwhere(~(sane & (ends[0] <= ends[1])).T):
         name = "y" if column == ends.shape[1] - 1 else f"column {column} of x"
         fault = (

@@ -172,7 +172,7 @@ class TolRegressor(Estimator):
     def _make_room(self, count: int) -> None:
         self._window = self._window._replace(table=with_room(self._window.table, count))
         self._groups = [group._replace(table=with_room(group.table, count)) for group in self._groups]
-        self._room = min(room(owner.table) for owner in (self._window, *self._groups))
+        self._room = min(room(self._window.table), *(room(group.table) for group in self._groups))
 
     def _export(self) -> State:
         state = nest("window", flatten(self._window)) | {

@@ -14,6 +14,7 @@ from streamest.arrays import Floats, Records
 from streamest.compiled import entry, kernel, unchecked
 
 _FIRST_ROWS = 16
+_FINEST = 1e-100  # a finer scale, as of a signal that decays to zero, would overflow its coefficient
 _DRIFT = 4.0  # a frame is kept until a column's spread is off by this factor
 
 _COLUMN = np.dtype([(name, np.float64) for name in ("low", "high", "origin", "spread", "scale")])
@@ -72,7 +73,7 @@ def in_order(table: Table, first: int | None = None, end: int | None = None) -> 
     """A copy of the cells of rows `first` to `end`, which by default are those kept."""
     span = table.span[0]
     rows = np.arange(span["first"] if first is None else first, span["end"] if end is None else end)
-    return table.cells.take(rows % span["ring"], axis=1)
+    return np.asarray(table.cells.take(rows % span["ring"], axis=1))
 
 
 def coefficient_map(table: Table) -> tuple[Floats, Floats]:
@@ -141,7 +142,8 @@ def reframe(table: Table) -> None:
         spread = max(column.high - origin, origin - column.low, radius)
         extent = max(column.high - column.origin, column.origin - column.low, radius)
         if extent > _DRIFT * column.spread or column.spread > _DRIFT * spread:
-            column.origin, column.spread, column.scale = origin, spread, spread if spread > 0 else 1.0
+            column.origin, column.spread = origin, spread
+            column.scale = max(spread, _FINEST) if spread > 0 else 1.0
             span.frame += 1
 
 

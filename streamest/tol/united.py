@@ -63,8 +63,9 @@ def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exa
 
 def detached(group: Group) -> Group:
     """A copy that can answer, which moves the solvers' warm starts, and leave `group` as it was."""
-    solvers = (unflatten(part, flatten(part)) for part in group[1:-2])
-    return group._make((group.table, *solvers, group.status.copy(), group.scratch))
+    copied = {name: getattr(group, name) for name in ("witness", "witness_bases", "relaxed", "relaxed_bases")}
+    solvers = {name: unflatten(part, flatten(part)) for name, part in copied.items()}
+    return group._replace(status=group.status.copy(), **solvers)
 
 
 def sample_number(row: int, number: int, groups: int) -> int:
