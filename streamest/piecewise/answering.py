@@ -1,4 +1,4 @@
-"""One estimate: the tree's value, the weighted corrections, a guess at the error, and whether the ground is known."""
+"""One estimate: the tree's value, its corrections, a guess at the error, and whether the ground is known."""
 
 import math
 from typing import NamedTuple
@@ -14,25 +14,27 @@ from streamest.piecewise.blend import (
     NEAR_TARGETS,
     ROOT_ONLY,
     SHARP_DETAIL,
+    TREND,
 )
 from streamest.piecewise.drift import DIRECT, QUICK, SETTLED, SLOW
+from streamest.piecewise.method import KNOWN, QUANTILE, SCALE, VALUE, VOID
 from streamest.piecewise.model import (
     BASE,
     CLIPPED,
     FIRST_CORRECTION,
     LEVEL_RATES,
+    MINIMA,
     POINT,
-    QUANTILE,
-    SCALE,
     SCORES,
-    VALUE,
+    TO_CELLS,
+    TO_SAMPLES,
     Model,
 )
 from streamest.piecewise.neighbours import find_nearest, weights_at
 from streamest.piecewise.store import USABLE
 from streamest.piecewise.sums import dot
-from streamest.piecewise.territory import KNOWN, VOID, locate, squared_distances
-from streamest.piecewise.tree import ROOT, evaluate, polynomial
+from streamest.piecewise.territory import locate, squared_distances
+from streamest.piecewise.tree import ROOT, evaluate, leaf_of
 
 _OVERSHOOT = 0.25  # how far a value may pass the target's range, as a share of that range
 _TRIAL_EVERY = 16  # while the neighbours earn no weight, they are tried on one measurement in so many
@@ -48,14 +50,14 @@ class Finding(NamedTuple):
 
 
 @kernel
-def answer(model: Model, x: Floats, receipt: Floats) -> Finding:
+def answer(model: Model, x: Floats, receipt: Floats, detailed: bool) -> Finding:
     """Fill in the `receipt`. Leaves the scores of `x` and its distances to the cells in the scratch."""
     progress, tree, scratch = model.progress[0], model.tree, model.scratch
     z, corrections, weights = scratch.vectors[SCORES], receipt[FIRST_CORRECTION:], progress.blend.weights
     z[0] = 1.0
     for j in range(len(x)):
         z[1 + j] = min(max((x[j] - tree.frames[ROOT, j].centre) * tree.frames[ROOT, j].per_unit, -1e6), 1e6)
-    mapped, local_error, sub_area = evaluate(tree, x, scratch.visits, scratch.vectors[CLIPPED])
+    mapped, local_error, unsplit = evaluate(tree, x, scratch.visits, scratch.vectors[CLIPPED])
     settled = dot(model.planes[SETTLED], z, len(z))
     base = _sane(model, mapped + settled)
 
@@ -64,16 +66,16 @@ def answer(model: Model, x: Floats, receipt: Floats) -> Finding:
     corrections[DIRECT] = _sane(model, dot(model.planes[DIRECT], z, len(z))) - base
     for level in range(len(LEVEL_RATES)):
         corrections[LEVELS + level] = progress.levels[level]
-    corrections[ROOT_ONLY] = (
-        _sane(model, polynomial(tree, ROOT, x, scratch.vectors[CLIPPED]) + settled) - base
-    )
+    corrections[ROOT_ONLY] = _sane(model, unsplit + settled) - base
+    corrections[TREND] = progress.trend
     corrections[LAST_TARGET] = progress.last_target - base
     corrections[SHARP_DETAIL] = corrections[BROAD_DETAIL] = corrections[NEAR_TARGETS] = 0.0
     on_trial = progress.learned < _ALWAYS_TRIED or progress.learned % _TRIAL_EVERY == 0
-    if on_trial or weights[SHARP_DETAIL] or weights[BROAD_DETAIL] or weights[NEAR_TARGETS]:
+    earns_weight = weights[SHARP_DETAIL] + weights[BROAD_DETAIL] + weights[NEAR_TARGETS] > 0
+    if detailed and (on_trial or earns_weight):
         _add_detail(model, x, base - settled, corrections)
 
-    ground, culprit = locate(model.territory, x, scratch.distances[0])
+    ground, culprit = locate(model.territory, x, scratch.distances[TO_CELLS])
     leverage = 0.0
     for j in range(len(z)):
         leverage += z[j] * dot(model.precision[j], z, len(z))
@@ -83,10 +85,11 @@ def answer(model: Model, x: Floats, receipt: Floats) -> Finding:
 
     overall = progress.leaf_error
     unevenness = 0.25 + 0.75 * local_error / overall if overall else 1.0
-    receipt[VALUE] = _sane(model, base + dot(weights, corrections, CORRECTIONS))
+    value = _sane(model, base + dot(weights, corrections, CORRECTIONS))
+    receipt[VALUE] = value if tree.nodes[ROOT].samples else math.nan
     receipt[SCALE] = unevenness * math.sqrt(1 + min(max(leverage, 0.0), 25.0)) * error_level(model)
     receipt[QUANTILE], receipt[BASE] = quantile(model.calibration), base
-    return Finding(ground, culprit, sub_area, leverage, settled)
+    return Finding(ground, culprit, leaf_of(tree.nodes, x), leverage, settled)
 
 
 @kernel
@@ -109,17 +112,17 @@ def _sane(model: Model, value: float) -> float:
 
 
 @kernel
-def rank_neighbours(model: Model, x: Floats, standing: int) -> int:
-    count, distances = min(model.progress[0].learned, len(model.store.samples)), model.scratch.distances[1]
-    squared_distances(model.store.columns, count, model.territory.axes, x, distances)
-    return find_nearest(model.store, count, distances, standing, model.scratch.nearest)
+def rank_neighbours(model: Model, x: Floats) -> int:
+    count, distances = min(model.progress[0].learned, len(model.store.samples)), model.scratch.distances
+    squared_distances(model.store.columns, count, model.territory.axes, x, distances[TO_SAMPLES])
+    return find_nearest(distances[TO_SAMPLES], count, distances[MINIMA], model.scratch.nearest)
 
 
 @kernel
 def _add_detail(model: Model, x: Floats, mapped: float, corrections: Floats) -> None:
-    """Averages of the neighbours' residuals and targets, each shrunk towards the tree by one unit of weight."""
+    """Averages of the neighbours' residuals and targets, each shrunk a little towards the tree."""
     scratch, columns = model.scratch, model.store.columns
-    inside = rank_neighbours(model, x, USABLE) - 1
+    inside = rank_neighbours(model, x) - 1
     if inside < 1:
         return
     # The small term keeps the weights continuous at a point that was sampled many times over.
@@ -127,6 +130,8 @@ def _add_detail(model: Model, x: Floats, mapped: float, corrections: Floats) -> 
     point, sharp_total, broad_total = scratch.vectors[POINT], 1.0, 0.5
     for place in range(inside):
         slot = scratch.nearest[place].slot
+        if model.store.samples[slot].standing != USABLE:
+            continue
         for j in range(len(x)):
             point[j] = columns[j, slot]
         residual = (

@@ -1,8 +1,8 @@
 """Weighs the corrections to the tree by how they did in the estimates that were really published.
 
 A correction that helps one sample ahead may harm 24 samples ahead. So each measurement is compared with the
-corrections as they stood when its estimate was made, and a lasso with forgetting finds their weights. One that
-does not clearly help at that delay gets a weight of exactly 0.
+corrections as they stood when its estimate was made, and a lasso with forgetting finds their weights.
+One that does not clearly help at that delay gets a weight of exactly 0.
 """
 
 import math
@@ -12,9 +12,9 @@ import numpy as np
 from streamest.arrays import Floats, Records
 from streamest.compiled import vector_kernel
 
-CORRECTIONS = 12
+CORRECTIONS = 13
 # The first three are the planes of `drift`. LEVELS is the first of four running means of the residual.
-LEVELS, ROOT_ONLY, LAST_TARGET, SHARP_DETAIL, BROAD_DETAIL, NEAR_TARGETS = 3, 7, 8, 9, 10, 11
+LEVELS, ROOT_ONLY, LAST_TARGET, TREND, SHARP_DETAIL, BROAD_DETAIL, NEAR_TARGETS = 3, *range(7, CORRECTIONS)
 
 BLEND = np.dtype(
     [
@@ -24,8 +24,8 @@ BLEND = np.dtype(
     ]
 )
 
-_MEMORY = 600  # measurements
-_EVIDENCE = 2.0  # standard errors that a correction must pass
+_MEMORY = 400  # measurements
+_EVIDENCE = 1.3  # about two standard errors, which a correction must pass to earn a weight
 
 
 @vector_kernel
@@ -46,5 +46,5 @@ def reweigh(blend: Records, corrections: Floats, needed: float, error: float, ty
         pull = agreement[k] + products[k, k] * weights[k]
         for other in range(CORRECTIONS):
             pull -= products[k, other] * weights[other]
-        excess = pull - _EVIDENCE * math.sqrt(products[k, k] / 2)
-        weights[k] = min(excess / products[k, k], 1.5) if excess > 0 else 0.0
+        excess = pull - _EVIDENCE * math.sqrt(products[k, k])
+        weights[k] = min(excess / products[k, k], 2.0 if k == TREND else 1.2) if excess > 0 else 0.0

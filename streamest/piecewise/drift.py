@@ -1,5 +1,7 @@
 """Kalman filters for a plane, offset + slopes·z, whose coefficients wander."""
 
+import math
+
 import numpy as np
 
 from streamest.arrays import Floats, Records
@@ -11,7 +13,10 @@ SLOW, QUICK, DIRECT = range(3)
 FILTERS = 3
 SETTLED = FILTERS  # a further plane: the drift that is beyond doubt, which stored targets leave out
 
-_WIDEST = 10.0  # a coefficient's variance at the start and at most, in units of the measurement's
+# Variances, in units of the measurement's: what each filter's coefficients gain a sample, and their limit.
+_OFFSET_WANDER = (2e-3, 0.1, 0.01)
+_SLOPES_WANDER = (6e-3, 0.1, 5e-3)
+_WIDEST = 10.0
 
 
 def new_planes(inputs: int) -> Floats:
@@ -33,27 +38,38 @@ def reframe(planes: Floats, old: Records, new: Records) -> None:
 
 @vector_kernel
 def follow(
-    plane: Floats,
-    covariance: Floats,
-    z: Floats,
-    error: float,
-    noise: float,
-    wander: tuple[float, float],
-    gain: Floats,
-) -> None:
-    """One update. `z` starts with 1, and `wander` is the variance that the offset and each slope gain."""
-    size = len(z)
-    for i in range(size):
-        if covariance[i, i] < _WIDEST:
-            covariance[i, i] += wander[1] if i else wander[0]
-    for i in range(size):
-        gain[i] = dot(covariance[i], z, size)
-    share = 1 / (noise + dot(gain, z, size))
-    for i in range(size):
-        plane[i] += gain[i] * share * error
-    root = np.sqrt(share)
-    for i in range(size):
-        gain[i] *= root
-    for i in range(size):
-        for k in range(size):
-            covariance[i, k] -= gain[i] * gain[k]
+    planes: Floats, covariances: Floats, z: Floats, y: float, residual: float, inertia: float, gain: Floats
+) -> float:
+    """Update each filter at `z`, which starts with 1. Gives what SLOW, before that, left of the residual.
+
+    Where inputs move slowly, the tree's own errors persist too, and would pass for drift. So SLOW counts
+    `inertia` samples as one.
+    """
+    size, left_over = len(z), residual - dot(planes[SLOW], z, len(z))
+    for which in range(FILTERS):
+        plane, covariance, noise = planes[which], covariances[which], inertia if which == SLOW else 1.0
+        for i in range(size):
+            if covariance[i, i] < _WIDEST:
+                covariance[i, i] += (_SLOPES_WANDER[which] / size if i else _OFFSET_WANDER[which]) / noise
+        for i in range(size):
+            gain[i] = dot(covariance[i], z, size)
+        scaling = 1 / math.sqrt(noise + max(dot(gain, z, size), 0.0))
+        error = (y if which == DIRECT else residual) - dot(plane, z, size)
+        for i in range(size):
+            gain[i] *= scaling
+            plane[i] += gain[i] * scaling * error
+        for i in range(size):
+            for k in range(size):
+                covariance[i, k] -= gain[i] * gain[k]
+    return left_over
+
+
+@vector_kernel
+def make_settled(planes: Floats, z: Floats) -> float:
+    """Move SLOW into SETTLED. Gives how much that is at `z`."""
+    moved = dot(planes[SLOW], z, len(z))
+    for j in range(len(z)):
+        planes[SETTLED, j] += planes[SLOW, j]
+        planes[QUICK, j] -= planes[SLOW, j]
+        planes[SLOW, j] = 0.0
+    return moved

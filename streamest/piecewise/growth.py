@@ -8,7 +8,7 @@ import numpy as np
 from streamest.arrays import Floats, Ints
 from streamest.piecewise.shrinkage import LINEAR, new_workspace, solve
 from streamest.piecewise.slices import Work, pieces
-from streamest.piecewise.splitting import best_split, new_tests, redundancy_of, test_residuals
+from streamest.piecewise.splitting import best_split, new_tests, redundancy_of, score_residuals
 from streamest.piecewise.sums import SPREAD, accumulate, gather, new_block, spread
 from streamest.piecewise.tree import MOST_NODES, ROOT, Tree, new_tree
 
@@ -26,10 +26,15 @@ class Fit(NamedTuple):
     penalties: Floats  # node × term
 
 
-def new_fit(inputs: int, curved: Ints, nodes: int) -> Fit:
-    tree = new_tree(inputs, curved, nodes)
-    terms = tree.coefficients.shape[1]
-    return Fit(tree, np.zeros((nodes, terms + 1, terms + 1)), np.zeros((nodes, terms)))
+def empty_fit(inputs: int) -> Fit:
+    """A root with no samples, which gives no answer."""
+    return Fit(new_tree(inputs, np.zeros(0, np.int64), 1), np.zeros((1, 0, 0)), np.zeros((1, 0)))
+
+
+def curved_inputs(relevance: Floats) -> Ints:
+    """The inputs that get squares, cubes and products: all of a few, or the most relevant of many."""
+    most = 8 if len(relevance) <= 12 else 6
+    return np.sort(np.argsort(-relevance, kind="stable")[:most])
 
 
 def grow(columns: Floats, curved: Ints, inertia: float) -> Work[Fit]:
@@ -121,15 +126,16 @@ class _Grower:
 
     def _look_for_split(self, node: int, slots: Ints, shares: Floats) -> Work[None]:
         tests, residuals, work = new_tests(self.tree), np.empty(len(slots)), np.empty((2, self.inputs))
-        for piece, cost in pieces(len(slots), 0.03 + tests.size / 3000):
-            test_residuals(
+        for piece, cost in pieces(len(slots), 0.03 + tests.size / 1500):
+            score_residuals(
                 self.tree, node, self.columns, slots[piece], shares[piece], residuals[piece], tests, work
             )
             yield cost
-        redundancy = min(self.inertia, redundancy_of(residuals))
+        redundancy = min(self.inertia, float(redundancy_of(residuals)))
         if node == ROOT and redundancy > 2:
             yield from self._solve(node, redundancy)
-        split = best_split(tests, redundancy)
+        # The full redundancy would forbid a slow plant any split. If one misleads, the blend undoes it.
+        split = best_split(tests, redundancy**0.5)
         if split and self._can_split(node, split[0]):
             along, excess = split
             gain = excess * self.tree.nodes["error"][node] ** 2

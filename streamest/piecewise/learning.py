@@ -1,4 +1,4 @@
-"""One measurement: judge it, score the estimate that was made for it, follow the drift, and keep the sample."""
+"""One measurement: judge it, score the estimate made for it, follow the drift, and keep the sample."""
 
 import math
 
@@ -7,45 +7,45 @@ from streamest.compiled import kernel
 from streamest.conformal import observe
 from streamest.piecewise.answering import Finding, error_level, rank_neighbours
 from streamest.piecewise.blend import reweigh
-from streamest.piecewise.drift import DIRECT, QUICK, SETTLED, SLOW, follow
+from streamest.piecewise.drift import follow, make_settled
+from streamest.piecewise.method import KNOWN, QUANTILE, SCALE, VALUE
 from streamest.piecewise.model import (
     BASE,
     FIRST_CORRECTION,
     GAIN,
     LEVEL_RATES,
-    QUANTILE,
-    SCALE,
     SCORES,
-    VALUE,
+    TO_CELLS,
     Model,
 )
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE, evict
-from streamest.piecewise.sums import dot
-from streamest.piecewise.territory import KNOWN, is_stray, settle
+from streamest.piecewise.territory import is_stray, settle
 from streamest.piecewise.tree import ROOT, route
 
 _WILD = 10.0  # an error this many times the one expected is suspect,
 _WILD_SPREAD = 0.25  # if it is also this share of the target's standard deviation
 _RECENT, _LONG = 16, 300  # the memories of the two error levels, in measurements
-_STALE_SHARE = 1 / 12  # a node is solved again when its samples have grown by this share
+_BEYOND_DOUBT = 10.0
+_STALE_SHARE = 1 / 10  # a node is solved again when its samples have grown by this share
 _FEWEST_WAITING = 8
 
 
 @kernel
 def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, published: Floats) -> None:
-    """`now` and `finding` are what `answer` has just said of `x`; `published` is the receipt from its own time."""
+    """`now` and `finding` are what `answer` has just said of `x`; `published` is from the sample's time."""
     progress = model.progress[0]
-    standing = USABLE
+    standing, target = USABLE, y - finding.settled
     if model.tree.nodes[ROOT].samples:
-        standing = _judge(model, x, y - finding.settled, y - now[VALUE], now[SCALE], finding.ground)
+        standing = _judge(model, x, target, y - now[VALUE], now[SCALE], finding.ground)
         if not math.isnan(published[VALUE]):
             _score(model, y, published, standing == USABLE)
         if standing == USABLE:
-            finding = _follow_drift(model, y, y - now[BASE], finding)
+            target -= _follow_drift(model, y, y - now[BASE])
             _await(model, x, finding.leverage)
     if standing != SUSPECT:
+        progress.trend = progress.trend / 2 + y - progress.last_target if progress.learned else 0.0
         progress.last_target = y
-    _keep(model, x, y, y - finding.settled, standing)
+    _keep(model, x, y, target, standing)
 
 
 @kernel
@@ -61,7 +61,7 @@ def _judge(model: Model, x: Floats, target: float, error: float, scale: float, g
     progress.surprise = error
     if abs(error - earlier) < abs(error) / 2:
         return USABLE
-    if rank_neighbours(model, x, SUSPECT):
+    if rank_neighbours(model, x):
         slot = model.scratch.nearest[0].slot
         if abs(store.columns[len(x), slot] - target) < abs(error) / 2:
             store.samples[slot].standing = USABLE
@@ -82,59 +82,21 @@ def _score(model: Model, y: float, published: Floats, trusted: bool) -> None:
 
 
 @kernel
-def _follow_drift(model: Model, y: float, residual: float, finding: Finding) -> Finding:
+def _follow_drift(model: Model, y: float, residual: float) -> float:
+    """Update the filters and levels. Gives the drift at this point that has just become settled."""
     progress, planes = model.progress[0], model.planes
     z, gain = model.scratch.vectors[SCORES], model.scratch.vectors[GAIN]
-    size, inertia = len(z), progress.inertia
-    # Where inputs move slowly, the tree's own errors persist too, and pass for drift. The slow filter waits
-    # until the inputs have moved about.
-    left_over = residual - dot(planes[SLOW], z, size)
-    follow(
-        planes[SLOW],
-        model.covariances[SLOW],
-        z,
-        left_over,
-        inertia,
-        (2e-3 / inertia, 6e-3 / size / inertia),
-        gain,
-    )
-    follow(
-        planes[QUICK],
-        model.covariances[QUICK],
-        z,
-        residual - dot(planes[QUICK], z, size),
-        1.0,
-        (0.1, 0.05 / size),
-        gain,
-    )
-    follow(
-        planes[DIRECT],
-        model.covariances[DIRECT],
-        z,
-        y - dot(planes[DIRECT], z, size),
-        1.0,
-        (1e-3, 1e-3 / size),
-        gain,
-    )
+    left_over = follow(planes, model.covariances, z, y, residual, progress.inertia, gain)
+    # Page's cumulative sum, of a share between −1 and 1 so that no single sample counts for much.
+    explained = (residual**2 - left_over**2) / (residual**2 + left_over**2 + 1e-300)
+    evidence = max(0.0, progress.drift_evidence + (explained - 0.1) / math.sqrt(progress.inertia))
+    moved = 0.0
+    if evidence > _BEYOND_DOUBT:
+        moved, evidence = make_settled(planes, z), evidence / 2
+    progress.drift_evidence = evidence
     for level in range(len(LEVEL_RATES)):
-        progress.levels[level] += LEVEL_RATES[level] * (residual - progress.levels[level])
-
-    rate = 1 / (20 * inertia)
-    progress.error_with_drift += rate * (residual**2 - progress.error_with_drift)
-    progress.error_without_drift += rate * (left_over**2 - progress.error_without_drift)
-    if progress.error_without_drift > 0.75 * progress.error_with_drift or progress.learned < 100 * inertia:
-        return finding
-    moved = dot(planes[SLOW], z, size)
-    for j in range(size):
-        planes[SETTLED, j] += planes[SLOW, j]
-        planes[QUICK, j] -= planes[SLOW, j]
-        planes[SLOW, j] = 0.0
-    for level in range(len(LEVEL_RATES)):
-        progress.levels[level] -= moved
-    progress.error_with_drift = progress.error_without_drift
-    return Finding(
-        finding.ground, finding.culprit, finding.sub_area, finding.leverage, finding.settled + moved
-    )
+        progress.levels[level] += LEVEL_RATES[level] * (residual - progress.levels[level]) - moved
+    return moved
 
 
 @kernel
@@ -159,7 +121,7 @@ def _keep(model: Model, x: Floats, y: float, target: float, standing: int) -> No
     store.columns[len(x), slot] = target
     sample = store.samples[slot]
     sample.born, sample.standing = progress.learned, standing
-    sample.cell = settle(territory, x, y, standing == USABLE, model.scratch.distances[0])
+    sample.cell = settle(territory, x, y, standing == USABLE, model.scratch.distances[TO_CELLS])
     progress.learned += 1
     progress.strays += standing == STRAY
     if standing == STRAY:

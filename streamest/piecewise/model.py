@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.arrays import Floats, Records
-from streamest.buffer import Buffer
-from streamest.conformal import Calibration
+from streamest.conformal import Calibration, new_calibration
 from streamest.piecewise.blend import BLEND, CORRECTIONS
+from streamest.piecewise.drift import new_covariances, new_planes
 from streamest.piecewise.neighbours import NEIGHBOUR, NEIGHBOURS
-from streamest.piecewise.store import Store
-from streamest.piecewise.territory import Territory
+from streamest.piecewise.receipts import Ledger, new_ledger
+from streamest.piecewise.store import Store, new_store
+from streamest.piecewise.territory import Territory, new_territory
 from streamest.piecewise.tree import VISIT, Tree
 
-# A receipt: the value, the guess at its error, the quantile of its bounds, the tree's value, each correction.
-VALUE, SCALE, QUANTILE, BASE, FIRST_CORRECTION = range(5)
+# A receipt goes on with the value before any correction, and then each correction.
+BASE, FIRST_CORRECTION = 3, 4
 RECEIPT_LENGTH = FIRST_CORRECTION + CORRECTIONS
 
 LEVEL_RATES = (1.0, 1 / 4, 1 / 16, 1 / 100)
@@ -26,8 +27,6 @@ PROGRESS = np.dtype(
         ("hand", np.int64),  # the slot filled last
         ("next_chore", np.int64),  # when `learned` reaches this, compiled code hands back to Python
         ("strays", np.int64),  # since the last survey began
-        ("recalled", np.int64),  # the row of the last receipt found by its inputs
-        ("given_receipts", np.bool_),
         ("scored", np.int64),
         ("typical_error", np.float64),  # the recent mean size of the published errors
         ("usual_error", np.float64),  # the same over a long time
@@ -36,24 +35,24 @@ PROGRESS = np.dtype(
         ("leaf_error", np.float64),  # the mean over the samples
         ("inertia", np.float64),  # how many consecutive inputs are worth one independent one
         ("last_target", np.float64),
+        ("trend", np.float64),  # the target's last change, plus half the one before, and so on
         ("levels", np.float64, len(LEVEL_RATES)),
-        ("error_with_drift", np.float64),  # recent mean squares of the residual,
-        ("error_without_drift", np.float64),  # before and after the slow filter's correction
+        ("drift_evidence", np.float64),  # a cumulative sum of how much the slow filter explains
         ("blend", BLEND),
     ]
 )
 
 
 class Scratch(NamedTuple):
-    receipt: Floats
     visits: Records
     nearest: Records
     vectors: Floats
-    distances: Floats  # to the cells, and to the samples
+    distances: Floats
 
 
-# The rows of `vectors`.
+# The rows of `vectors`, and of `distances`.
 SCORES, CLIPPED, POINT, GAIN = range(4)
+TO_CELLS, TO_SAMPLES, MINIMA = range(3)
 
 
 class Model(NamedTuple):
@@ -64,19 +63,38 @@ class Model(NamedTuple):
     planes: Floats
     covariances: Floats
     calibration: Calibration
-    receipts: Buffer
+    ledger: Ledger
     progress: Records
     scratch: Scratch
 
 
+def new_model(tree: Tree, window: int, coverage: float) -> Model:
+    inputs, progress = tree.frames.shape[1], np.zeros(1, PROGRESS)
+    progress["window"], progress["next_chore"], progress["inertia"] = window, 1, 1
+    store, territory = new_store(inputs, window), new_territory(inputs)
+    return Model(
+        tree,
+        store,
+        territory,
+        np.zeros((inputs + 1, inputs + 1)),
+        new_planes(inputs),
+        new_covariances(inputs),
+        new_calibration(coverage),
+        new_ledger(window, RECEIPT_LENGTH),
+        progress,
+        _new_scratch(tree, store, territory),
+    )
+
+
 def with_scratch(model: Model) -> Model:
     """The model with a scratch that fits its tree, store and cells."""
-    longest = max(len(model.store.samples), len(model.territory.crowds))
-    scratch = Scratch(
-        np.zeros(RECEIPT_LENGTH),
-        np.zeros(len(model.tree.nodes), VISIT),
-        np.zeros(NEIGHBOURS + 1, NEIGHBOUR),
-        np.zeros((4, len(model.precision))),
-        np.zeros((2, longest)),
+    return model._replace(scratch=_new_scratch(model.tree, model.store, model.territory))
+
+
+def _new_scratch(tree: Tree, store: Store, territory: Territory) -> Scratch:
+    return Scratch(
+        np.empty(len(tree.nodes), VISIT),
+        np.empty(NEIGHBOURS + 1, NEIGHBOUR),
+        np.empty((4, len(store.columns))),
+        np.empty((3, max(len(store.samples), len(territory.crowds)))),
     )
-    return model._replace(scratch=scratch)

@@ -8,30 +8,49 @@ import numpy as np
 
 from streamest.arrays import Floats, Records
 from streamest.compiled import kernel
-from streamest.piecewise.store import Store
 
 NEIGHBOURS = 16
+LANES = 128
 NEIGHBOUR = np.dtype([("slot", np.int64), ("distance", np.float64)])  # the distance is squared
 
 
 @kernel
-def find_nearest(store: Store, count: int, distances: Floats, standing: int, nearest: Records) -> int:
-    """Rank the nearest samples of no worse than this `standing`. Gives how many were found."""
-    found, bar = 0, np.inf
-    for slot in range(count):
-        if distances[slot] < bar and store.samples[slot].standing <= standing:
-            place = min(found, len(nearest) - 1)
-            while place and nearest[place - 1].distance > distances[slot]:
-                nearest[place].slot, nearest[place].distance = (
-                    nearest[place - 1].slot,
-                    nearest[place - 1].distance,
-                )
-                place -= 1
-            nearest[place].slot, nearest[place].distance = slot, distances[slot]
-            found = min(found + 1, len(nearest))
-            if found == len(nearest):
-                bar = nearest[found - 1].distance
-    return found
+def find_nearest(distances: Floats, count: int, minima: Floats, nearest: Records) -> int:
+    """Rank the smallest of the first `count` distances. Gives how many were found.
+
+    The slots are dealt into lanes, whose minima SIMD finds at once. Only the best lanes can hold a neighbour.
+    """
+    lanes = min(count, LANES)
+    for lane in range(lanes):
+        minima[lane] = distances[lane]
+    for first in range(LANES, count, LANES):
+        dealt = distances[first:count]
+        for lane in range(min(LANES, len(dealt))):
+            minima[lane] = dealt[lane] if dealt[lane] < minima[lane] else minima[lane]
+    found, bar = np.int64(0), np.inf
+    for lane in range(lanes):
+        if minima[lane] < bar:
+            found, bar = _admit(nearest, found, lane, minima[lane])
+    found, worst_lane, bar = np.int64(0), bar, np.inf
+    for lane in range(lanes):
+        if minima[lane] <= worst_lane:
+            for slot in range(lane, count, LANES):
+                if distances[slot] <= worst_lane and distances[slot] < bar:
+                    found, bar = _admit(nearest, found, slot, distances[slot])
+    return int(found)
+
+
+@kernel
+def _admit(nearest: Records, found: np.int64, slot: int, distance: float) -> tuple[np.int64, float]:
+    """Insert in order. Gives the new count, and the distance that the next candidate must beat."""
+    place = min(int(found), len(nearest) - 1)
+    while place and nearest[place - 1].distance > distance:
+        nearest[place].slot, nearest[place].distance = nearest[place - 1].slot, nearest[place - 1].distance
+        place -= 1
+    nearest[place].slot, nearest[place].distance = slot, distance
+    if found + 1 < len(nearest):
+        return found + 1, np.inf
+    return np.int64(len(nearest)), nearest[len(nearest) - 1].distance
 
 
 @kernel

@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import entry
 from streamest.piecewise.growth import Fit, grow
-from streamest.piecewise.slices import Work
+from streamest.piecewise.slices import Work, pieces
 from streamest.piecewise.splitting import redundancy_of
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE
 from streamest.piecewise.territory import Territory, fence, survey
-from streamest.piecewise.tree import ROOT, VISIT, Tree, evaluate
+from streamest.piecewise.tree import ROOT, Tree, values_at
 
 _PROBES = 64
 _IDLE_METRIC = 0.05
@@ -22,62 +21,48 @@ class Rebuilt(NamedTuple):
     territory: Territory
     samples: Records  # those of the copy, with their new cells and standings
     relevance: Floats
-    inertia: float
+    inertia: float  # the redundancy of the slowest input
 
 
 def rebuild(columns: Floats, samples: Records, curved: Ints) -> Work[Rebuilt]:
-    yield columns.size / 500
+    yield columns.size / 500  # the copy
     samples = samples.copy()
     believed = samples["standing"] != SUSPECT
     axes, within = yield from fence(columns)
-    usable = believed & within
-    if not usable.any():
-        usable = within
+    usable = believed & within if (believed & within).any() else within
     samples["standing"] = np.where(usable, USABLE, np.where(believed, STRAY, SUSPECT))
     slots = np.flatnonzero(usable)
     slots = slots[np.argsort(samples["born"][slots])]
-    yield 20 + len(slots) / 30
-    in_order, inertias = np.empty((len(columns), len(slots))), []
-    for row, column in zip(in_order, columns, strict=True):
-        row[:] = column[slots]
-        inertias.append(redundancy_of(row - row.mean()))
-        yield 20 + len(slots) / 150
-    inertia = max(inertias[:-1])
+    yield 30 + len(slots) / 30
+    in_order, redundancies = np.empty((len(columns), len(slots))), np.empty(len(columns))
+    for piece, cost in pieces(len(columns), len(slots) / 100):
+        rows = in_order[piece] = columns[piece].take(slots, axis=1)
+        redundancies[piece] = redundancy_of(rows - rows.mean(axis=1, keepdims=True))
+        yield 25 + cost
+    inertia = float(redundancies[:-1].max())
 
     fit = yield from grow(in_order, curved, inertia)
     yield fit.sums.size / 500
     relevance = yield from _relevance(fit.tree, in_order)
-    root = fit.tree.nodes[ROOT]
     # An input that moves the target by less than the noise does counts for less in a distance.
-    weight = relevance / (relevance + root["error"] / 4 + 1e-300)
+    weight = relevance / (relevance + fit.tree.nodes["error"][ROOT] / 4 + 1e-300)
     weight = np.maximum(weight / weight.max(), _IDLE_METRIC) if weight.any() else np.ones(len(weight))
     axes["metric"][:-1] = weight * fit.tree.frames["per_unit"][ROOT]
     territory, samples["cell"] = yield from survey(columns, axes, usable)
+    yield 100 + len(samples) / 30  # the caller's work of putting it all in place
     return Rebuilt(fit, territory, samples, relevance, inertia)
 
 
 def _relevance(tree: Tree, columns: Floats) -> Work[Floats]:
     """How much the tree's value changes, on average, when one input is taken from another sample."""
     inputs, samples = len(columns) - 1, columns.shape[1]
-    picks = np.arange(min(samples, _PROBES)) * samples // min(samples, _PROBES)
-    probes = np.ascontiguousarray(columns[:inputs, picks].T)
-    others = np.roll(probes, len(probes) * 3 // 8, axis=0)
+    count = min(samples, _PROBES)
+    probes = np.ascontiguousarray(columns[:inputs, np.arange(count) * samples // count].T)
+    others = np.roll(probes, max(1, count * 3 // 8), axis=0)
     values, relevance = values_at(tree, probes), np.empty(inputs)
-    for j in range(inputs):
-        changed = probes.copy()
-        changed[:, j] = others[:, j]
-        relevance[j] = np.abs(values_at(tree, changed) - values).mean()
-        yield 12 + len(probes) / 5
+    for piece, cost in pieces(inputs, count * (0.1 + inputs / 150)):
+        changed = np.where(np.eye(inputs, dtype=bool)[piece, None], others, probes)
+        moved = values_at(tree, changed.reshape(-1, inputs)).reshape(-1, count) - values
+        relevance[piece] = np.abs(moved).mean(axis=1)
+        yield 20 + cost
     return relevance
-
-
-def values_at(tree: Tree, rows: Floats) -> Floats:
-    values = np.empty(len(rows))
-    _values_at(tree, rows, values, np.empty(len(tree.nodes), VISIT), np.empty(len(tree.curved)))
-    return values
-
-
-@entry
-def _values_at(tree: Tree, rows: Floats, values: Floats, visits: Records, clipped: Floats) -> None:
-    for i in range(len(rows)):
-        values[i] = evaluate(tree, rows[i], visits, clipped)[0]

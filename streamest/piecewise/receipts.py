@@ -1,50 +1,66 @@
-"""Recent receipts, found again by their inputs, for callers who `learn` late without handing one back."""
+"""Finds the estimate that a measurement is to be compared with: the one published at its time.
+
+A caller may hand back that estimate's receipt. For one who does not, recent receipts are kept, and found
+again by their inputs.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.buffer import Buffer, kept, new_buffer, push
+from streamest.arrays import Floats, Records
+from streamest.buffer import Buffer, kept, new_buffer, push, with_room
 from streamest.compiled import kernel
+from streamest.piecewise.method import LEARN, LEARN_WITH_RECEIPT, NOW, PUBLISHED, STEP, VALUE
 
 _MOST_KEPT = 2048
+_CURSOR = np.dtype([("last_found", np.int64), ("handed_back", np.bool_)])
 
 
-def new_receipts(window: int, length: int) -> Buffer:
-    """Each row is a fingerprint of the inputs, then the receipt."""
-    return new_buffer(min(window, _MOST_KEPT), 1 + length)
+class Ledger(NamedTuple):
+    unmeasured: Buffer  # each row is a fingerprint of the inputs, then a receipt
+    cursor: Records  # one element
 
 
-@kernel
-def is_full(receipts: Buffer) -> bool:
-    """Whether the next receipt needs a larger buffer."""
-    return kept(receipts) == len(receipts.rows) < receipts.window
+def new_ledger(window: int, receipt_length: int) -> Ledger:
+    return Ledger(new_buffer(min(window, _MOST_KEPT), 1 + receipt_length), np.zeros(1, _CURSOR))
 
 
-@kernel
-def remember(receipts: Buffer, x: Floats, receipt: Floats) -> None:
-    row = receipts.rows[push(receipts)]
-    row[0] = _fingerprint(x)
-    for k in range(len(receipt)):
-        row[1 + k] = receipt[k]
+def with_room_for_one(ledger: Ledger) -> Ledger:
+    return Ledger(with_room(ledger.unmeasured, 1), ledger.cursor)
 
 
 @kernel
-def recall(receipts: Buffer, x: Floats, receipt: Floats, last: int) -> int:
-    """Take out a receipt for `x`, and give its row, or -1.
+def is_full(ledger: Ledger) -> bool:
+    """Whether the next receipt needs `with_room_for_one` first."""
+    return kept(ledger.unmeasured) == len(ledger.unmeasured.rows) < ledger.unmeasured.window
 
-    Measurements mostly come in order, so the search starts after the `last` row taken.
-    """
-    fingerprint, count, row = _fingerprint(x), kept(receipts), last
-    for _ in range(count):
-        row = row + 1 if row + 1 < count else 0
-        if receipts.rows[row, 0] == fingerprint:
-            receipts.rows[row, 0] = np.nan
-            for k in range(len(receipt)):
-                receipt[k] = receipts.rows[row, 1 + k]
-            return row
-    return -1
+
+@kernel
+def match(ledger: Ledger, x: Floats, y: float, verb: int, receipts: Floats) -> int:
+    """Keep the receipt of an unmeasured step. Gives the row of `receipts` to score a measurement by."""
+    cursor, rows = ledger.cursor[0], ledger.unmeasured.rows
+    if verb == LEARN_WITH_RECEIPT:
+        cursor.handed_back = True
+        return PUBLISHED
+    if verb == STEP and math.isnan(y) and not math.isnan(receipts[NOW, VALUE]) and not cursor.handed_back:
+        row = push(ledger.unmeasured)
+        rows[row, 0] = _fingerprint(x)
+        for k in range(receipts.shape[1]):
+            rows[row, 1 + k] = receipts[NOW, k]
+    if verb == LEARN:
+        # Measurements mostly come in order, so the search starts after the last one found.
+        cursor.handed_back = False
+        fingerprint, count, row = _fingerprint(x), kept(ledger.unmeasured), cursor.last_found
+        for _ in range(count):
+            row = row + 1 if row + 1 < count else 0
+            if rows[row, 0] == fingerprint:
+                rows[row, 0], cursor.last_found = np.nan, row
+                for k in range(receipts.shape[1]):
+                    receipts[PUBLISHED, k] = rows[row, 1 + k]
+                return PUBLISHED
+    return NOW
 
 
 @kernel

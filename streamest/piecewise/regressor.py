@@ -1,9 +1,8 @@
 """`PiecewiseRegressor`: a soft sensor that learns in one pass."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -11,87 +10,141 @@ from streamest.arrays import Floats
 from streamest.estimate import EXTRAPOLATING, GOOD, QUALITIES, WARMING, Estimate, Estimates, Quality
 from streamest.estimator import Estimator, Job, Signals
 from streamest.piecewise.adaptive import Adaptive
-from streamest.piecewise.settings import PiecewiseSettings
-from streamest.piecewise.stepping import ESTIMATE, LEARN, LEARN_WITH_RECEIPT, STEP
-from streamest.piecewise.territory import KNOWN, VOID
+from streamest.piecewise.method import (
+    ESTIMATE,
+    KNOWN,
+    LEARN,
+    LEARN_WITH_RECEIPT,
+    NOW,
+    PUBLISHED,
+    QUANTILE,
+    SCALE,
+    SMOOTH,
+    STEP,
+    VALUE,
+    VOID,
+    Method,
+)
+from streamest.piecewise.nadaraya_watson import NadarayaWatson
+from streamest.piecewise.settings import MethodName, Partition, PiecewiseSettings
+from streamest.settings import KernelName
 from streamest.state import State
+
+_NUDGE = 1e-5  # of an input's range, for the gradient's central differences
+_GOOD = Quality.GOOD  # looking up an enum's member costs a noticeable share of a step
 
 
 @dataclass(slots=True)
 class PiecewiseEstimate(Estimate):
+    """`sub_area` is an `id` in the model's summary. `gradient` is in target units for each input's unit."""
+
     sub_area: int | None = None
     gradient: list[float] | None = None
 
 
 class PiecewiseRegressor(Estimator):
+    """Estimates a target from several inputs, with a local model in each sub-area of their space.
+
+    The default method grows its own sub-areas, follows drift, and needs no tuning. Its bounds hold at the
+    delay that the measurements really have. `method="nadaraya_watson"` is the method of Mikhov (2020), and
+    alone takes `sub_areas`, `partition` and `kernel`.
+
+    A model knows only the inputs it was given: if the plant changes unmeasured, estimates stay `good` until a
+    measurement says otherwise.
+
+    >>> x = np.random.default_rng(0).uniform(0, 3, (500, 2))
+    >>> model = PiecewiseRegressor(gradient=True)
+    >>> _ = model.run(x, x[:, 0] * x[:, 1])
+    >>> answer = model.estimate([1, 2])
+    >>> print(answer.quality, round(answer.value, 3), np.round(answer.gradient, 3))
+    good 2.0 [2. 1.]
+    >>> model.estimate([1, 9]).reason
+    'input 2 is outside the range learned'
+    """
+
     answer = PiecewiseEstimate
+    settings: PiecewiseSettings
 
-    def __init__(self, window: int = 4096, coverage: float = 0.9) -> None:
-        super().__init__(PiecewiseSettings(window=window, coverage=coverage))
+    def __init__(
+        self,
+        *,
+        window: int = 4096,
+        coverage: float = 0.9,
+        gradient: bool = False,
+        method: MethodName = "adaptive",
+        sub_areas: int | Sequence[int] = 8,
+        partition: Partition = "clusters",
+        kernel: KernelName = "parabolic",
+    ) -> None:
+        general = {"window": window, "coverage": coverage, "gradient": gradient, "method": method}
+        papers = {"sub_areas": sub_areas, "partition": partition, "kernel": kernel}
+        super().__init__(PiecewiseSettings.model_validate(general | papers))
+        self._with_gradient = self.settings.gradient
 
-    def _allocate(self, inputs):
-        self._method = Adaptive(inputs, self.settings.window, self.settings.coverage)
+    def refit(self) -> Job | None:
+        """A job that gives `{"sub_areas": [{"id", "lower", "upper", "samples", "error"}, ...]}`."""
+        return self._method.describe() if self.inputs else None
+
+    def _allocate(self, inputs: int) -> None:
+        kind = Adaptive if self.settings.method == "adaptive" else NadarayaWatson
+        self._method: Method = kind(inputs, self.settings)
         self._target, self._answers = np.zeros(1), np.zeros((1, 3))
 
-    def _answer(self, x, y, verb):
+    def _step(self, x: Floats, y: float, signals: Signals, verb: int = STEP) -> Estimate:
+        gradient = self._gradient(x) if self._with_gradient else None
         self._target[0] = y
-        _, _, ground, culprit, sub_area = self._method.advance(x, self._target, 0, verb, self._answers)
-        receipt = tuple(self._method.receipt.tolist())
-        value, reach = receipt[0], receipt[1] * receipt[2]
+        _, _, ground, culprit, home = self._method.advance(x, self._target, 0, verb, self._answers)
+        receipt = tuple(self._method.receipts[NOW].tolist())
+        value, reach = receipt[VALUE], receipt[SCALE] * receipt[QUANTILE]
         if math.isnan(value + reach):
             return PiecewiseEstimate(
                 None, None, None, Quality.WARMING, "too few measurements so far", receipt
             )
-        if ground == KNOWN:
-            return PiecewiseEstimate(
-                value, value - reach, value + reach, Quality.GOOD, None, receipt, sub_area
-            )
-        reason = (
-            "no samples were learned near these inputs"
-            if ground == VOID
-            else f"input {culprit + 1} is outside the range learned"
-        )
+        quality, reason = _GOOD, None
+        if ground != KNOWN:
+            quality, reason = Quality.EXTRAPOLATING, f"input {culprit + 1} is outside the range learned"
+            if ground == VOID:
+                reason = "nothing was learned near this combination of inputs"
         return PiecewiseEstimate(
-            value, value - reach, value + reach, Quality.EXTRAPOLATING, reason, receipt, sub_area
+            value, value - reach, value + reach, quality, reason, receipt, home, gradient
         )
 
-    def _step(self, x, y, signals):
-        return self._answer(x, y, STEP)
+    def _estimate(self, x: Floats, signals: Signals) -> Estimate:
+        return self._step(x, math.nan, signals, ESTIMATE)
 
-    def _estimate(self, x, signals):
-        return self._answer(x, math.nan, ESTIMATE)
-
-    def _learn(self, x, y, signals, receipt):
-        self._target[0] = y
+    def _learn(self, x: Floats, y: float, signals: Signals, receipt: tuple[float, ...]) -> None:
         if receipt:
-            self._method.published[:] = receipt
+            if len(receipt) != self._method.receipts.shape[1]:
+                raise ValueError("this receipt is from an estimator of another kind")
+            self._method.receipts[PUBLISHED] = receipt
+        self._target[0] = y
         self._method.advance(x, self._target, 0, LEARN_WITH_RECEIPT if receipt else LEARN, self._answers)
 
-    def _run(self, rows, targets, signals):
-        answers, done = np.empty((len(rows), 3)), 0
-        while done < len(rows):
-            done = self._method.advance(rows.ravel(), targets, done, STEP, answers)[0]
-        value, reach, ground = answers.T
+    def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
+        value, reach, ground = self._apply(STEP, rows, targets).T
         warming = np.isnan(value + reach)
         value = np.where(warming, np.nan, value)
         quality = np.where(warming, WARMING, np.where(ground == KNOWN, GOOD, EXTRAPOLATING))
         return Estimates(value, value - reach, value + reach, QUALITIES[quality])
 
-    def refit(self):
-        if not self.inputs:
-            return None
-        nodes = self._method.model.tree.nodes
-        return partial(
-            dict,
-            sub_areas=[
-                {"id": i, "samples": float(n["samples"]), "error": float(n["error"])}
-                for i, n in enumerate(nodes)
-                if not n["left"]
-            ],
-        )
+    def _apply(self, verb: int, rows: Floats, targets: Floats) -> Floats:
+        answers, flat, done = np.empty((len(rows), 3)), rows.ravel(), 0
+        while done < len(rows):
+            done = self._method.advance(flat, targets, done, verb, answers)[0]
+        return answers
 
-    def _export(self):
+    def _gradient(self, x: Floats) -> list[float]:
+        nudges = np.diag(_NUDGE * self._method.spans())
+        above, below = x + nudges, x - nudges
+        values = self._apply(SMOOTH, np.concatenate([above, below]), np.full(2 * len(x), np.nan))[:, 0]
+        run = (above - below).diagonal()
+        slopes: list[float] = (
+            (values[: len(x)] - values[len(x) :]) / np.where(run > 0, run, np.inf)
+        ).tolist()
+        return slopes
+
+    def _export(self) -> State:
         return self._method.export()
 
-    def _restore(self, state):
+    def _restore(self, state: State) -> None:
         self._method.restore(state)

@@ -1,21 +1,68 @@
 """The settings of `PiecewiseRegressor`."""
 
-from typing import TYPE_CHECKING, Literal
+import math
+from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, PositiveInt, model_validator
 
-from streamest.settings import Coverage, Settings, Window
+from streamest.errors import UserError
+from streamest.settings import Coverage, KernelName, Settings, Window
 
 if TYPE_CHECKING:
     from streamest.piecewise.regressor import PiecewiseRegressor
 
+MOST_INPUTS = 200
+MOST_SUB_AREAS = 256
+
+MethodName = Literal["adaptive", "nadaraya_watson"]
+Partition = Literal["clusters", "grid"]
+
 
 class PiecewiseSettings(Settings):
-    model_config = ConfigDict(json_schema_extra={"examples": [{}]})
+    """A soft sensor: a local model in each sub-area of the inputs' space, learned in one pass."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {},
+                {"gradient": True},
+                {"method": "nadaraya_watson"},
+                {"method": "nadaraya_watson", "partition": "grid", "sub_areas": 4, "kernel": "triangular"},
+            ]
+        }
+    )
 
     kind: Literal["piecewise"] = "piecewise"
     window: Window = 4096
     coverage: Coverage = 0.9
+    gradient: bool = False
+    """Whether each estimate carries its slope along every input."""
+    method: MethodName = "adaptive"
+    """"adaptive" grows its own sub-areas. "nadaraya_watson" is Mikhov's method, and takes the keys below."""
+    sub_areas: PositiveInt | tuple[PositiveInt, ...] = 8
+    """How many, where 1 is the classical estimate. For a grid, also a list of parts along each input."""
+    partition: Partition = "clusters"
+    """Whether the sub-areas are k-means clusters or an equal grid."""
+    kernel: KernelName = "parabolic"
+    """The smoothing kernel."""
+
+    @model_validator(mode="after")
+    def _keys_fit_the_method(self) -> Self:
+        for key in ("sub_areas", "partition", "kernel"):
+            if self.method == "adaptive" and getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f'{key} applies only to method = "nadaraya_watson"')
+        if isinstance(self.sub_areas, tuple) and self.partition != "grid":
+            raise ValueError('a list of sub_areas needs partition = "grid"')
+        count = math.prod(self.sub_areas) if isinstance(self.sub_areas, tuple) else self.sub_areas
+        if count > MOST_SUB_AREAS:
+            raise ValueError(f"there can be at most {MOST_SUB_AREAS} sub_areas, not {count}")
+        return self
+
+    def check_inputs(self, count: int) -> None:
+        if count > MOST_INPUTS:
+            raise UserError(f"a piecewise model takes at most {MOST_INPUTS} inputs, not {count}")
+        if isinstance(self.sub_areas, tuple) and len(self.sub_areas) != count:
+            raise UserError(f"sub_areas lists {len(self.sub_areas)} inputs, but there are {count}")
 
     def build(self) -> "PiecewiseRegressor":
         from streamest.piecewise.regressor import PiecewiseRegressor

@@ -1,11 +1,12 @@
 """Solves a node's polynomial, with each coefficient shrunk towards the parent's by a learned penalty.
 
 With G and b the node's normal equations and β₀ the parent's polynomial, the change δ = β − β₀ solves
-(G + Λ)δ = b − Gβ₀. The penalties Λ follow MacKay's evidence updates, so a term that the samples do not support
-keeps the parent's value, or 0 at the root. That is how idle and collinear inputs drop out.
+(G + Λ)δ = b − Gβ₀. The penalties Λ follow MacKay's evidence updates, so a term that the samples do not
+support keeps the parent's value, or 0 at the root. That is how idle and collinear inputs drop out.
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -33,10 +34,16 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(tree: Tree) -> Workspace:
-    kinds = [CONSTANT] + [LINEAR] * tree.frames.shape[1]
-    for earlier in range(len(tree.curved)):
+    kinds = _kinds(tree.frames.shape[1], len(tree.curved))
+    return Workspace(kinds, np.empty((len(kinds), len(kinds))), *(np.empty(len(kinds)) for _ in range(5)))
+
+
+@cache
+def _kinds(inputs: int, curved: int) -> Ints:
+    kinds = [CONSTANT] + [LINEAR] * inputs
+    for earlier in range(curved):
         kinds += [SQUARE, CUBE] + [PRODUCT] * earlier
-    return Workspace(np.array(kinds), np.empty((len(kinds), len(kinds))), *np.empty((5, len(kinds))))
+    return np.array(kinds)
 
 
 @entry
@@ -58,9 +65,9 @@ def solve(tree: Tree, node: int, sums: Floats, penalties: Floats, work: Workspac
         used += work.determined[k]
         tree.coefficients[node, k] = work.prior[k] + work.change[k]
     tree.coefficients[node, 0] += record.mean
-    # One sample's worth of a broader error keeps a fit through very few samples modest.
-    broader = sums[terms, terms] / samples**2 if node == ROOT else tree.nodes[record.parent].error ** 2
-    doubt = min(1.0, used / samples) * broader if node != ROOT else broader * min(1.0, used / samples) ** 4
+    # A fit through very few samples leaves no residuals, so it counts one of the error that it started from.
+    started_from = sums[terms, terms] / samples if node == ROOT else tree.nodes[record.parent].error ** 2
+    doubt = min(1.0, used / samples) ** (8 if node == ROOT else 1) * started_from
     unexplained = max(unexplained, _RESOLUTION * sums[terms, terms])
     variance = (unexplained + doubt) / max(samples - used, 1.0)
     record.samples, record.waiting, record.error = samples, 0.0, math.sqrt(variance)
@@ -111,7 +118,7 @@ def _substitution(tree: Tree, node: int, j: int) -> tuple[float, float]:
 
 @kernel
 def _penalised_solution(sums: Floats, penalties: Floats, work: Workspace) -> None:
-    """δ = (G + Λ)⁻¹ pull and γ = 1 − Λ diag (G + Λ)⁻¹, through the Cholesky factor L and the columns of L⁻¹."""
+    """δ = (G + Λ)⁻¹ pull and γ = 1 − Λ diag (G + Λ)⁻¹, by the Cholesky factor L and the columns of L⁻¹."""
     terms, factor, column = len(penalties), work.factor, work.column
     for i in range(terms):
         for k in range(i):
@@ -122,7 +129,7 @@ def _penalised_solution(sums: Floats, penalties: Floats, work: Workspace) -> Non
     for k in range(terms):
         column[0] = factor[k, k]
         for i in range(1, terms - k):
-            column[i] = -dot(factor[k + i, k:], column, i) * factor[k + i, k + i]
+            column[i] = -dot(factor[k + i][k:], column, i) * factor[k + i, k + i]
         work.change[k] = dot(column, work.change[k:], terms - k)
         work.determined[k] = max(0.0, 1 - penalties[k] * dot(column, column, terms - k))
 

@@ -1,7 +1,8 @@
 """Long work done a little at a time, so that no step stalls.
 
-The work is a generator over a private copy of its data, which yields the cost of what it has just done. Costs are
-estimates, never clock readings, so the work always ends on the same sample, and it can be restored by redoing it.
+The work is a generator over a private copy of its data, which yields the cost of what it has just done.
+Costs are estimates, never clock readings, so the work always ends on the same sample, and it can be restored
+by redoing it.
 """
 
 from collections.abc import Callable, Generator
@@ -12,11 +13,11 @@ from streamest.state import State
 Result = TypeVar("Result")
 Work = Generator[float, None, Result]  # yields microseconds
 
-SLICE = 150.0  # microseconds
+SLICE = 200.0  # microseconds
 
 
 class Sliced(Generic[Result]):
-    """`plan(**given)`, after `done` slices. `given` holds arrays and JSON values, which the plan leaves as they are."""
+    """`plan(**given)`, after `done` slices. `given` holds arrays, which the plan leaves as they are."""
 
     def __init__(self, plan: Callable[..., Work[Result]], given: State, done: int = 0) -> None:
         self._plan, self._given, self._done = plan, given, 0
@@ -37,11 +38,13 @@ class Sliced(Generic[Result]):
         return None
 
     def export(self) -> State:
-        return self._given | {"done": self._done}
+        return {name: array.copy() for name, array in self._given.items()} | {"done": self._done}
 
     @classmethod
-    def restore(cls, plan: Callable[..., Work[Result]], state: State) -> "Sliced[Result]":
-        return cls(plan, {name: value for name, value in state.items() if name != "done"}, state["done"])
+    def restore(cls, plan: Callable[..., Work[Result]], state: State) -> "Sliced[Result] | None":
+        """The inverse of `export`. An empty state means that no work was under way."""
+        given = {name: array.copy() for name, array in state.items() if name != "done"}
+        return cls(plan, given, state["done"]) if state else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._plan, self._given, self._done)

@@ -1,8 +1,8 @@
 """Decides whether, and along which input, a node's polynomial leaves something to explain.
 
 Each input cuts the node into slabs. In each slab, the residuals are tested for a level and a slope along that
-input, and for a slope along each curved input. A test's statistic, (Σ rv)² / Σ (rv)², is about χ² with one degree
-of freedom however uneven the noise, and no single wild value can make it large.
+input, and for a slope along each curved input. A test's statistic, (Σ rv)² / Σ (rv)², is about χ² with one
+degree of freedom however uneven the noise, and no single wild value can make it large.
 """
 
 import math
@@ -25,7 +25,7 @@ def new_tests(tree: Tree) -> Floats:
 
 
 @entry
-def test_residuals(
+def score_residuals(
     tree: Tree,
     node: int,
     columns: Floats,
@@ -72,14 +72,14 @@ def _standardised(statistic: Floats, freedom: int) -> Floats:
     return (np.cbrt(statistic / freedom) - 1 + variance) / math.sqrt(variance)
 
 
-def redundancy_of(series: Floats) -> float:
-    """How many consecutive values of a centred series are worth one independent value.
+def redundancy_of(series: Floats) -> Floats:
+    """How many consecutive values of a centred series, or of each row, are worth one independent value.
 
-    (1 + ρ)/(1 − ρ) sees short memory. The variance of the means of √n batches sees a slow drift under noise.
+    (1 + ρ)/(1 − ρ) sees short memory. The variance of the sums of √n batches sees a slow drift under noise.
     """
-    power = float(np.square(series).sum())
-    if not power:
-        return 1.0
-    correlation = min(float((series[1:] * series[:-1]).sum()) / power, 0.995)
-    batches = np.add.reduceat(series, np.arange(0, len(series), math.isqrt(len(series))))
-    return max(1.0, (1 + correlation) / (1 - correlation), float(np.square(batches).sum()) / power)
+    length, power = series.shape[-1], np.square(series).sum(axis=-1) + 1e-300
+    correlation = np.clip((series[..., 1:] * series[..., :-1]).sum(axis=-1) / power, 0, 0.995)
+    batches = np.add.reduceat(series, np.arange(0, length, math.isqrt(length)), axis=-1)
+    return np.asarray(
+        np.maximum((1 + correlation) / (1 - correlation), np.square(batches).sum(axis=-1) / power)
+    )

@@ -19,16 +19,22 @@ class Store(NamedTuple):
     samples: Records  # by slot; `born` counts the samples stored before it, and is -1 in an empty slot
 
 
-def new_store(inputs: int, slots: int = _FIRST_SLOTS) -> Store:
-    return Store(np.zeros((inputs + 1, slots)), np.full(slots, np.array((-1, 0, USABLE), _SAMPLE)))
+def new_store(inputs: int, window: int) -> Store:
+    return _empty(inputs + 1, min(window, _FIRST_SLOTS))
 
 
 def enlarged(store: Store, window: int) -> Store:
     """A copy with twice the slots, or with `window` of them."""
     slots = len(store.samples)
-    larger = new_store(len(store.columns) - 1, min(window, 2 * slots))
+    larger = _empty(len(store.columns), min(window, 2 * slots))
     larger.columns[:, :slots], larger.samples[:slots] = store
     return larger
+
+
+def _empty(rows: int, slots: int) -> Store:
+    samples = np.zeros(slots, _SAMPLE)
+    samples["born"] = -1
+    return Store(np.zeros((rows, slots)), samples)
 
 
 @kernel

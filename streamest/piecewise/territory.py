@@ -1,4 +1,4 @@
-"""Where the samples lie: each input's range, and cells that cover them. A point anywhere else is extrapolation.
+"""Where the samples lie: each input's range, and cells that cover them. Anywhere else is extrapolation.
 
 The cells' centres are picked farthest first, so they cover every sample within one radius, however crowded or
 sparse its surroundings. A point that no cell reaches lies in a void.
@@ -10,11 +10,12 @@ import numpy as np
 
 from streamest.arrays import Bools, Floats, Ints, Records
 from streamest.compiled import entry, kernel, vector_kernel
-from streamest.piecewise.slices import Work
-
-KNOWN, NEW_RANGE, VOID = range(3)
+from streamest.piecewise.method import KNOWN, NEW_RANGE, VOID
+from streamest.piecewise.slices import Work, pieces
+from streamest.piecewise.store import USABLE, Store
 
 _SURVEYED_CELLS = 64  # as many again may open before the next survey
+_RUN = 512  # distances summed at once, which stay in the fastest cache
 _SAMPLES_A_CELL = 4
 _LEAST_RADIUS = 0.1  # in the units of `metric`
 _REACH = 1.3  # in radii
@@ -50,23 +51,24 @@ def fence(columns: Floats) -> Work[tuple[Records, Bools]]:
     """Axes with fences round all but the few most extreme values, and which samples lie within them."""
     samples, axes = columns.shape[1], np.zeros(len(columns), AXIS)
     skipped, within = strays_allowed(samples), np.ones(samples, np.bool_)
-    for axis, column in zip(axes, columns, strict=True):
-        ranked = np.sort(column)
-        low, high = ranked[skipped], ranked[-1 - skipped]
-        axis["low_fence"], axis["high_fence"] = low - _FENCE * (high - low), high + _FENCE * (high - low)
-        within &= (column >= axis["low_fence"]) & (column <= axis["high_fence"])
-        yield 8 + samples / 100
+    for piece, cost in pieces(len(columns), samples / 80):
+        low, high = np.sort(columns[piece])[:, [skipped, -1 - skipped]].T
+        low, high = low - _FENCE * (high - low), high + _FENCE * (high - low)
+        axes["low_fence"][piece], axes["high_fence"][piece] = low, high
+        within &= ((columns[piece] >= low[:, None]) & (columns[piece] <= high[:, None])).all(axis=0)
+        yield 20 + cost
     return axes, within if 2 * within.sum() > samples else np.ones(samples, np.bool_)
 
 
 def survey(columns: Floats, axes: Records, usable: Bools) -> Work[tuple[Territory, Ints]]:
-    """Cover the `usable` samples with cells. Gives every sample's cell too. `axes` come with fences and metric."""
+    """Cover the `usable` samples with cells. Gives every sample's cell too. `axes` have their metric."""
     inputs, samples = len(columns) - 1, int(usable.sum())
     most = min(_SURVEYED_CELLS, 1 + samples // _SAMPLES_A_CELL)
     territory = new_territory(inputs, most)._replace(axes=axes)
-    for axis, column in zip(axes, columns, strict=True):
-        axis["low"], axis["high"] = column[usable].min(), column[usable].max()
-        yield 5 + samples / 300
+    for piece, cost in pieces(len(columns), samples / 200):
+        values = columns[piece].compress(usable, axis=1)
+        axes["low"][piece], axes["high"][piece] = values.min(axis=1), values.max(axis=1)
+        yield 10 + cost
     nearest, distances = np.full(len(usable), np.inf), np.empty(len(usable))
     cells, farthest, count = np.zeros(len(usable), np.int64), int(usable.argmax()), 0
     while count < most and nearest[farthest] > _LEAST_RADIUS**2:
@@ -89,7 +91,7 @@ def _claim(
     nearest: Floats,
     distances: Floats,
 ) -> int:
-    """Give `cell` the samples that are nearer to it than to any other. Gives the usable sample left farthest."""
+    """Give `cell` the samples that are nearest to it. Gives the usable sample left farthest."""
     squared_distances(columns, len(cells), axes, centre, distances)
     farthest, largest = 0, -1.0
     for slot in range(len(cells)):
@@ -103,29 +105,44 @@ def _claim(
 @vector_kernel
 def squared_distances(points: Floats, count: int, axes: Records, x: Floats, distances: Floats) -> None:
     """From `x` to the first `count` columns of `points`."""
-    for i in range(count):
-        distances[i] = 0.0
-    for j in range(len(x)):
-        row, position, metric = points[j], x[j], axes[j].metric
-        for i in range(count):
-            difference = (row[i] - position) * metric
-            distances[i] += difference * difference
+    for first in range(0, count, _RUN):
+        run = distances[first : min(first + _RUN, count)]
+        for i in range(len(run)):
+            run[i] = 0.0
+        for j in range(len(x)):
+            row, position, metric = points[j][first:], x[j], axes[j].metric
+            for i in range(len(run)):
+                difference = (row[i] - position) * metric
+                run[i] += difference * difference
 
 
 @kernel
 def locate(territory: Territory, x: Floats, distances: Floats) -> tuple[int, int]:
-    """KNOWN, VOID, or NEW_RANGE and the input that is out of range. Leaves the cells' `distances` for `settle`."""
+    """The ground, and the input in a new range if there is one. Leaves the `distances` for `settle`."""
     cover = territory.cover[0]
     squared_distances(territory.centres, cover.cells, territory.axes, x, distances)
-    for j in range(len(x)):
-        axis = territory.axes[j]
-        margin = _MARGIN * (axis.high - axis.low)
-        if not axis.low - margin <= x[j] <= axis.high + margin:
-            return NEW_RANGE, j
+    culprit = out_of_range(territory.axes, x)
+    if culprit >= 0:
+        return NEW_RANGE, culprit
     for cell in range(cover.cells):
         if distances[cell] <= _REACH**2 * cover.squared_radius and territory.crowds[cell] >= cover.quorum:
             return KNOWN, 0
     return VOID, 0
+
+
+@kernel
+def out_of_range(axes: Records, x: Floats) -> int:
+    """The first input that is clearly beyond its range, or -1."""
+    for j in range(len(x)):
+        margin = _MARGIN * (axes[j].high - axes[j].low)
+        if not axes[j].low - margin <= x[j] <= axes[j].high + margin:
+            return j
+    return -1
+
+
+@kernel
+def widen(axis: Records, value: float) -> None:
+    axis["low"], axis["high"] = min(axis["low"], value), max(axis["high"], value)
 
 
 @kernel
@@ -144,27 +161,24 @@ def settle(territory: Territory, x: Floats, y: float, usable: bool, distances: F
         if distances[other] < least:
             cell, least = other, distances[other]
     if usable:
-        opens = least > cover.squared_radius and cover.cells < len(territory.crowds)
-        if opens:
+        widen(territory.axes[len(x)], y)
+        for j in range(len(x)):
+            widen(territory.axes[j], x[j])
+        if least > cover.squared_radius and cover.cells < len(territory.crowds):
             cell = cover.cells
             cover.cells += 1
-        for j in range(len(x) + 1):
-            axis, value = territory.axes[j], x[j] if j < len(x) else y
-            axis.low, axis.high = min(axis.low, value), max(axis.high, value)
-            if opens and j < len(x):
-                territory.centres[j, cell] = value
+            for j in range(len(x)):
+                territory.centres[j, cell] = x[j]
     territory.crowds[cell] += 1
     return cell
 
 
 @entry
-def assign(
-    territory: Territory, columns: Floats, slots: Ints, usable: Bools, cells: Ints, work: Floats
-) -> None:
+def assign(territory: Territory, store: Store, slots: Ints, x: Floats, distances: Floats) -> None:
     """`settle` the samples that came during a survey."""
-    x, distances = work[0, : len(columns) - 1], work[1]
     for slot in slots:
         for j in range(len(x)):
-            x[j] = columns[j, slot]
-        locate(territory, x, distances)
-        cells[slot] = settle(territory, x, columns[len(x), slot], usable[slot], distances)
+            x[j] = store.columns[j, slot]
+        squared_distances(territory.centres, territory.cover[0].cells, territory.axes, x, distances)
+        sample = store.samples[slot]
+        sample.cell = settle(territory, x, store.columns[len(x), slot], sample.standing == USABLE, distances)

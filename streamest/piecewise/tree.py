@@ -13,7 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import kernel
+from streamest.compiled import entry, kernel
+from streamest.estimator import Summary
+from streamest.piecewise.method import sub_area
 
 MOST_NODES = 255
 ROOT = 0
@@ -96,15 +98,58 @@ def polynomial(tree: Tree, node: int, x: Floats, clipped: Floats) -> float:
 
 
 @kernel
-def evaluate(tree: Tree, x: Floats, visits: Records, clipped: Floats) -> tuple[float, float, int]:
-    """The blended value and error at `x`, and the leaf with the largest share."""
-    value = error = largest = 0.0
-    home = ROOT
+def evaluate(tree: Tree, x: Floats, visits: Records, clipped: Floats) -> tuple[float, float, float]:
+    """The blended value and error at `x`, and the root's own value."""
+    value = error = unsplit = 0.0
     for visit in range(route(tree.nodes, x, visits)):
         node, share = visits[visit].node, visits[visit].share
-        if not tree.nodes[node].left:
-            value += share * polynomial(tree, node, x, clipped)
-            error += share * tree.nodes[node].error
-            if share > largest:
-                largest, home = share, node
-    return value, error, home
+        leaf = not tree.nodes[node].left
+        if leaf or node == ROOT:
+            own = polynomial(tree, node, x, clipped)
+            if node == ROOT:
+                unsplit = own
+            if leaf:
+                value += share * own
+                error += share * tree.nodes[node].error
+    return value, error, unsplit
+
+
+@kernel
+def leaf_of(nodes: Records, x: Floats) -> int:
+    """The sub-area that `x` would lie in if the borders were sharp."""
+    node = ROOT
+    while nodes[node].left:
+        node = nodes[node].left + (x[nodes[node].input] > nodes[node].threshold)
+    return node
+
+
+def values_at(tree: Tree, rows: Floats) -> Floats:
+    values = np.empty(len(rows))
+    _values_at(tree, rows, values, np.empty(len(tree.nodes), VISIT), np.empty(len(tree.curved)))
+    return values
+
+
+@entry
+def _values_at(tree: Tree, rows: Floats, values: Floats, visits: Records, clipped: Floats) -> None:
+    for i in range(len(rows)):
+        values[i] = evaluate(tree, rows[i], visits, clipped)[0]
+
+
+def list_sub_areas(nodes: Records, points: Floats, low: Floats, high: Floats) -> Summary:
+    """The leaves, as boxes that tile the range from `low` to `high`. Each column of `points` is a sample."""
+    boxes, listed = {ROOT: (low, high, np.arange(points.shape[1]))}, []
+    for number, node in enumerate(nodes):
+        lower, upper, members = boxes.pop(number)
+        if not node["left"]:
+            listed.append(
+                sub_area(number, lower, upper, len(members), node["error"] if node["samples"] else np.nan)
+            )
+            continue
+        along = np.arange(len(low)) == node["input"]
+        cut, right = (
+            np.clip(node["threshold"], lower, upper),
+            points[node["input"], members] > node["threshold"],
+        )
+        boxes[node["left"]] = lower, np.where(along, cut, upper), members[~right]
+        boxes[node["left"] + 1] = np.where(along, cut, lower), upper, members[right]
+    return {"sub_areas": listed}

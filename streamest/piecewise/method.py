@@ -1,0 +1,45 @@
+"""What `PiecewiseRegressor` asks of each of its two methods."""
+
+from typing import Any, Protocol
+
+from streamest.arrays import Floats
+from streamest.estimator import Job
+from streamest.state import State
+
+# What to do with a row. SMOOTH is an ESTIMATE without the detail that would make its gradient jagged.
+STEP, ESTIMATE, SMOOTH, LEARN, LEARN_WITH_RECEIPT = range(5)
+# The ground under a point.
+KNOWN, NEW_RANGE, VOID = range(3)
+# Every receipt starts with the value (NaN for none), the guess at its error, and the quantile of its bounds.
+VALUE, SCALE, QUANTILE = range(3)
+# The rows of `receipts`: that of the last answer, and the one handed in with a late measurement.
+NOW, PUBLISHED = range(2)
+
+# The next row; whether chores are due; and the last row's ground, input in a new range, and sub-area.
+Outcome = tuple[int, bool, int, int, int]
+
+
+class Method(Protocol):
+    receipts: Floats
+
+    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Floats) -> Outcome:
+        """Apply `verb` to the flattened `rows` from `first` on, until they end or chores have to be done.
+
+        Each row of `answers` gets a value, the reach of its bounds, and the ground.
+        """
+
+    def spans(self) -> Floats:
+        """The width of each input's range."""
+
+    def describe(self) -> Job:
+        """A job that lists the sub-areas, each by `sub_area`."""
+
+    def export(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...
+
+
+def sub_area(number: int, lower: Floats, upper: Floats, samples: int, error: float) -> dict[str, Any]:
+    known = samples and error >= 0  # not NaN
+    box = {"lower": lower.tolist(), "upper": upper.tolist()}
+    return {"id": number} | box | {"samples": samples, "error": float(error) if known else None}

@@ -1,0 +1,175 @@
+"""The method of Mikhov (2020): each point is answered by the Nadaraya–Watson estimate of its own sub-area.
+
+The paper builds its model once. Here the newest `window` samples are kept, each joins its sub-area at once,
+and the sub-areas and bandwidths are built again, in slices, whenever the samples have grown by half.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from streamest.arrays import Floats, Ints, Records
+from streamest.buffer import Buffer, kept, new_buffer, push, with_room
+from streamest.compiled import entry, kernel, unchecked
+from streamest.conformal import Calibration, new_calibration, observe, quantile
+from streamest.estimator import Job, Summary
+from streamest.piecewise.bandwidths import Areas, build_areas, find_homes, home_of, one_area, smooth
+from streamest.piecewise.method import KNOWN, NEW_RANGE, NOW, QUANTILE, SCALE, VALUE, VOID, Outcome, sub_area
+from streamest.piecewise.receipts import Ledger, is_full, match, new_ledger, with_room_for_one
+from streamest.piecewise.settings import PiecewiseSettings
+from streamest.piecewise.slices import Sliced
+from streamest.piecewise.territory import AXIS, out_of_range, widen
+from streamest.state import State, flatten, nest, part, unflatten
+from streamest.weighting import KERNELS
+
+_FIRST_BUILD = 4
+_RECEIPT_LENGTH = 3
+
+
+class Smoother(NamedTuple):
+    buffer: Buffer  # each row is the inputs, then the target
+    homes: Ints  # each row's sub-area
+    areas: Areas
+    axes: Records
+    shape: int
+    calibration: Calibration
+    ledger: Ledger
+    scratch: Ints
+
+
+@entry
+def _advance_until(
+    model: Smoother,
+    chore: int,
+    receipts: Floats,
+    rows: Floats,
+    targets: Floats,
+    first: int,
+    verb: int,
+    answers: Floats,
+) -> Outcome:
+    now, inputs, row = receipts[NOW], len(model.axes), first
+    while True:
+        x, y = rows[row * inputs : (row + 1) * inputs], targets[row]
+        home, culprit = home_of(model.areas, x), out_of_range(model.axes, x)
+        now[VALUE], supported = _estimate(model, x, home)
+        now[SCALE], now[QUANTILE] = 1.0, quantile(model.calibration)
+        ground = NEW_RANGE if culprit >= 0 else (KNOWN if supported else VOID)
+        answers[row, 0], answers[row, 1], answers[row, 2] = now[VALUE], now[QUANTILE], ground
+        published = receipts[match(model.ledger, x, y, verb, receipts)]
+        if not math.isnan(y):
+            if not math.isnan(published[VALUE]):
+                observe(model.calibration, abs(y - published[VALUE]), published[QUANTILE])
+            slot = push(model.buffer)
+            for j in range(inputs):
+                model.buffer.rows[slot, j] = x[j]
+                widen(model.axes[j], x[j])
+            model.buffer.rows[slot, inputs], model.homes[slot] = y, home
+        row += 1
+        due = model.buffer.pushed[0] >= chore or is_full(model.ledger)
+        if due or row == len(targets):
+            return row, due, ground, culprit, home
+
+
+@kernel
+def _estimate(model: Smoother, x: Floats, home: int) -> tuple[float, bool]:
+    """A sub-area with no samples borrows all the others'."""
+    members, count = model.scratch, 0
+    for slot in range(kept(model.buffer)):
+        members[count] = slot
+        count += model.homes[slot] == home
+    inhabited = count > 0
+    if not inhabited:
+        count = kept(model.buffer)
+        for slot in range(count):
+            members[slot] = slot
+    value, supported = smooth(
+        model.buffer.rows, members[:count], x, model.areas.per_width[home], model.shape, -1
+    )
+    return value, supported and inhabited
+
+
+_advance = unchecked(_advance_until)
+
+
+class NadarayaWatson:
+    """A `Method`."""
+
+    def __init__(self, inputs: int, settings: PiecewiseSettings) -> None:
+        self.receipts = np.zeros((2, _RECEIPT_LENGTH))
+        buffer, shape = new_buffer(settings.window, inputs + 1), KERNELS.index(settings.kernel)
+        homes, axes = np.zeros(len(buffer.rows), np.int64), np.zeros(inputs, AXIS)
+        axes["low"], axes["high"] = np.inf, -np.inf
+        calibration, ledger = new_calibration(settings.coverage), new_ledger(settings.window, _RECEIPT_LENGTH)
+        self.model = Smoother(buffer, homes, one_area(inputs), axes, shape, calibration, ledger, homes.copy())
+        sub_areas = list(settings.sub_areas) if isinstance(settings.sub_areas, tuple) else settings.sub_areas
+        self._plan = partial(build_areas, sub_areas=sub_areas, grid=settings.partition == "grid", shape=shape)
+        self._build: Sliced[Areas] | None = None
+        self._next_build, self._next_chore = _FIRST_BUILD, 1
+
+    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Floats) -> Outcome:
+        outcome = _advance(self.model, self._next_chore, self.receipts, rows, targets, first, verb, answers)
+        if outcome[1]:
+            self._do_chores()
+        return outcome
+
+    def spans(self) -> Floats:
+        return np.maximum(self.model.axes["high"] - self.model.axes["low"], 0)
+
+    def describe(self) -> Job:
+        rows = self._rows()
+        areas = Areas(*(array.copy() for array in self.model.areas))
+        return partial(_list_sub_areas, areas, rows[:, :-1].copy(), self.model.homes[: len(rows)].copy())
+
+    def export(self) -> State:
+        schedule = {"next_build": self._next_build, "next_chore": self._next_chore}
+        return (
+            nest("model", flatten(self.model))
+            | nest("build", self._build.export() if self._build else {})
+            | schedule
+        )
+
+    def restore(self, state: State) -> None:
+        model = unflatten(self.model, part("model", state))
+        self.model = model._replace(scratch=model.homes.copy())
+        self._next_build, self._next_chore = state["next_build"], state["next_chore"]
+        self._build = Sliced.restore(self._plan, part("build", state))
+
+    def _rows(self) -> Floats:
+        return self.model.buffer.rows[: self.model.buffer.pushed[0]]
+
+    def _do_chores(self) -> None:
+        model = self.model = self.model._replace(ledger=with_room_for_one(self.model.ledger))
+        learned = int(model.buffer.pushed[0])
+        if learned < self._next_chore:
+            return
+        buffer = with_room(model.buffer, 1)
+        if buffer is not model.buffer:
+            homes = np.pad(model.homes, (0, len(buffer.rows) - len(model.homes)))
+            model = self.model = model._replace(buffer=buffer, homes=homes, scratch=homes.copy())
+        rows = self._rows()
+        if self._build is None and learned >= self._next_build:
+            self._build, self._next_build = (
+                Sliced(self._plan, {"rows": rows.copy()}),
+                learned + len(rows) // 2,
+            )
+        if self._build is not None and (areas := self._build.advance()) is not None:
+            find_homes(areas, rows, model.homes)
+            if learned > buffer.window:  # forget the range of the samples that have left
+                model.axes["low"], model.axes["high"] = rows[:, :-1].min(axis=0), rows[:, :-1].max(axis=0)
+            self.model, self._build = model._replace(areas=areas), None
+        due = learned + 1 if self._build else max(self._next_build, learned + 1)
+        self._next_chore = min(due, len(buffer.rows)) if learned < buffer.window else due
+
+
+def _list_sub_areas(areas: Areas, points: Floats, homes: Ints) -> Summary:
+    """Each inhabited sub-area, with the box round its samples, and each varying input's bandwidth."""
+    listed = []
+    for area in np.unique(homes).tolist():
+        own = points[homes == area]
+        bandwidths = [1 / per_width if per_width else None for per_width in areas.per_width[area].tolist()]
+        described = sub_area(area, own.min(axis=0), own.max(axis=0), len(own), areas.errors[area])
+        listed.append(described | {"bandwidths": bandwidths})
+    return {"sub_areas": listed}
