@@ -8,6 +8,7 @@ import typer
 from streamest.errors import UserError
 from streamest_adapters.cli.console import err, out
 from streamest_adapters.cli.fuzzy_options import AsJson, Data, Responses, Where, named, progress_bar, read
+from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def fuzzy(
     generations: Annotated[int, _paper("Generations in each run.")] = 50,
     seed: Annotated[int, _paper("The seed of its random numbers.")] = 0,
     as_json: AsJson = False,
+    report: Report = None,
     *,
     table_options: "TableOptions",
 ) -> None:
@@ -68,6 +70,7 @@ def fuzzy(
     if guesses and guesses.keys() != set(formula.names):
         raise UserError(f"give --start for each of {', '.join(formula.names)}")
     paper = PaperOptions(runs, population, generations, seed)
+    check_report(report, data)
     measured = read(data, x, y, where, table_options)
     with progress_bar() as progress:
         fit = fit_fuzzy(
@@ -93,6 +96,10 @@ def fuzzy(
         out.out(to_json(result, inf_nan_mode="null", ensure_ascii=True).decode())
     else:
         _show(result)
+    if report:
+        from streamest_adapters.plots.reports.fuzzy import report_fuzzy
+
+        report_fuzzy(report, data, fit, crisp, formula.text, measured.inputs, ", ".join(measured.responses))
 
 
 def _number(option: str, text: str) -> float:

@@ -7,6 +7,7 @@ import typer
 
 from streamest_adapters.cli.console import err, out
 from streamest_adapters.cli.fuzzy_options import AsJson, Data, Responses, Where, progress_bar, read
+from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def line(
         typer.Option(help="A point on the line.", metavar="X Y", show_default="the mean"),
     ] = None,
     as_json: AsJson = False,
+    report: Report = None,
     *,
     table_options: "TableOptions",
 ) -> None:
@@ -46,6 +48,7 @@ def line(
     from streamest import fit_fuzzy_line
     from streamest.fuzzy.triangles import fuzzify
 
+    check_report(report, data)
     measured = read(data, x, y, where, table_options)
     inputs, responses = measured.x, measured.y
     if not corners:
@@ -53,12 +56,16 @@ def line(
         inputs, responses = levels.x.T, levels.triangles
     with progress_bar():
         fit = fit_fuzzy_line(inputs, responses, anchor, method)
+    response, source = (", ".join(names) for names in (measured.responses, measured.inputs))
+    if report:
+        from streamest_adapters.plots.reports.fuzzy import report_line
+
+        report_line(report, data, fit, method, source, response)
     if as_json:
         heading = {"inputs": measured.inputs, "responses": measured.responses, "method": method}
         figures = {name: getattr(fit, name) for name in _FIGURES}
         out.out(json.dumps(heading | {"observations": len(inputs)} | figures))
         return
-    response, source = (", ".join(names) for names in (measured.responses, measured.inputs))
     out.out(
         f"{response} = {fit.intercept:.8g} {'-' if fit.slope < 0 else '+'} {abs(fit.slope):.8g} * ({source})"
     )

@@ -9,6 +9,7 @@ import typer
 from streamest.errors import UserError
 from streamest_adapters.cli.console import err, out
 from streamest_adapters.cli.fuzzy_options import AsJson, named
+from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def tol(
         typer.Option(help="Limit a coefficient. An end may be empty.", metavar="NAME=LOW:HIGH"),
     ] = None,
     as_json: AsJson = False,
+    report: Report = None,
     *,
     table_options: "TableOptions",
 ) -> None:
@@ -62,6 +64,7 @@ def tol(
     from streamest_adapters.intervals import read_intervals
     from streamest_adapters.tables import open_table
 
+    check_report(report, data)
     rows = read_intervals(open_table(data, table_options), x or [], y, weak_where)
     for note in rows.notes:
         err.out(f"Note: {note}")
@@ -80,6 +83,12 @@ def tol(
         out.out(json.dumps(result))
     else:
         _show(result)
+    if report:
+        from streamest_adapters.plots.reports.tol import report_tol
+        from streamest_adapters.plots.reports.tolerable_set import IntervalTable
+
+        table = IntervalTable(lower, upper, weak_rows)
+        report_tol(report, data, fit, table, [*names, rows.names[-1]], rows.lines, rows.notes)
 
 
 def _limits(names: list[str], given: dict[str, str]) -> list[list[float]]:

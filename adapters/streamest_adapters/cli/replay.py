@@ -9,6 +9,7 @@ import typer
 
 from streamest.errors import UserError
 from streamest_adapters.cli.arguments import ConfigFile, duration
+from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def replay(
     delay: Annotated[
         list[str] | None, typer.Option(metavar="SIGNAL=8s", help="Hand the engine a signal so much later.")
     ] = None,
+    report: Report = None,
     save_state: Annotated[bool, typer.Option("--save-state", help="Seed the service's state file.")] = False,
     afresh: Annotated[
         bool, typer.Option("--afresh", help="Ignore what a recording's service had learned before it.")
@@ -52,6 +54,7 @@ def replay(
 
     if out and out.resolve() in {path.resolve() for path in (data, config_file, Path(config.state_file))}:
         raise UserError(f"--out {out} would overwrite one of this replay's own files")
+    check_report(report, data, config_file, Path(config.state_file), out)
     if save_state:
         check_unused(config)
     with ExitStack() as stack:
@@ -76,11 +79,16 @@ def replay(
                     writer.write(columns)
                 progress.update(bar, completed=done, description="Replaying")
         _print_scores(source.engine, scoreboard)
-        for note in [*(table.notes() if table else []), *_notes(source.engine)]:
+        notes = [*(table.notes() if table else []), *_notes(source.engine)]
+        for note in notes:
             err.print(note, soft_wrap=True)
         if save_state:
             seed_state(config, source.engine)
             err.print(f"Saved the models to {config.state_file}", soft_wrap=True)
+        if report:
+            from streamest_adapters.plots.reports.replay import report_replay
+
+            report_replay(report, data, source.engine, scoreboard, notes)
 
 
 def _delays(options: list[str]) -> dict[str, int]:

@@ -1,0 +1,1 @@
+"""`streamest watch`: what a guest at the broker hears, as a page."""

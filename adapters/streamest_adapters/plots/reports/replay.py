@@ -1,0 +1,124 @@
+"""The report of `replay`."""
+
+import math
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from bokeh.models import NumeralTickFormatter
+from bokeh.plotting import figure
+
+from streamest.engine.engine import Engine
+from streamest.engine.stamps import SECOND
+from streamest.estimate import Quality
+from streamest_adapters.plots.models import view_of
+from streamest_adapters.plots.reports.digest import Digest
+from streamest_adapters.plots.reports.document import Picture, Section, Sheet, write_report
+from streamest_adapters.plots.style import ACCENT, COLOURS, MUTED, new_figure, number
+from streamest_adapters.plots.timeline import draw_timeline, new_time_figure, timeline_layers
+from streamest_adapters.replay.scores import Score, Scoreboard
+
+
+def report_replay(path: Path, data: Path, engine: Engine, scoreboard: Scoreboard, notes: list[str]) -> None:
+    sections = []
+    for name, wiring in engine.config.estimators.items():
+        score, parts = scoreboard.score(name), list[Picture | Sheet]()
+        if score.measurements:
+            digest = Digest(partial(scoreboard.rows, name), score.measurements)
+            nominal = wiring.settings.model_dump().get("coverage")
+            parts += [_scores(score, digest), _qualities(digest), *_pictures(digest, wiring.target, nominal)]
+        subtitle = f"{wiring.kind}: {wiring.target} from {', '.join(wiring.inputs)}"
+        subtitle += f"; {score.measurements:,} measurements"
+        subtitle += f" of {len(engine.fleet.keys):,} units, taken together" * engine.config.is_keyed(name)
+        sections.append(Section(name, subtitle, parts + _model(engine, name)))
+    write_report(path, f"replay of {engine.config.name}", data, sections, notes, qualities=True)
+
+
+def _scores(score: Score, digest: Digest) -> Sheet:
+    rows = [
+        (
+            "This estimator",
+            number(score.w),
+            number(score.rmse),
+            _percent(score.coverage),
+            _percent(score.good),
+        ),
+        ("The last measurement", number(score.last_w), number(score.last_rmse), "", ""),
+        ("The mean", number(math.nan if math.isnan(score.w) else 1), number(digest.mean_rmse), "", ""),
+    ]
+    caption = (
+        "Each estimate is scored before its measurement is learned, and a missing one counts as the mean. "
+        "w = Σ|y − estimate| / Σ|y − mean|, so 0 is perfect."
+    )
+    return Sheet("Scores", caption, ("Estimate", "w", "RMSE", "Coverage", "Good"), rows)
+
+
+def _qualities(digest: Digest) -> Sheet:
+    counts, valued, squares, bounded, held, widths = digest.by_quality
+    with np.errstate(invalid="ignore"):
+        rmse, coverage, width = np.sqrt(squares / valued), held / bounded, widths / bounded
+    rows = [
+        (quality, f"{counts[at]:,.0f}", number(rmse[at]), _percent(coverage[at]), number(width[at]))
+        for at, quality in enumerate(Quality)
+        if counts[at]
+    ]
+    headings = ("Quality", "Measurements", "RMSE", "Coverage", "Mean width")
+    return Sheet("By quality", "Coverage is the share of measurements within their bounds.", headings, rows)
+
+
+def _pictures(digest: Digest, target: str, nominal: float | None) -> list[Picture]:
+    origin, scale = (digest.first_time / SECOND if digest.timed else 0), (1000 if digest.dated else 1)
+    label = "time (UTC)" if digest.dated else "time (s)" if digest.timed else "measurement"
+    estimates, residuals = (
+        draw_timeline(
+            timeline_layers(buckets, 0, digest.length, origin, scale), label, name, digest.dated, height
+        )
+        for buckets, name, height in ((digest.estimates, target, 320), (digest.residuals, "residual", 260))
+    )
+    residuals.x_range = estimates.x_range
+
+    rows, places, bounded, held = digest.by_stretch[:, digest.by_stretch[2] > 0]
+    coverage = new_time_figure(label, "within the bounds", digest.dated)
+    x = (places / rows + origin) * scale
+    coverage.line(x, held / bounded, color=ACCENT, line_width=2)
+    coverage.scatter(x, held / bounded, color=ACCENT, size=4)
+    coverage.hspan(y=[nominal or 1], color=MUTED, line_dash="dashed")
+    coverage.y_range.update(start=min(0.5, (held / bounded).min(initial=1) - 0.03), end=1.02)
+    coverage.yaxis.formatter = NumeralTickFormatter(format="0%")
+    stretch = digest.by_stretch[0].mean()
+    return [
+        Picture(
+            "Estimates",
+            "Where rows are crowded, each slice of time shows its extremes, in the colour of its worst quality.",
+            estimates,
+            wide=True,
+        ),
+        Picture("Residuals", "Measurement minus estimate, within the bounds.", residuals, wide=True),
+        Picture(
+            "Spread of the residuals", "The outermost bars hold all that lies beyond.", _histogram(digest)
+        ),
+        Picture("Coverage", f"For each {stretch:,.0f} measurements. The dashed line is the aim.", coverage),
+    ]
+
+
+def _histogram(digest: Digest) -> figure:
+    plot, edges = new_figure("residual", "measurements"), digest.edges
+    for quality, counts, top in zip(Quality, digest.histogram, digest.histogram.cumsum(axis=0), strict=True):
+        if counts.any():
+            plot.quad(edges[:-1], edges[1:], top, top - counts, color=COLOURS[quality], line_color="white")
+    plot.y_range.update(start=0)
+    return plot
+
+
+def _model(engine: Engine, name: str) -> list[Picture]:
+    """What was learned by the end. Of a fleet, the first unit's."""
+    view = view_of(engine.config.estimators[name])
+    for (owner, key), channel in engine.fleet.channels.items():
+        if view and owner == name and (job := channel.model.refit()):
+            summary = job()
+            return [Picture(view.title + f" of {key}" * bool(key), view.caption(summary), view.draw(summary))]
+    return []
+
+
+def _percent(share: float) -> str:
+    return "–" if math.isnan(share) else f"{share:.1%}"
