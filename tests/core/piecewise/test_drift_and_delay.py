@@ -1,0 +1,95 @@
+"""Plants that change, measurements that come late, and measurements that are wrong."""
+
+import numpy as np
+import pytest
+
+from benchmarks.piecewise import late_answers, rivers_late
+from benchmarks.timing import w
+from streamest import PiecewiseRegressor
+from streamest_sim.drifting import drifting
+from streamest_sim.plant import plant
+
+
+def covered(y, result):
+    return np.mean(((result.lower <= y) & (y <= result.upper))[300:])
+
+
+@pytest.mark.parametrize("delay", [1, 8, 24])
+@pytest.mark.parametrize("drift", ["offset", "slope", "fouling", "wander"])
+def test_it_beats_the_last_measurement_and_a_linear_learner(drift, delay):
+    x, y, _ = drifting(2000, drift=drift, seed=1)
+    result = late_answers(PiecewiseRegressor(), x, y, delay)
+    peers = np.roll(y, delay), rivers_late("linear", x, y, delay)
+    assert w(y[300:], result.value[300:]) < 0.85 * min(w(y[300:], peer[300:]) for peer in peers)
+    assert abs(covered(y, result) - 0.9) < 0.03
+
+
+@pytest.mark.parametrize("method", ["adaptive", "nadaraya_watson"])
+def test_a_late_measurement_needs_no_receipt(method):
+    x, y, _ = drifting(1500, drift="wander")
+    y[np.random.default_rng(0).random(1500) < 0.3] = np.nan
+    with_receipts = late_answers(PiecewiseRegressor(method=method), x, y, 24)
+    without = late_answers(PiecewiseRegressor(method=method), x, y, 24, receipts=False)
+    measured = ~np.isnan(y)
+    hits = ((without.lower <= y) & (y <= without.upper))[300:][measured[300:]]
+    assert abs(hits.mean() - 0.9) < 0.03
+    assert w(with_receipts.value[500:], without.value[500:]) < 0.05
+
+
+def test_late_measurements_of_repeated_inputs_are_still_covered():
+    x, y, _ = drifting(3000, drift="wander")
+    result = late_answers(PiecewiseRegressor(), x.round(), y, 24, receipts=False)
+    assert abs(covered(y, result) - 0.9) < 0.03
+
+
+def test_a_receipt_of_another_kind_is_refused():
+    with pytest.raises(ValueError, match="receipt"):
+        PiecewiseRegressor().learn(1, 1, receipt=(1.0, 2.0))
+
+
+@pytest.mark.parametrize("change", ["offset", "slope", "huge offset"])
+def test_a_change_is_followed_without_spoiling_the_map(change):
+    x, _, truth = plant(5000, noise=0)
+    y = truth + (np.arange(5000) >= 3000) * {"offset": 5, "slope": 3 * x[:, 1], "huge offset": 1000}[change]
+    result = PiecewiseRegressor().run(x, y)
+    assert w(y[3200:3500], result.value[3200:3500]) < 0.03
+    assert w(y[4000:], result.value[4000:]) < 0.01
+
+
+def test_a_ramp_is_followed_into_ever_new_ranges():
+    x = np.arange(6000.0)
+    y = 0.01 * x + np.random.default_rng(0).normal(0, 0.1, 6000)
+    result = PiecewiseRegressor(window=500).run(x, y)
+    assert np.abs(result.value - 0.01 * x)[200:].mean() < 0.04
+    assert np.mean(result.quality[200:] == "good") > 0.8
+
+
+@pytest.mark.parametrize("at", [0, 2, 6, 20, 600])
+@pytest.mark.parametrize("factor", [10, 1e6])
+def test_one_wild_lab_value_does_no_lasting_harm(at, factor):
+    x, y, truth = drifting(1000, drift="none", inertia=3)
+    y, truth = 0.87 + y / 20, 0.87 + truth / 20
+    wild = y.copy()
+    wild[at] *= factor
+    after = slice(max(at + 1, 60), max(at + 1, 60) + 200)
+    clean, spoilt = (PiecewiseRegressor().run(x, measured) for measured in (y, wild))
+    assert w(truth[after], spoilt.value[after]) < 1.3 * w(truth[after], clean.value[after])
+    assert np.mean((spoilt.upper - spoilt.lower)[after]) < 2 * np.mean((clean.upper - clean.lower)[after])
+
+
+def test_one_wild_input_does_no_lasting_harm():
+    x, y, truth = plant(2500)
+    spiked = x.copy()
+    spiked[[5, 700], [0, 5]] = -9999, 1e30
+    clean, spoilt = (PiecewiseRegressor().run(inputs, y) for inputs in (x, spiked))
+    assert spoilt.quality[700] == "extrapolating"
+    assert w(truth[701:], spoilt.value[701:]) < 1.3 * w(truth[701:], clean.value[701:])
+
+
+def test_a_small_region_of_wild_values_is_believed_in_the_end():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 1, (4000, 2))
+    y = x[:, 0] + 20 * (np.hypot(*(x - 0.5).T) < 0.08) + random.normal(0, 0.02, 4000)
+    model = PiecewiseRegressor()
+    model.run(x, y)
+    assert model.estimate([0.5, 0.5]).value == pytest.approx(20.5, abs=3)
