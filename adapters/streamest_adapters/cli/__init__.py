@@ -11,12 +11,13 @@ from streamest_adapters.cli.demo import demo
 from streamest_adapters.cli.init import init
 from streamest_adapters.cli.replay import replay
 from streamest_adapters.cli.run import run
+from streamest_adapters.cli.sim import sim
 from streamest_adapters.cli.watch import watch
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, init, check, replay, run, watch):
+for command in (demo, init, check, replay, run, watch, sim):
     app.command()(command)
 
 

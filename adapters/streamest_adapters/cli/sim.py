@@ -1,0 +1,131 @@
+"""`streamest sim`."""
+
+import math
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamest.errors import UserError
+
+if TYPE_CHECKING:
+    from streamest_sim.catalogue import Entry
+
+MOST_SAMPLES = 10_000_000
+_TABLE_SAMPLES = 1000
+_BLOCK = 10_000
+
+
+def sim(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Without it, list the plants.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write this CSV, and publish nothing.")] = None,
+    samples: Annotated[
+        int | None,
+        typer.Option(min=1, max=MOST_SAMPLES, help="How many steps.", show_default="1,000 rows, or no end"),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same samples.")] = 0,
+    noise: Annotated[float | None, typer.Option(help="The size of the measurement error.")] = None,
+    broker: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Where to publish.", show_default="mqtt://127.0.0.1:1883"),
+    ] = None,
+    config_file: Annotated[
+        Path | None, typer.Option("--config", help="Use this config's broker, topics and payload shapes.")
+    ] = None,
+    speed: Annotated[float, typer.Option(help="Times real time. inf is as fast as the broker goes.")] = 1.0,
+) -> None:
+    """Publish a simulated plant to a broker, or write it to a table."""
+    from streamest_sim.catalogue import look_up
+
+    if name is None:
+        _list_plants()
+        return
+    entry = look_up(name)
+    if noise is not None:
+        if not 0 <= noise < math.inf:
+            raise UserError(f"--noise must be finite and not negative, but it is {noise:g}")
+        entry = entry._replace(noise=noise)
+    if out is None:
+        _publish(name, entry, samples, seed, broker, config_file, speed)
+    elif broker or config_file or speed != 1:
+        raise UserError("--out publishes nothing, so --broker, --config and --speed do not apply")
+    else:
+        _write(entry, samples or _TABLE_SAMPLES, seed, out)
+
+
+def _list_plants() -> None:
+    from rich import box
+    from rich.table import Table
+
+    from streamest_adapters.cli.console import out
+    from streamest_sim.catalogue import CATALOGUE
+
+    table = Table("name", "plant", "period", "noise", box=box.SIMPLE_HEAD, show_edge=False)
+    for name, entry in CATALOGUE.items():
+        table.add_row(name, entry.about, entry.period, f"{entry.noise:g}")
+    out.print(table)
+
+
+def _write(entry: "Entry", samples: int, seed: int, path: Path) -> None:
+    from streamest_adapters.cli.console import err
+    from streamest_adapters.tables import ResultWriter
+
+    with ResultWriter(path) as writer:
+        for columns in entry.table(samples, seed, _BLOCK):
+            writer.write(columns)
+    err.print(f"Wrote {samples:,} rows to {path}.", soft_wrap=True)
+
+
+def _publish(
+    name: str,
+    entry: "Entry",
+    samples: int | None,
+    seed: int,
+    url: str | None,
+    config_file: Path | None,
+    speed: float,
+) -> None:
+    from pydantic import ValidationError
+
+    from streamest.engine.config import Broker, Source
+    from streamest.engine.durations import to_duration
+    from streamest_adapters.cli.console import err
+    from streamest_adapters.cli.process import run_until_signal
+    from streamest_adapters.config_file import load_config
+    from streamest_adapters.mqtt.connection import connect, guest
+    from streamest_adapters.mqtt.transport import ConnectionLost
+    from streamest_adapters.simulated import Publisher, check_speed, out_of_reach
+    from streamest_sim.catalogue import ENDLESS
+    from streamest_sim.simulation import Simulation, check_signals, in_sending_order
+
+    config = load_config(config_file) if config_file else None
+    check_speed(speed, config)
+    broker, signals = config.broker if config else Broker(), entry.signals()
+    try:
+        broker = Broker.model_validate(broker.model_dump(exclude_unset=True) | {"url": url or broker.url})
+    except ValidationError as error:
+        raise UserError(f"--broker: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+    if config:
+        check_signals(signals, config)
+        sources = in_sending_order(config)
+    else:
+        sources = {name: Source.model_validate({"topic": f"{name}/sample", "time": "t", "signals": signals})}
+    plant = entry.build(samples or ENDLESS, entry.noise, seed)
+    simulation = Simulation(plant, sources, to_duration(entry.period), seed)
+
+    async def publish() -> None:
+        async with connect(broker, guest("sim")) as transport:
+            err.print(f"Publishing to {', '.join(simulation.topics)} at {broker.url}", soft_wrap=True)
+            publisher = Publisher(transport, simulation, speed)
+            try:
+                for _ in range(samples) if samples else count():
+                    simulation.step(None)
+                    await publisher.pass_period()
+            finally:
+                err.print(f"Sent {publisher.sent:,} messages.")
+
+    try:
+        run_until_signal(publish())
+    except ConnectionLost as error:
+        raise out_of_reach(broker, error) from None

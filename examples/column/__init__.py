@@ -1,0 +1,1 @@
+"""A soft sensor and a thermocouple alarm for a distillation column."""

@@ -1,0 +1,103 @@
+"""The closed loop that both rigs run: plant, sensors, service, controller.
+
+In each period the plant steps, its readings go out, and whatever arrives within the period goes to the
+controller, whose command drives the next step.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from streamest.engine.config import Config
+from streamest.engine.durations import to_duration
+from streamest.engine.published import EstimateMessage
+from streamest.engine.stamps import SECOND
+from streamest.engine.topics import KEY
+from streamest.errors import UserError
+from streamest.estimate import Estimate
+from streamest_sim.faults import Duration, Fault, dropouts
+from streamest_sim.readings import Plant
+from streamest_sim.run import Log, Run
+from streamest_sim.simulation import Simulation, check_signals, in_sending_order
+
+Controller = Callable[[Mapping[str, float], Mapping[str, EstimateMessage]], Any]
+"""From the last reading of each signal and the standing estimate of each estimator, to a command."""
+
+
+class Loop(ABC):
+    """A scenario written against this runs on a virtual clock and over a broker alike."""
+
+    def __init__(
+        self,
+        config: Config,
+        plant: Plant,
+        controller: Controller | None,
+        period: Duration,
+        seed: int,
+        key: str,
+    ) -> None:
+        self.config, self.plant, self.controller = config, plant, controller
+        self._simulation = Simulation(plant, in_sending_order(config), to_duration(period), seed, key)
+        self._topics = {name: config.topic_of(name).replace(KEY, key) for name in config.estimators}
+        self._command: Any = None
+
+    @property
+    def t(self) -> float:
+        """Simulated seconds so far."""
+        return (self._simulation.now - self._simulation.start) / SECOND
+
+    def run(self, duration: Duration, until: Callable[[], object] | None = None) -> Run:
+        """Run for so long, or to the first step after which `until()` is true."""
+        simulation, start = self._simulation, self.t
+        end = simulation.now + to_duration(duration)
+        log = Log({name: wiring.target for name, wiring in self.config.estimators.items()})
+        while simulation.now < end:
+            measured = simulation.readings.copy()
+            truths = simulation.step(self._command)
+            self._pass_period()
+            log.add(truths, map(self._standing, self._topics), measured)
+            if self.controller:
+                estimates = {name: self._latest(name) for name in self._topics}
+                self._command = self.controller(simulation.readings.copy(), estimates)
+            if until and until():
+                break
+        check_signals(simulation.named, self.config)
+        return log.finish(start, simulation.period / SECOND)
+
+    def latest(self, estimator: str) -> EstimateMessage:
+        """The estimate that stands now. Once it has expired it is `stale`, as in the client."""
+        return self._latest(self._known(estimator))
+
+    def send(self, **signals: float) -> None:
+        """Publish signals that the plant does not give, such as a switch or a set point."""
+        if unknown := signals.keys() - self.config.source_of:
+            raise UserError(f"no source has the signal {min(unknown)!r}")
+        self._simulation.send(signals)
+
+    def inject(self, name: str, *faults: Fault, lasting: Duration | None = None) -> None:
+        """Give a signal, or every signal of a source, faults from now on. They follow those that it has."""
+        self._simulation.inject(name, faults, math.inf if lasting is None else to_duration(lasting))
+
+    def silence(self, name: str, lasting: Duration | None = None) -> None:
+        """Let a signal or a source send nothing."""
+        self.inject(name, dropouts(1), lasting=lasting)
+
+    def repair(self, name: str) -> None:
+        """End the faults of a signal or a source."""
+        self._simulation.repair(name)
+
+    def _known(self, estimator: str) -> str:
+        if estimator not in self._topics:
+            raise UserError(f"there is no estimator {estimator!r}, only {', '.join(self._topics)}")
+        return estimator
+
+    def _standing(self, estimator: str) -> Estimate | EstimateMessage:
+        return self._latest(estimator)
+
+    @abstractmethod
+    def _latest(self, estimator: str) -> EstimateMessage: ...
+
+    @abstractmethod
+    def _pass_period(self) -> None:
+        """Deliver the simulation's due messages, and let time pass up to its next step."""

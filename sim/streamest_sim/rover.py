@@ -1,0 +1,65 @@
+"""A rover that carries a tool over rough ground, round and round one route."""
+
+import math
+
+import numpy as np
+
+from streamest_sim.curves import figure_of_eight
+from streamest_sim.readings import Reading
+
+_POINTS = 4000
+_WAVES_A_LAP = np.array([1, 2, 4, 7, 11])
+_HEIGHTS = np.array([0.25, 0.12, 0.08, 0.045, 0.02])  # metres
+
+
+class Rover:
+    """The route is a figure of eight, 12 m across, with a bridge at the crossing. `seed` shapes the ground.
+
+    The signals are the position `x` and `y`, the tool's `clearance` and the `ground` height that follows from
+    it, in metres, and the `speed`, which varies by a tenth. `noise` is the deviation of the clearance sensor,
+    and that of the position is twice as much.
+
+    A command is the tool's rate of climb in m/s, which it takes up with a lag of `LAG` seconds. Without one,
+    the tool keeps its height.
+    """
+
+    LAG = 0.15
+    FASTEST_CLIMB = 2.0
+    CLEARANCE = 0.5  # at the start
+
+    def __init__(self, *, noise: float = 0.003, seed: int = 0, speed: float = 3.0) -> None:
+        self._noise, self._speed, self._random = noise, speed, np.random.default_rng(seed)
+        route = figure_of_eight(_POINTS + 1, laps=1 + 1 / _POINTS)
+        self._places = 0.6 * (route.x + 1j * route.truth)
+        self._distances = np.concatenate([[0], np.abs(np.diff(self._places)).cumsum()])
+        self.length = float(self._distances[-1])
+        # The longest wave peaks at one pass of the crossing, and dips at the other.
+        self._phases = np.concatenate([[0], self._random.uniform(0, 2 * np.pi, len(_HEIGHTS) - 1)])
+        self.travelled = self._climb = 0.0
+        self._height = self._ground() + self.CLEARANCE
+
+    @property
+    def laps(self) -> float:
+        return self.travelled / self.length
+
+    def step(self, dt: float, command: float | None = None) -> dict[str, Reading]:
+        speed = self._speed * (1 + 0.1 * math.sin(self.travelled / 4.1))
+        self.travelled += speed * dt
+        wanted = min(max(command or 0.0, -self.FASTEST_CLIMB), self.FASTEST_CLIMB)
+        gained = (wanted - self._climb) * -math.expm1(-dt / self.LAG)
+        self._height += wanted * dt - gained * self.LAG
+        self._climb += gained
+
+        place = complex(np.interp(self.travelled % self.length, self._distances, self._places))
+        ground = self._ground()
+        east, north, down, odometer = self._random.normal(0, self._noise, 4).tolist()
+        return {
+            "x": Reading(place.real + 2 * east, place.real),
+            "y": Reading(place.imag + 2 * north, place.imag),
+            "speed": Reading(speed + 5 * odometer, speed),
+            "clearance": Reading(self._height - ground + down, self._height - ground),
+            "ground": Reading(ground - down, ground),
+        }
+
+    def _ground(self) -> float:
+        return float(_HEIGHTS @ np.sin(2 * np.pi * self.laps * _WAVES_A_LAP + self._phases))
