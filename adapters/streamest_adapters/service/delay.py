@@ -30,6 +30,7 @@ class QueueDelay:
         self._messages += 1
         if self._stall < arrival < now:
             self._stall = arrival
+            self._away = deque((sent, min(since, arrival)) for sent, since in self._away)
             self._probe(now, arrival)
         elif self._messages >= _BUSY_MESSAGES and now - self._sent >= _BUSY_PERIOD:
             self._probe(now, now)

@@ -51,6 +51,8 @@ class Store:
             except BaseException:
                 self._database.close()
                 raise
+        # Left by the read-only try. Under an exclusive lock, SQLite keeps that index in memory.
+        Path(f"{self.path}-shm").unlink(missing_ok=True)
         self._contents = contents
 
     def take_contents(self) -> Contents:

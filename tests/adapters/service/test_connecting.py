@@ -1,0 +1,133 @@
+"""Passwords, certificates, WebSockets, and brokers that say no or nothing."""
+
+import asyncio
+import logging
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from streamest.errors import UserError
+from streamest_adapters.mqtt.embedded import free_port
+from tests.support.brokers import OPEN, TestBroker, needs_mosquitto
+from tests.support.services import Peer, process, serving, until, write_config
+
+pytestmark = needs_mosquitto
+both_clients = pytest.mark.parametrize(
+    "client", ['client = "mqttium"\n', 'client = "aiomqtt"\n'], ids=["mqttium", "aiomqtt"]
+)
+
+
+async def answers(config, port, login=None):
+    async with Peer(port, login) as peer, serving(config):
+        return (await peer.ask(0))["quality"] == "warming"
+
+
+@both_clients
+@pytest.mark.parametrize("protocol", ["3.1.1", "5"])
+async def test_a_password_comes_from_the_environment_and_goes_nowhere_else(
+    client, protocol, tmp_path, monkeypatch, caplog
+):
+    subprocess.run(["mosquitto_passwd", "-c", "-b", tmp_path / "passwords", "rig", "hunter2"], check=True)  # noqa: ASYNC221
+    caplog.set_level(logging.DEBUG)
+    with TestBroker(tmp_path, f"password_file {tmp_path}/passwords\n") as broker:
+        config = write_config(
+            tmp_path, broker.url, broker=f'{client}username = "rig"\nprotocol = "{protocol}"'
+        )
+        monkeypatch.setenv("STREAMEST_PASSWORD", "hunter2")
+        assert await answers(config, broker.port, ("rig", "hunter2"))
+        monkeypatch.setenv("STREAMEST_PASSWORD", "hunter3")
+        with pytest.raises(UserError, match="refused the login") as refusal:
+            await answers(config, broker.port, ("rig", "hunter2"))
+    assert "hunter" not in f"{refusal.value}{caplog.text}{(tmp_path / 'rig.db').read_bytes()}"
+
+
+@pytest.fixture(scope="module")
+def certificates(tmp_path_factory):
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed")
+    folder = tmp_path_factory.mktemp("certificates")
+    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={0} -keyout {0}.key -out {0}.pem"
+    signed = " -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:false"
+    for command in (
+        new.format("ca") + " -nodes -addext keyUsage=critical,keyCertSign",
+        new.format("broker") + signed + " -nodes -addext subjectAltName=IP:127.0.0.1",
+        new.format("client") + signed + " -passout pass:open-sesame",
+    ):
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@both_clients
+@pytest.mark.parametrize("scheme", ["mqtts", "wss"])
+async def test_tls_is_verified_and_a_client_certificate_works(
+    client, scheme, certificates, tmp_path, monkeypatch
+):
+    port, folder = free_port(), certificates
+    listener = f"listener {port} 127.0.0.1\nrequire_certificate true\ncafile {folder}/ca.pem\n"
+    listener += f"certfile {folder}/broker.pem\nkeyfile {folder}/broker.key\n"
+    listener += "protocol websockets\nsocket_domain ipv4\n" * (scheme == "wss")
+    own = f'{client}cert_file = "{folder}/client.pem"\nkey_file = "{folder}/client.key"\n'
+    trusting = f'{own}ca_file = "{folder}/ca.pem"'
+    with TestBroker(tmp_path, OPEN + listener) as broker:
+        with pytest.raises(UserError, match="STREAMEST_KEY_PASSWORD"):
+            await answers(
+                write_config(tmp_path, f"{scheme}://127.0.0.1:{port}", broker=trusting), broker.port
+            )
+        monkeypatch.setenv("STREAMEST_KEY_PASSWORD", "open-sesame")
+        for host, settings in [("127.0.0.1", own), ("localhost", trusting)]:
+            with pytest.raises(UserError, match="certificate is not trusted"):
+                await answers(
+                    write_config(tmp_path, f"{scheme}://{host}:{port}", broker=settings), broker.port
+                )
+        assert await answers(
+            write_config(tmp_path, f"{scheme}://127.0.0.1:{port}", broker=trusting), broker.port
+        )
+
+
+@both_clients
+async def test_websockets(client, tmp_path):
+    port = free_port()
+    with TestBroker(
+        tmp_path, f"{OPEN}listener {port} 127.0.0.1\nprotocol websockets\nsocket_domain ipv4\n"
+    ) as broker:
+        assert await answers(write_config(tmp_path, f"ws://127.0.0.1:{port}", broker=client), broker.port)
+
+
+@both_clients
+async def test_a_refused_subscription_is_named(client, tmp_path):
+    async def refuse(reader, writer):
+        """Mosquitto's ACL file grants every subscription, so these few bytes stand in for a stricter broker."""
+        while packet := await reader.read(4096):
+            if packet[0] == 0x10:
+                writer.write(bytes([0x20, 2, 0, 0]))
+            elif packet[0] == 0x82:
+                writer.write(bytes([0x90, 5, *packet[2:4], 0x80, 1, 1]))
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as server:
+        url = f"mqtt://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        with pytest.raises(UserError, match="refused the subscription to s;"):
+            async with serving(write_config(tmp_path, url, broker=client)):
+                pass
+
+
+@both_clients
+async def test_a_broker_that_goes_silent_is_given_up_and_tried_again(client, broker, tmp_path):
+    async with serving(write_config(tmp_path, broker.url, broker=f'{client}keepalive = "1s"')) as service:
+        broker.process.send_signal(signal.SIGSTOP)
+        await until(lambda: service.state == "offline")
+        broker.process.send_signal(signal.SIGCONT)
+        await until(lambda: service.state == "online")
+        assert service.connections > 1
+
+
+async def test_of_two_services_with_one_id_the_younger_gives_way(broker, tmp_path):
+    (tmp_path / "twin").mkdir()
+    async with Peer(broker.port) as peer, serving(write_config(tmp_path, broker.url)) as service:
+        with process("run", write_config(tmp_path / "twin", broker.url)) as twin:
+            assert await until(twin.poll) == 2
+            assert "another service is using the client id streamest-rig" in twin.stderr.read()
+        await until(lambda: service.state == "online")
+        assert await peer.ask(0)

@@ -1,0 +1,108 @@
+"""Crashes, full disks and recordings."""
+
+import csv
+import random
+import signal
+import sqlite3
+import subprocess
+
+import pytest
+
+from streamest_adapters.service import journal
+from streamest_adapters.store import Store, load_estimator
+from tests.support.brokers import needs_mosquitto
+from tests.support.engines import line, tags
+from tests.support.services import STREAMEST, Peer, process, serving, until, write_config
+
+
+@needs_mosquitto
+async def test_after_kills_every_sample_was_learned_once(broker, tmp_path):
+    config, chance = write_config(tmp_path, broker.url), random.Random(0)
+    async with Peer(broker.port) as peer:
+        for first, ending in zip((0, 400, 800), (signal.SIGKILL, signal.SIGKILL, signal.SIGINT), strict=True):
+            with process("run", config) as service:
+                await peer.sees("online")
+                await peer.teach(range(first, moment := first + chance.randrange(50, 350)))
+                service.send_signal(ending)
+                await peer.teach(range(moment, first + 400))
+                await peer.sees("offline")
+                await until(lambda: service.poll() is not None)
+        assert service.returncode == 0
+        async with serving(config) as service:
+            assert service.status().estimators["e"].learned == 1200
+
+
+@needs_mosquitto
+async def test_a_lab_result_that_comes_after_a_kill_still_pairs(broker, tmp_path):
+    config = write_config(
+        tmp_path, broker.url, tags("x", "y", more='max_age = "1h"') + line("x", more='publish = "out/e"')
+    )
+    async with Peer(broker.port) as peer:
+        with process("run", config):
+            await peer.sees("online")
+            for t in range(30):
+                peer.send("x", {"t": t, "v": t % 7})
+            await until(lambda: len(peer.estimates) == 30)
+        async with serving(config):
+            for t in range(30):
+                peer.send("y", {"t": t, "v": 2 * (t % 7)})
+            peer.send("x", {"t": 30, "v": 3})
+            await until(lambda: peer.estimates[-1]["t"] == 30)
+    assert peer.estimates[-1]["value"] == pytest.approx(6, abs=0.01)
+
+
+async def test_snapshots_bound_the_journal(broker, tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "SNAPSHOT_EVENTS", 100)
+    async with Peer(broker.port) as peer, serving(write_config(tmp_path, broker.url)) as service:
+        for first in range(0, 1000, 100):
+            await peer.teach(range(first, first + 99))
+            await peer.ask(first + 99)
+        await service.journal.commit()
+        (size,) = service.journal._store._database.execute(
+            "SELECT total(length(body)) FROM journal"
+        ).fetchone()
+    assert size < 100 * 60
+    assert load_estimator(tmp_path / "rig.db", "e").estimate(3).value == pytest.approx(6, abs=0.01)
+
+
+@needs_mosquitto
+@pytest.mark.parametrize("space_returns", [True, False])
+async def test_on_a_full_disk_it_estimates_says_so_and_loses_nothing(
+    broker, tmp_path, monkeypatch, space_returns
+):
+    def fail(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    monkeypatch.setattr(journal, "_RETRY_SECONDS", 0.1)
+    config = write_config(tmp_path, broker.url)
+    async with Peer(broker.port) as peer:
+        with pytest.MonkeyPatch.context() as disk:
+            async with serving(config):
+                disk.setattr(Store, "append", fail)
+                disk.setattr(Store, "replace", fail)
+                await peer.teach()
+                assert (await peer.ask(20))["quality"] == "good"
+                await until(lambda: peer.status.get("storage") == "failing: database or disk is full")
+                if space_returns:
+                    disk.undo()
+                    await until(lambda: peer.status["storage"] == "ok")
+        async with serving(config) as service:
+            source, estimator = service.status().sources["s"], service.status().estimators["e"]
+    assert (estimator.learned, source.received) == (20, 21)
+
+
+async def test_a_recording_replays_to_the_same_estimates_across_restarts(broker, tmp_path):
+    config, recording = write_config(tmp_path, broker.url), tmp_path / "day.jsonl"
+    async with Peer(broker.port) as peer:
+        for first, record in [(0, None), (30, recording), (60, recording)]:
+            async with serving(config, record=record):
+                for t in range(first, first + 29):
+                    peer.send("s", {"t": t, "x": t % 7, "y": 2 * (t % 7) + t / 1e5})
+                peer.send("s", b"\xff")
+                await peer.ask(first + 29)
+    command = [*STREAMEST, "replay", config, recording, "--out", tmp_path / "out.csv"]
+    subprocess.run(command, check=True, capture_output=True)  # noqa: ASYNC221
+    rows = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+    assert [(int(row["t"]), float(row["e.upper"])) for row in rows] == [
+        (e["t"], e["upper"]) for e in peer.estimates[30:]
+    ]

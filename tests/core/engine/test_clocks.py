@@ -1,0 +1,123 @@
+"""Repeats, disorder, resets, retained messages and backlogs."""
+
+import pytest
+
+from tests.support.engines import ONE_SOURCE, START, Driver, line, tags
+
+YEAR = 365 * 86400
+
+
+@pytest.fixture
+def taught():
+    driver = Driver(ONE_SOURCE + line("x"))
+    driver.teach()
+    return driver
+
+
+def test_equal_times_are_both_kept_and_a_late_one_is_learned_but_not_answered():
+    driver = Driver(ONE_SOURCE + line("x"))
+    answers = [
+        a for x, t in enumerate([1, 2, 2, 1.5, 3]) for a in driver.send("s", {"t": t, "x": x, "y": 2 * x})
+    ]
+    assert [answer["t"] for answer in answers] == [1, 2, 2, 3]
+    assert answers[-1]["value"] == pytest.approx(8, abs=0.01)
+    assert (driver.reasons("s"), driver.learned) == ({"late": 1}, 5)
+
+
+def test_a_repeat_is_dropped_before_any_other_test(taught):
+    taught.teach()
+    assert (taught.reasons("s"), taught.learned) == ({"repeat": 20}, 20)
+
+
+@pytest.mark.parametrize("wild", [YEAR, -YEAR])
+def test_one_wild_stamp_is_rejected_and_later_samples_still_count(taught, wild):
+    assert taught.send("s", {"t": wild, "x": 1, "y": 99}) == []
+    (answer,) = taught.send("s", {"t": 20, "x": 3, "y": 6})
+    assert (answer["quality"], taught.reasons("s"), taught.learned) == ("good", {"clock_jump": 1}, 21)
+
+
+@pytest.mark.parametrize("origin", [0.5, START])
+def test_a_reset_clock_keeps_the_model_and_both_samples(taught, origin):
+    taught.send("s", {"t": origin, "x": 1, "y": 2})
+    (answer,) = taught.send("s", {"t": origin + 1, "x": 3, "y": 6})
+    assert (answer["quality"], taught.reasons("s"), taught.learned) == ("good", {"clock_reset": 1}, 22)
+
+
+def test_a_sender_that_was_simply_away_is_answered_at_once(taught):
+    *_, answer = taught.send("s", {"t": 86400, "x": 3}, at=86400)
+    assert (answer["quality"], taught.reasons("s")) == ("good", {})
+
+
+def test_after_a_reset_nothing_from_before_it_is_read_as_the_present():
+    driver = Driver(tags("a", "b", "y") + line("a", "b"))
+    for t in range(100):
+        driver.tag("b", t, 1)
+        driver.tag("a", t, 1)
+    driver.tag("a", 10, 2, at=100)
+    (answer,) = driver.tag("a", 11, 2, at=101)
+    assert (answer["quality"], answer["reason"]) == ("stale", "b: no reading yet")
+    driver.tag("y", 90, 1, at=101)
+    for t in range(12, 100):
+        driver.tag("b", t, 2, at=90 + t)
+        driver.tag("a", t, 2, at=90 + t)
+    assert (driver.learned, driver.reasons("e")) == (0, {"unpaired": 1})
+
+
+def test_lab_results_out_of_order_are_no_clock_reset_even_as_a_lagged_input():
+    driver = Driver(tags("x") + tags("y", more='max_age = "20s"') + line("x") + line("x", "y@1s", name="f"))
+    for t in range(200):
+        driver.tag("x", t, t)
+    for t in (190, 20, 30, 100):
+        driver.tag("y", t, t, at=199)
+    assert (driver.learned, driver.reasons("y")) == (4, {"late": 3})
+
+
+def test_our_own_clock_going_back_hides_no_silence():
+    driver = Driver(tags("a", "b", "y", stamped=False) + line("a", "b"))
+    for t in range(5000, 5020):
+        driver.tag("b", t, 1)
+        driver.tag("a", t, 1)
+    *_, answer = driver.tag("a", 100, 1)
+    assert (answer["quality"], answer["reason"]) == ("stale", "b: no reading yet")
+
+
+def test_a_retained_reading_is_never_fresh_by_its_arrival():
+    driver = Driver(tags("a", "y") + tags("bare", stamped=False) + tags("old") + line("a", "bare", "old"))
+    driver.send("bare", {"v": 1}, retained=True)
+    driver.send("old", {"t": START - 3600, "v": 1}, retained=True)
+    assert driver.send("a", {"t": START - 1, "v": 1}, retained=True) == []
+    (answer,) = driver.tag("a", START, 1, at=0)
+    assert answer["reason"] == "bare: no reading yet; old: older than 60 s"
+
+
+def test_a_retained_relative_stamp_does_not_feed_a_periodic_step():
+    driver = Driver(ONE_SOURCE + line("x", more='every = "1s"'))
+    driver.send("s", {"t": 7, "x": 1}, retained=True)
+    assert [(a["quality"], a["reason"]) for a in driver.wait_until(5)] == [
+        ("stale", "x: no live reading yet")
+    ]
+
+
+def test_a_backlog_is_learned_by_its_stamps_however_long_the_outage():
+    driver = Driver(tags("a", "b", "y") + line("a", "b"))
+    for t in range(60):
+        flags = {"backlog": True, "at": 9000} if t > 22 else {"at": t}
+        if t % 10 == 0:
+            driver.send("b", {"t": t, "v": t}, **flags)
+        answers = driver.send("a", {"t": t, "v": t % 7}, **flags) + driver.send(
+            "y", {"t": t, "v": 1}, **flags
+        )
+        assert t <= 22 or all(answer["value"] is None for answer in answers)
+    assert driver.learned == 59
+
+
+def test_an_unstamped_backlog_is_learned_only_from_whole_messages():
+    driver = Driver(
+        ONE_SOURCE.replace('time = "t"\n', "")
+        + tags("b", stamped=False)
+        + line("x")
+        + line("x", "b", name="f")
+    )
+    assert driver.send("s", {"x": 1, "y": 2}, backlog=True) == driver.send("b", {"v": 1}, backlog=True) == []
+    assert (driver.learned, driver.reasons("s"), driver.reasons("b")) == (1, {}, {"undated_backlog": 1})
+    assert driver.send("s", {"x": 1})[1]["reason"] == "b: no reading yet"

@@ -1,0 +1,110 @@
+import json
+import math
+import tomllib
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamest.engine.config import Source
+from streamest.engine.intake import Intake
+from streamest.engine.stamps import to_nanoseconds
+from tests.support.engines import ONE_SOURCE, Driver, line, models
+
+
+@pytest.mark.parametrize(
+    "case", sorted(Path(__file__).with_name("devices").iterdir()), ids=lambda path: path.stem
+)
+def test_a_device_is_read_by_config_alone(case):
+    written = tomllib.loads(case.read_text())
+    intake = Intake(Source(topic="device", **written["source"]), max_payload=1000)
+    for message in written["messages"]:
+        before = intake.tally.reasons.copy()
+        samples = intake.read("", message["payload"].encode(), 0, retained=False)
+        read = [
+            {
+                name: value
+                for name, value in zip(intake.source.signals, sample.values, strict=True)
+                if not math.isnan(value)
+            }
+            | ({"time": sample.time} if sample.stamp else {})
+            for sample in samples
+            if intake.admits("", sample, len(samples) > 1)
+        ]
+        assert read == message.get("samples", [])
+        assert (
+            list(intake.tally.reasons - before) == [message["counted"]]
+            if "counted" in message
+            else before == intake.tally.reasons
+        )
+
+
+@pytest.mark.parametrize(
+    ("payload", "reason"),
+    [
+        *(
+            (text, "unreadable")
+            for text in (b"???", b"NaN", b"unavailable", b"", b"\xff\xfe", b"5", b"[" * 100_000)
+        ),
+        *(
+            (b'{"t": 30, "x": %s, "y": 1}' % x, "unreadable")
+            for x in (b"NaN", b'"N"', b"1e999", b"1e200", b"[1]", b'""')
+        ),
+        *(
+            (b'{"t": %s, "x": 1, "y": 1}' % t, "bad_time")
+            for t in (b'"soon"', b"true", b"1e30", b"NaN", b"null")
+        ),
+        (b" " * (2**20 + 1), "too_large"),
+    ],
+    ids=lambda value: repr(value)[:40],
+)
+def test_a_bad_payload_is_counted_and_changes_no_model(payload, reason):
+    driver = Driver(ONE_SOURCE + line("x"))
+    driver.teach()
+    before = models(driver.engine)
+    assert driver.send("s", payload) == []
+    assert driver.reasons("s") == {reason: 1}
+    assert driver.engine.fleet.intakes["s"].tally.rejected == 1
+    assert models(driver.engine) == before
+
+
+documents = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(st.sampled_from(["t", "x", "y", "sec", "nanosec"]), inner)
+    ),
+    max_leaves=8,
+)
+
+
+@given(st.lists(documents, max_size=10))
+def test_no_document_raises_or_breaks_an_estimator(payloads):
+    driver = Driver(ONE_SOURCE + line("x"))
+    for payload in payloads:
+        for answer in driver.send("s", payload):
+            json.dumps(answer, allow_nan=False)
+    assert "error" not in driver.reasons("e")
+
+
+@pytest.mark.parametrize(
+    "stamp", [1641667732350000001, "2022-01-08T18:48:52.350000001Z", {"sec": 5, "nanosec": 1}, 0.1, "12"]
+)
+def test_a_time_is_echoed_as_it_was_spelled(stamp):
+    (answer,) = Driver(ONE_SOURCE + line("x")).send("s", {"t": stamp, "x": 1})
+    assert repr(answer["t"]) == repr(stamp)
+
+
+@given(st.datetimes(datetime(2002, 1, 1), datetime(2100, 1, 1), timezones=st.just(UTC)))
+def test_every_spelling_of_a_moment_agrees(moment):
+    micro = int(moment.replace(microsecond=0).timestamp()) * 10**6 + moment.microsecond
+    spellings = [
+        moment.isoformat(),
+        moment.replace(tzinfo=None).isoformat(" "),
+        moment.timestamp(),
+        micro,
+        micro * 1000,
+    ]
+    assert {to_nanoseconds(spelling) for spelling in spellings} == {micro * 1000}
