@@ -300,6 +300,12 @@ def test_long_form_values_of_bad_quality_are_no_reading(table):
     assert_array_equal(table(coded, good_quality="0").read(["a"]).numbers["a"], [1, NAN])
 
 
+def test_long_form_reports_a_tag_in_other_spellings(table):
+    opened = table("t,tag,value\n0,flow,1\n1,FLOW,2\n2,flow.,3\n")
+    assert_array_equal(opened.read(["flow"]).numbers["flow"], [1, NAN, NAN])
+    assert opened.notes() == ["flow: rows tagged 'FLOW', 'flow.' were taken for another tag, and not read"]
+
+
 def test_long_form_can_be_stated_or_denied(table):
     assert table("when,what,much\n0,a,1\n", long_form="when,what,much").names == ["a"]
     assert table("t,name,value\n0,a,1\n", long_form="no").names == ["t", "name", "value"]

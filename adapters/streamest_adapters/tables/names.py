@@ -4,12 +4,14 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from streamest.errors import UserError
 
 TIME_NAMES = ("timestamp", "datetime", "time", "t", "ts", "stamp", "_time", "date")
 
 
+@lru_cache(maxsize=2**17)
 def fold(name: str) -> str:
     """A name without spaces, letter case, a path's escapes, or the @ that no signal's name can hold."""
     return re.sub(r"[\s\\@]", "", unicodedata.normalize("NFKC", name)).casefold()
@@ -34,6 +36,13 @@ def require(name: str, names: Sequence[str], kind: str = "column", hint: str = "
         nearest = get_close_matches(name, names, n=8, cutoff=0)
         raise UserError(f"there is no {kind} {name!r}. The nearest are {listed(nearest)}.{hint}")
     return found
+
+
+def lookalikes(name: str, names: Sequence[str]) -> list[str]:
+    """The names that could be this one, mistyped."""
+    stray = ".,;:\0"
+    wanted = fold(name).strip(stray)
+    return [each for each in names if fold(each).strip(stray) == wanted]
 
 
 def listed(names: Sequence[str]) -> str:

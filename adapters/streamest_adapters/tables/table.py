@@ -53,6 +53,7 @@ class Table:
         self._hint = " If the header is on another line, give --header-line." * isinstance(source, Delimited)
         self._source: Source = SplitTimes(source)
         self.time: str | None = None
+        self._tag_notes: list[str] = []
         if roles := long_form_roles(self._source, options.long_form):
             self._source, self.time = LongForm(self._source, roles, options, self._numbers), roles.time
             self._hint = f" These are the tags in the column {roles.tag!r}; --long-form no reads the columns."
@@ -75,6 +76,14 @@ class Table:
         with _naming(self.path):
             wanted = [*numbers, *texts, *([] if time is None else [time])]
             columns = {name: names.require(name, self._columns, hint=self._hint) for name in wanted}
+        if self.time:
+            # P and p may be two tags, so other spellings are reported and not merged.
+            unread = sorted(set(self.names) - set(columns.values()))
+            self._tag_notes = [
+                f"{tag}: rows tagged {names.listed(others)} were taken for another tag, and not read"
+                for tag in dict.fromkeys(columns.values())
+                if (others := names.lookalikes(tag, unread))
+            ]
         return self._chunks(columns, numbers, texts, time, time_unit)
 
     def read(
@@ -99,8 +108,8 @@ class Table:
         )
 
     def notes(self) -> list[str]:
-        """A sentence for each column that had unreadable cells."""
-        return [
+        """A sentence for each column that had unreadable cells, and each tag that is spelled in two ways."""
+        return self._tag_notes + [
             f"{name}: {count:,} unreadable {'cell' if count == 1 else 'cells'} taken as no reading, "
             f"such as {self._numbers.examples[name]}"
             for name, count in self.unreadable.items()
