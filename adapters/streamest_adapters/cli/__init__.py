@@ -8,17 +8,25 @@ import typer
 from streamest.errors import UserError
 from streamest_adapters.cli.check import check
 from streamest_adapters.cli.demo import demo
+from streamest_adapters.cli.fit_fuzzy import fuzzy
+from streamest_adapters.cli.fit_line import line
+from streamest_adapters.cli.fit_tol import tol
 from streamest_adapters.cli.init import init
 from streamest_adapters.cli.replay import replay
 from streamest_adapters.cli.run import run
+from streamest_adapters.cli.schema import schema
 from streamest_adapters.cli.sim import sim
 from streamest_adapters.cli.watch import watch
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, init, check, replay, run, watch, sim):
+for command in (demo, init, check, replay, run, watch, sim, schema):
     app.command()(command)
+fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="One-off fits of a table.")
+for command in (tol, fuzzy, line):
+    fit.command()(command)
+app.add_typer(fit, name="fit")
 
 
 def _show_version(asked: bool) -> None:
