@@ -1,9 +1,9 @@
 """The real engine on a virtual clock, with a stand-in for the broker around it."""
 
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
 from pydantic_core import to_json
@@ -33,7 +33,7 @@ class Rig(Loop):
     """Runs a production config against a plant, with no broker, state file or waiting.
 
     `config` is a path or a `Config`. The plant steps once a `period`. `seed` seeds the faults, and `key`
-    names the plant in a fleet's topics. If a `with` block fails, the run so far is saved to `save_failure`.
+    names the plant in a fleet's topics.
     """
 
     def __init__(
@@ -45,13 +45,12 @@ class Rig(Loop):
         period: Duration,
         seed: int = 0,
         key: str = "sim",
-        save_failure: Path | str | None = None,
     ) -> None:
         if not isinstance(config, Config):
             config = parse_config(Path(config).read_text("utf-8-sig"), Path(config).stem)
         super().__init__(config, plant, controller, period, seed, key)
         self.engine = Engine(config)
-        self._key, self._save_failure = key, save_failure
+        self._key = key
         self._answers: dict[str, Answer] = {}
         self._backlog: list[Message] | None = None  # what waits at the broker while the service is down
         self._lives = [(start_line(), bytearray())]  # of each service: its starting state, and its events
@@ -67,12 +66,8 @@ class Rig(Loop):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        if error and self._save_failure:
-            self.save(self._save_failure)
-            error.add_note(f"The run is in {self._save_failure}, for `streamest replay`.")
+    def __exit__(self, *_: object) -> None:
+        """There is nothing to close. `with` lets one script take this rig or a live one."""
 
     def stop(self) -> None:
         """The service dies. The plant and the controller carry on, and samples wait at the broker."""
@@ -111,6 +106,16 @@ class Rig(Loop):
             for start, events in self._lives:
                 file.write(start)
                 file.writelines(map(event_line, unpack_events([bytes(events)])))
+
+    @contextmanager
+    def saving_failure(self, path: Path | str) -> Iterator[None]:
+        """If the block raises, save the run so far, and say where in the exception."""
+        try:
+            yield
+        except Exception as error:
+            self.save(path)
+            error.add_note(f"The run is in {path}, for `streamest replay`.")
+            raise
 
     def _pass_period(self) -> None:
         if self._backlog is not None:

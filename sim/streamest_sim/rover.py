@@ -1,6 +1,7 @@
 """A rover that carries a tool over rough ground, round and round one route."""
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -19,11 +20,11 @@ class Rover:
     it, in metres, and the `speed`, which varies by a tenth. `noise` is the deviation of the clearance sensor,
     and that of the position is twice as much.
 
-    A command is the tool's rate of climb in m/s, which it takes up with a lag of `LAG` seconds. Without one,
-    the tool keeps its height.
+    A command is the tool's rate of climb in m/s. It acts after `DEAD_TIME` seconds and through a lag of
+    `LAG`, which limit the gain of feedback. Without one, the tool keeps its height.
     """
 
-    LAG = 0.15
+    DEAD_TIME, LAG = 0.06, 0.12
     FASTEST_CLIMB = 2.0
     CLEARANCE = 0.5  # at the start
 
@@ -36,6 +37,7 @@ class Rover:
         # The longest wave peaks at one pass of the crossing, and dips at the other.
         self._phases = np.concatenate([[0], self._random.uniform(0, 2 * np.pi, len(_HEIGHTS) - 1)])
         self.travelled = self._climb = 0.0
+        self._commands: deque[float] = deque()
         self._height = self._ground() + self.CLEARANCE
 
     @property
@@ -45,7 +47,8 @@ class Rover:
     def step(self, dt: float, command: float | None = None) -> dict[str, Reading]:
         speed = self._speed * (1 + 0.1 * math.sin(self.travelled / 4.1))
         self.travelled += speed * dt
-        wanted = min(max(command or 0.0, -self.FASTEST_CLIMB), self.FASTEST_CLIMB)
+        self._commands.append(min(max(command or 0.0, -self.FASTEST_CLIMB), self.FASTEST_CLIMB))
+        wanted = self._commands.popleft() if len(self._commands) > round(self.DEAD_TIME / dt) else 0.0
         gained = (wanted - self._climb) * -math.expm1(-dt / self.LAG)
         self._height += wanted * dt - gained * self.LAG
         self._climb += gained

@@ -1,0 +1,1 @@
+"""A plant and a controller of your own, under test."""
