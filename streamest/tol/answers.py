@@ -10,7 +10,7 @@ from streamest.estimate import Estimate
 from streamest.estimator import Summary
 from streamest.tol.blame import MOST_BLAMED
 from streamest.tol.cover import coefficient_bounds
-from streamest.tol.fit import TolFit, around, json_box
+from streamest.tol.solution import TolFit, around, json_box
 
 Compatibility = Literal["strong", "weak", "none"]
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from streamest.arrays import Floats
-from streamest.tol.fit import TolFit
+from streamest.tol.solution import TolFit
 from streamest.tol.table import in_order, least_squares, table_of
 from streamest.tol.united import Group, sample_number
 

@@ -11,7 +11,6 @@ from streamest.tol.simplex import extents
 from streamest.tol.table import Table, coefficient_map, in_order, least_squares, rounding_at, table_of
 from streamest.tol.united import Group
 
-MOST_SPLITS = 4  # each doubles the cost of an answer
 _LOOSE = 0.03  # chords may overstate a sample's allowance by this share before signs are split
 _ROUNDS = 8  # of tightening; fewer when many signs are open, which bounds the worst step
 _MOST_TIGHTENINGS = 64
@@ -68,7 +67,7 @@ def _cover(table: Table, inexact: Ints, grace: float) -> tuple[Records | None, b
     m = len(table.columns) // 2 - 1
     box = _first_box(table, inexact, grace)
     if box is None:
-        return _every_sign_split(inexact, m), len(inexact) <= MOST_SPLITS
+        return _every_sign_split(inexact, m), len(inexact) <= _most_splits(m)
     terms = _chords(box, inexact, m)
     directions = np.diag(1 / table.columns["scale"][:m])[inexact]
     tightenings = 0
@@ -88,7 +87,7 @@ def _cover(table: Table, inexact: Ints, grace: float) -> tuple[Records | None, b
     radii = table.cells[m + 1 :].mean(axis=1)
     allowed = _LOOSE * (radii[-1] + radii[inexact] @ np.abs(np.clip(0, box[:, 0], box[:, 1])))
     gaps = -terms["offset"] * radii[:-1]
-    widest = np.argsort(-gaps)[:MOST_SPLITS]
+    widest = np.argsort(-gaps)[: _most_splits(m)]
     # With the gap spread over many more columns than can be split, splitting costs much and gains little.
     for j in widest if gaps[widest].sum() > gaps.sum() / 2 else ():
         if gaps.sum() > allowed:
@@ -96,10 +95,15 @@ def _cover(table: Table, inexact: Ints, grace: float) -> tuple[Records | None, b
     return terms, gaps.sum() <= 3 * allowed
 
 
+def _most_splits(m: int) -> int:
+    """Each split doubles the cost of an answer, which small programs can better afford."""
+    return 6 if m <= 8 else 4
+
+
 def _every_sign_split(inexact: Ints, m: int) -> Records | None:
     terms = linear_terms(np.zeros(m))
     terms["split"][inexact] = True
-    return terms if len(inexact) <= MOST_SPLITS else None
+    return terms if len(inexact) <= _most_splits(m) else None
 
 
 def _relaxation(terms: Records, grace: float) -> Program:

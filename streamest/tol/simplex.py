@@ -75,9 +75,8 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
         entering = most_violated(program, basis.point, tolerance * size)
         if entering >= 0:
             checked = 0
-            place = leaving(
-                basis.members, _express(program, basis, entering, normal), turn * (turn > patience)
-            )
+            largest = _express(program, basis, entering, normal)
+            place = leaving(basis.members, largest, turn * (turn > patience))
             if place >= 0:
                 _pivot(program, basis, entering, normal, place)
                 continue
@@ -86,6 +85,7 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
             if error > _ROUGHEST:
                 reinvert(basis)
         elif entering >= 0 and not gives_way(basis.members):
+            # Real constraints alone contradict this one, unless it is by no more than rounding.
             if tolerance >= _ROUGHEST or most_violated(program, basis.point, _ROUGHEST * size) == entering:
                 return -math.inf
             tolerance *= 10
@@ -101,7 +101,7 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
     return math.nan
 
 
-solve = unchecked(maximise)
+solve = unchecked(maximise)  # for callers in Python
 
 
 def extents(program: Program, table: Table, directions: Floats) -> Floats | None:
@@ -135,7 +135,7 @@ def _nearest(bases: Bases, goal: Floats, version: int) -> int:
 def _climb(program: Program, basis: Basis, normal: Floats, tolerance: float) -> bool:
     """Head for a new objective along the pool's steepest edges, as the primal method does. True if it moved.
 
-    This only gives the dual method a nearer start, in about half the pivots that it would take itself.
+    This only gives the dual method a nearer start, in fewer pivots than it would take itself.
     """
     for turn in range(4 * len(normal)):
         place = steepest(basis)

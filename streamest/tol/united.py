@@ -62,7 +62,7 @@ def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exa
 
 
 def detached(group: Group) -> Group:
-    """A copy that can answer, which moves the solvers' warm starts, and leave `group` as it was."""
+    """A copy that can answer, which moves the solvers' warm starts, while `group` stays as it is."""
     copied = {name: getattr(group, name) for name in ("witness", "witness_bases", "relaxed", "relaxed_bases")}
     solvers = {name: unflatten(part, flatten(part)) for name, part in copied.items()}
     return group._replace(status=group.status.copy(), **solvers)
@@ -105,12 +105,8 @@ def enclose(group: Group, samples: Floats, answers: Records, start: int) -> int:
 def _answer(group: Group, sample: Floats, answers: Records) -> None:
     table, status, answer = group.table, group.status[0], answers[0]
     if status.number == 0:
-        answer.model_lower, answer.model_upper, answer.refuted, answer.widening = (
-            math.inf,
-            -math.inf,
-            0,
-            math.inf,
-        )
+        answer.model_lower, answer.model_upper = math.inf, -math.inf
+        answer.refuted, answer.widening = 0, math.inf
     lower, upper, witnessed = -math.inf, math.inf, True
     if table.span[0].first < table.span[0].end:
         witnessed = _find_witness(group)

@@ -88,7 +88,7 @@ def _finish(window: Window, sample: Floats, answers: Records) -> None:
         answer.cause, value, lower, upper = TOO_FEW, math.nan, math.nan, math.nan
     elif answer.refuted == status.groups:
         answer.cause, lower, upper = REFUTED, math.nan, math.nan
-    elif not math.isfinite(upper - lower):
+    elif not math.isfinite(upper - lower + status.tol):
         answer.cause, lower, upper = UNBOUNDED, math.nan, math.nan
     else:
         wide = upper - lower > 2 * _WIDE * (widest + 16 * noise)

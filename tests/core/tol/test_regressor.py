@@ -56,8 +56,8 @@ def test_the_maximum_is_exact_and_the_bounds_nearly(inputs, x_error, window):
 
 
 def test_chords_bound_more_open_signs_than_can_be_split():
-    x, y, _ = plant(400, (0, 0, 0, 0, 0, 1), 0.03)
-    found, (_, lower, upper) = TolRegressor(0.3, 0.03, 200).run(x, y), exact(x, y, 0.03, 399, 200)
+    x, y, _ = plant(400, (0, 0, 0, 0, 0, 0, 1), 0.02)
+    found, (_, lower, upper) = TolRegressor(0.3, 0.02, 200).run(x, y), exact(x, y, 0.02, 399, 200)
     assert found.lower[-1] <= lower - 0.3 < upper + 0.3 <= found.upper[-1]
     assert found.upper[-1] - found.lower[-1] <= 1.2 * (upper - lower + 0.6)
 

@@ -1,0 +1,199 @@
+"""The maximum of Tol over a fixed table, and the set of compatible coefficients."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamest.arrays import Bools, Floats, Ints
+from streamest.errors import UserError
+from streamest.estimator import Summary
+from streamest.tol.basis import Bases, new_bases
+from streamest.tol.program import NO_ROW, Program, lift, linear_terms, new_program
+from streamest.tol.simplex import extents, solve
+from streamest.tol.table import Table, coefficient_map, rounding_at, table_of
+
+MOST_OPEN_SIGNS = 12  # weak compatibility takes a program for each orthant
+
+Verdict = Literal["empty", "boundary", "interior"]
+
+
+class TolFit:
+    """The maximum of Tol, and the set of compatible coefficients, where Tol ≥ 0.
+
+    All but `tol` is worked out when it is first read.
+    """
+
+    tol: float
+    """The maximum. Under weak compatibility it can be infinite, and `coef` is then one compatible point."""
+
+    def __init__(self, cells: Floats, limits: Floats | None = None) -> None:
+        """`cells` are a table's columns, with the input radii of weak rows negated."""
+        self._table, self._m = table_of(cells), len(cells) // 2 - 1
+        self._limits = np.array([(-math.inf, math.inf)] * self._m) if limits is None else limits
+        self.tol, bases = max(map(self._best_in, self._regions()), key=lambda found: found[0])
+        self._point, self._members = bases.points[0, : self._m], bases.members[0]
+
+    def __repr__(self) -> str:
+        return f"TolFit(tol={self.tol:.6g}, verdict={self.verdict!r}, coef={self.coef.tolist()})"
+
+    @cached_property
+    def coef(self) -> Floats:
+        """A maximiser. There may be others."""
+        (matrix, shift), size = coefficient_map(self._table), np.abs(self._point)
+        point = np.where(size < 1e-16 * size.sum(), 0.0, self._point)  # what rounding left of a zero
+        return np.asarray(np.clip(matrix @ point + shift, self._limits[:, 0], self._limits[:, 1]))
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the set is empty, has points with room to spare, or has only points with none."""
+        return (
+            "interior" if self.tol > self._rounding else "empty" if self.tol < -self._rounding else "boundary"
+        )
+
+    @property
+    def widening(self) -> float:
+        """What every output radius would have to grow by for the set not to be empty."""
+        return -self.tol if self.verdict == "empty" else 0.0
+
+    @property
+    def critical_rows(self) -> Ints:
+        """The rows, counted from 0, on which the maximum rests."""
+        rows = self._members["row"]
+        return np.asarray(np.unique(rows[(rows != NO_ROW) & (self._members["weight"] > 1e-9)]))
+
+    def margins(self, coef: ArrayLike) -> Floats:
+        """Each row's term of Tol at these coefficients."""
+        cells, m, beta = self._table.cells, self._m, np.asarray(coef, np.float64)
+        if beta.shape != (m,):
+            raise UserError(f"coef must have {m} values, but its shape is {beta.shape}")
+        return np.asarray(cells[-1] - np.abs(cells[m] - beta @ cells[:m]) - np.abs(beta) @ cells[m + 1 : -1])
+
+    def functional(self, coef: ArrayLike) -> float:
+        """Tol at these coefficients."""
+        return float(self.margins(coef).min())
+
+    @cached_property
+    def hull(self) -> Floats:
+        """The least box around the set: a (low, high) row for each coefficient. NaN if the set is empty."""
+        return around(self._hulls) if len(self._hulls) else np.full((self._m, 2), math.nan)
+
+    @cached_property
+    def inner_box(self) -> Floats:
+        """A cube around `coef`, cut to the limits, that lies within the set. NaN if the set is empty."""
+        if self.verdict == "empty":
+            return np.full((self._m, 2), math.nan)
+        cells, m = np.abs(self._table.cells), self._m
+        steepness = cells[:m].sum(axis=0) + cells[m + 1 : -1].sum(axis=0)
+        felt = steepness > 0
+        radius = max(0.0, (self.margins(self.coef)[felt] / steepness[felt]).min(initial=math.inf))
+        return np.clip(self.coef[:, None] + [-radius, radius], self._limits[:, :1], self._limits[:, 1:])
+
+    @property
+    def bounded(self) -> bool:
+        """Whether the set is bounded. An empty one is."""
+        return not np.isinf(self.hull).any()
+
+    @property
+    def could_be_zero(self) -> Bools:
+        """For each coefficient, whether it is zero at some point of the set."""
+        slack = self._rounding * np.abs(coefficient_map(self._table)[0]).sum(axis=1)
+        return np.asarray(((self._hulls[:, :, 0] <= slack) & (self._hulls[:, :, 1] >= -slack)).any(axis=0))
+
+    def summary(self) -> Summary:
+        """The fit as strict JSON, with null for an unbounded end and for the boxes of an empty set."""
+        empty = self.verdict == "empty"
+        return {
+            "verdict": self.verdict,
+            "tol": self.tol if math.isfinite(self.tol) else None,
+            "widening": self.widening,
+            "coef": self.coef.tolist(),
+            "hull": None if empty else json_box(self.hull),
+            "inner_box": None if empty else json_box(self.inner_box),
+            "bounded": self.bounded,
+            "could_be_zero": None if empty else self.could_be_zero.tolist(),
+            "critical_rows": self.critical_rows.tolist(),
+        }
+
+    @cached_property
+    def _rounding(self) -> float:
+        return rounding_at(self._table, self._point)
+
+    @cached_property
+    def _hulls(self) -> Floats:
+        """The hull of the set's part in each region where it has one."""
+        hulls, (matrix, shift) = [], coefficient_map(self._table)
+        for region in self._regions() if self.verdict != "empty" else ():
+            grace = 2 * self._rounding if self.verdict == "boundary" else 0.0
+            program = self._program(region, margin=False, grace=grace)
+            hull = extents(program, self._table, matrix)
+            if hull is not None:
+                hulls.append(np.sort(np.clip(hull + shift[:, None], region[:, :1], region[:, 1:])))
+        return np.array(hulls).reshape(-1, self._m, 2)
+
+    def _regions(self) -> Iterator[Floats]:
+        """Boxes that make up the limits, and in each of which Tol is concave."""
+        open_signs = _open_signs(self._limits, self._table.columns["low"][self._m + 1 : -1] < 0)
+        if len(open_signs) > MOST_OPEN_SIGNS:
+            raise UserError(
+                "weak compatibility doubles in cost with each inexact input whose sign is open: "
+                f"{len(open_signs)} are, and the limit is {MOST_OPEN_SIGNS}. Fix some signs with limits"
+            )
+        for ends in itertools.product((0, 1), repeat=len(open_signs)):
+            region = self._limits.copy()
+            for column, end in zip(open_signs, ends, strict=True):
+                region[column, end] = 0.0
+            yield region
+
+    def _program(self, region: Floats, *, margin: bool, grace: float = 0.0) -> Program:
+        terms = linear_terms(np.where(region[:, 0] >= 0, 1.0, -1.0))
+        lifted = _open_signs(region, self._table.columns["high"][self._m + 1 : -1] > 0)
+        fixed = lift(terms, lifted, margin=margin)
+        if np.isfinite(region).any():
+            fixed = np.vstack([fixed, _walls(self._table, region, fixed.shape[1])])
+        return new_program(terms, fixed, margin=margin, pooled=6 * self._m + 16, grace=grace)
+
+    def _best_in(self, region: Floats) -> tuple[float, Bases]:
+        program = self._program(region, margin=True)
+        objective = np.zeros(len(program.pool) - 1)
+        objective[-1] = 1.0
+        bases = new_bases(len(objective))
+        tol = _proven(solve(program, bases, self._table, objective))
+        if tol == math.inf:
+            # Any compatible point will do, so stop the margin at the widest output radius.
+            fixed = program.pool[:, : program.status["fixed"][0]].T
+            fixed = np.vstack([fixed, np.r_[objective, self._table.columns["high"][-1]]])
+            capped = new_program(program.terms, fixed, margin=True, pooled=6 * self._m + 16)
+            _proven(solve(capped, bases, self._table, objective))
+        return tol, bases
+
+
+def _walls(table: Table, box: Floats, width: int) -> Floats:
+    """The fixed constraints that keep the coefficients in a box."""
+    (matrix, shift), (columns, ends) = coefficient_map(table), np.nonzero(np.isfinite(box))
+    walls = np.zeros((len(columns), width))
+    walls[:, : len(box)], walls[:, -1] = matrix[columns], box[columns, ends] - shift[columns]
+    return np.asarray(walls * ((2 * ends - 1) / np.abs(matrix[columns]).max(axis=1))[:, None])
+
+
+def _open_signs(box: Floats, among: Bools) -> list[int]:
+    return [j for j, (low, high) in enumerate(box.tolist()) if among[j] and low < 0 < high]
+
+
+def _proven(value: float) -> float:
+    if math.isnan(value):
+        raise UserError("the inputs are too nearly dependent to solve for: drop one of them, or centre them")
+    return value
+
+
+def around(boxes: Floats) -> Floats:
+    """The least box around a stack of boxes."""
+    return np.column_stack([boxes[:, :, 0].min(axis=0), boxes[:, :, 1].max(axis=0)])
+
+
+def json_box(box: Floats) -> list[list[float | None]]:
+    return [[end if math.isfinite(end) else None for end in ends] for ends in box.tolist()]
