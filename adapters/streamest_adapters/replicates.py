@@ -26,18 +26,7 @@ def read_replicates(table: Table, x: list[str], y: list[str], where: dict[str, s
         raise UserError("a column can be named only once by --x, --y and --where")
     others = [name for name in table.names if name not in stated]
     if not x or not y:
-        first = next(table.chunks(others)).numbers if others else {}
-        numeric = [name for name, values in first.items() if not np.isnan(values).all()]
-        if not x:
-            numeric.sort(key=lambda name: {"x": 0, "y": 2}.get(fold(name), 1))
-            x, numeric = numeric[:1], numeric[1:]
-        # Replicates' names differ only by a number, or by a last letter that stands alone.
-        alike = len({re.sub(r"\d+|[\W_][a-z]$", "", name.casefold()) for name in numeric}) == 1
-        if not x or not (y or alike):
-            raise UserError(
-                f"{table.path}: give the input as --x and the response as --y, of {listed(table.names)}"
-            )
-        y = y or numeric
+        x, y = _guess_columns(table, x, y, others)
 
     rows = table.read([*x, *y], texts=list(where))
     inputs, responses = (np.column_stack([rows.numbers[name] for name in names]) for names in (x, y))
@@ -52,6 +41,27 @@ def read_replicates(table: Table, x: list[str], y: list[str], where: dict[str, s
     if not (chosen := chosen & complete).any():
         raise UserError(f"{table.path}: no row has numbers for both {listed(x)} and {listed(y)}")
     return Measured(x, y, inputs[chosen], responses[chosen], notes)
+
+
+def _guess_columns(
+    table: Table, x: list[str], y: list[str], others: list[str]
+) -> tuple[list[str], list[str]]:
+    first = next(table.chunks(others)).numbers if others else {}
+    numeric = [name for name, values in first.items() if not np.isnan(values).all()]
+    numeric.sort(key=lambda name: {"x": 0, "y": 2}.get(fold(name), 1))
+    inputs, rest = (x, numeric) if x else (numeric[:1], numeric[1:])
+    responses = y or rest
+    stems = {_stem(name) for name in responses}
+    if not inputs or not (y or len(stems) == 1) or (not x and _stem(inputs[0]) in stems):
+        raise UserError(
+            f"{table.path}: give the input as --x and the response as --y, of {listed(table.names)}"
+        )
+    return inputs, responses
+
+
+def _stem(name: str) -> str:
+    """Replicates' names differ only by a number, or by a last letter that stands alone."""
+    return re.sub(r"\d+|[\W_][a-z]$", "", name.casefold())
 
 
 def _matching(column: str, cells: list[str | None], text: str) -> Bools:

@@ -124,6 +124,7 @@ def test_a_line_through_fuzzy_numbers(run, fit):
     ("table", "options", "message"),
     [
         ("id,dose,rate\n1,1,1\n2,2,2\n", "", "give the input as --x and the response as --y"),
+        ("dose,rep1,rep2\nlow,1,2\nhigh,3,4\n", "", "give the input as --x"),
         ("dose\n1\n2\n", "", "give the input as --x"),
         (LONG, "--y rates", "no column 'rates'"),
         (LONG, "--x dose --y Dose", "only once"),
