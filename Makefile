@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench schemas
 
 demo: .venv/.plot
 	$(BIN)/streamest demo
@@ -17,6 +17,9 @@ lint: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks
+
+schemas: .venv/.dev
+	for name in config estimate status; do $(BIN)/streamest schema $$name > docs/schemas/$$name.json; done
 
 # Each marker stands for an extra, installed at the versions that the project is tested with.
 .venv/.%: pyproject.toml constraints.txt

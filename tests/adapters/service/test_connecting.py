@@ -48,7 +48,8 @@ def certificates(tmp_path_factory):
     if not shutil.which("openssl"):
         pytest.skip("openssl is not installed")
     folder = tmp_path_factory.mktemp("certificates")
-    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={0} -keyout {0}.key -out {0}.pem"
+    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    new += " -subj /CN={0} -keyout {0}.key -out {0}.pem"
     signed = " -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:false"
     for command in (
         new.format("ca") + " -nodes -addext keyUsage=critical,keyCertSign",
@@ -98,7 +99,7 @@ async def test_websockets(client, tmp_path):
 @both_clients
 async def test_a_refused_subscription_is_named(client, tmp_path):
     async def refuse(reader, writer):
-        """Mosquitto's ACL file grants every subscription, so these few bytes stand in for a stricter broker."""
+        """Mosquitto's ACL file grants every subscription, so this stands in for a stricter broker."""
         while packet := await reader.read(4096):
             if packet[0] == 0x10:
                 writer.write(bytes([0x20, 2, 0, 0]))

@@ -119,7 +119,8 @@ async def test_an_application_can_run_the_engine_on_its_own_aiomqtt_client(broke
 
 
 async def test_a_fuzzy_estimator_refits_elsewhere_and_its_fit_survives_a_restart(broker, tmp_path):
-    fuzzy = '[estimators.f]\nkind = "fuzzy"\ninputs = ["x"]\ntarget = "y"\npublish = "out/f"\nrefit_every = "100ms"\n'
+    fuzzy = '[estimators.f]\nkind = "fuzzy"\ninputs = ["x"]\ntarget = "y"\n'
+    fuzzy += 'publish = "out/f"\nrefit_every = "100ms"\n'
     config = write_config(tmp_path, broker.url, LINE.replace("out/e", "other") + fuzzy)
     async with Peer(broker.port) as peer:
         async with serving(config):
@@ -133,17 +134,8 @@ async def test_a_fuzzy_estimator_refits_elsewhere_and_its_fit_survives_a_restart
 
 async def test_the_client_never_hands_out_an_expired_estimate(broker):
     def estimate(seq, valid_for):
-        return dict(
-            t=seq,
-            seq=seq,
-            value=1,
-            lower=0,
-            upper=2,
-            quality="good",
-            reason=None,
-            valid_for=valid_for,
-            slope=3,
-        )
+        bounded = {"value": 1, "lower": 0, "upper": 2, "quality": "good", "reason": None, "slope": 3}
+        return bounded | {"t": seq, "seq": seq, "valid_for": valid_for}
 
     async with Peer(broker.port) as peer, subscribe(broker.url, "answers") as estimates:
         assert estimates.latest.value is None

@@ -1,0 +1,142 @@
+import csv
+import math
+import re
+import sys
+
+import numpy as np
+import pytest
+
+from streamest import PiecewiseRegressor
+from streamest_adapters.cli import main
+from streamest_adapters.store import load_estimator
+from tests.support.engines import ONE_SOURCE, line, tags
+
+PIECEWISE = '[estimators.e]\nkind = "piecewise"\ninputs = ["x"]\ntarget = "y"\n'
+X = np.random.default_rng(0).uniform(0, 3, 400)
+Y = np.sin(X) + np.random.default_rng(1).normal(0, 0.05, 400)
+
+
+@pytest.fixture
+def replay(tmp_path, monkeypatch, capsys):
+    """Gives the `--out` rows and what was printed, or the exit status and the message."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(config, columns, *options):
+        (tmp_path / "rig.toml").write_text(config)
+        rows = zip(*columns.values(), strict=True)
+        (tmp_path / "in.csv").write_text("\n".join(",".join(map(str, row)) for row in [columns, *rows]))
+        monkeypatch.setattr(
+            sys, "argv", ["streamest", "replay", "rig.toml", "in.csv", "--out", "out.csv", *options]
+        )
+        with pytest.raises(SystemExit) as ending:
+            main()
+        printed = "".join(capsys.readouterr())
+        if ending.value.code:
+            return ending.value.code, printed
+        return list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines())), printed
+
+    return run
+
+
+def numbers(rows, column="e.value"):
+    return np.array([float(row[column] or "nan") for row in rows])
+
+
+def figures(printed, label):
+    (row,) = re.findall(rf"^\s*{label}\s+(.*)", printed, re.MULTILINE)
+    return [float(cell.replace(",", "").rstrip("%")) for cell in row.split()]
+
+
+def w_and_rmse(y, estimate):
+    errors = y - np.nan_to_num(estimate, nan=y.mean())
+    return abs(errors).sum() / abs(y - y.mean()).sum(), math.sqrt(np.mean(errors**2))
+
+
+@pytest.mark.parametrize("sources", [ONE_SOURCE, tags("x", "y")], ids=["in blocks", "row by row"])
+def test_the_answers_are_the_estimators_and_the_scores_are_theirs(replay, sources, tmp_path):
+    rows, printed = replay(sources + PIECEWISE, {"x": X, "y": Y})
+    expected = PiecewiseRegressor().run(X, Y)
+    np.testing.assert_array_equal(numbers(rows), expected.value)
+    assert [(row["t"], row["e.quality"]) for row in rows] == [
+        (str(t), q) for t, q in enumerate(expected.quality)
+    ]
+    held = ((expected.lower <= Y) & (expected.upper >= Y))[~np.isnan(expected.lower)]
+    shares = 100 * held.mean(), 100 * np.mean(expected.quality == "good")
+    assert figures(printed, "e") == pytest.approx([400, *w_and_rmse(Y, expected.value), *shares], rel=1e-3)
+    assert figures(printed, "last measurement") == pytest.approx(
+        w_and_rmse(Y, np.r_[np.nan, Y[:-1]]), rel=1e-3
+    )
+    assert not list(tmp_path.glob("*.db"))
+
+
+def test_a_delayed_measurement_reaches_neither_the_model_nor_the_baseline_early(replay):
+    rows, printed = replay(ONE_SOURCE + PIECEWISE, {"x": X, "y": Y}, "--delay", "y=8s")
+    model, said = PiecewiseRegressor(), []
+    for t, x in enumerate(X):
+        if t >= 8:
+            model.learn(X[t - 8], Y[t - 8], receipt=said[t - 8].receipt)
+        said.append(model.step(x))
+    np.testing.assert_array_equal(numbers(rows), np.array([answer.value for answer in said], float))
+    assert figures(printed, "e")[:3] == pytest.approx([400, *w_and_rmse(Y, numbers(rows))], rel=1e-3)
+    assert figures(printed, "last measurement") == pytest.approx(
+        w_and_rmse(Y, np.r_[[np.nan] * 8, Y[:-8]]), rel=1e-3
+    )
+
+
+def test_wild_repeated_and_missing_rows_keep_their_place_and_are_counted(replay):
+    t = [*range(30), 10**8, 30, 30, 31, 86400, 86401]
+    x = [*(n % 7 for n in range(30)), 1, 2, 2, "Bad", 4, 5]
+    rows, printed = replay(
+        ONE_SOURCE + line("x"), {"t": t, "x": x, "y": [2 * v if v != "Bad" else "" for v in x]}
+    )
+    assert [row["t"] for row in rows] == list(map(str, t))
+    np.testing.assert_allclose(numbers(rows)[30:], [np.nan, 4, np.nan, np.nan, 8, 10], atol=0.01)
+    assert all(note in printed for note in ("1 clock_jump", "1 repeat", "1 unreadable cell"))
+
+
+def test_a_fleet_is_told_apart_by_a_column_whose_text_stays_text(replay):
+    columns = {"t": np.arange(60) // 2, "unit": ["=a", "b"] * 30, "x": np.arange(60) % 7}
+    columns["y"] = columns["x"] * np.array([1, 5] * 30)
+    rows, _ = replay(ONE_SOURCE.replace('"s"', '"s/{key}"') + line("x"), columns, "--key", "unit")
+    assert [row["key"] for row in rows[:2]] == ["'=a", "b"]
+    np.testing.assert_allclose(numbers(rows)[20:], columns["y"][20:], atol=0.01)
+
+
+def test_a_periodic_estimator_answers_on_its_rows_before_their_measurements(replay):
+    x = np.arange(41) % 7
+    rows, _ = replay(
+        ONE_SOURCE + line("x", more='every = "10s"'), {"x": x, "y": 2 * x + 9 * (np.arange(41) == 40)}
+    )
+    assert [int(row["t"]) for row in rows if row["e.quality"]] == [0, 10, 20, 30, 40]
+    assert (rows[40]["e.quality"], numbers(rows)[40]) == ("good", pytest.approx(2 * x[40], abs=0.01))
+
+
+def test_a_fuzzy_estimator_refits_in_table_time(replay):
+    x = np.arange(200) % 5
+    rows, _ = replay(
+        ONE_SOURCE + PIECEWISE.replace("piecewise", "fuzzy"), {"x": x, "y": 1 + 2 * x + Y[:200] / 100}
+    )
+    assert numbers(rows)[-1] == pytest.approx(9, abs=0.05)
+
+
+def test_save_state_seeds_the_service_and_never_overwrites(replay, tmp_path):
+    config = ONE_SOURCE + PIECEWISE
+    replay(config, {"x": X, "y": Y}, "--save-state", "--delay", "y=2s")
+    assert load_estimator(tmp_path / "rig.db", "e").estimate(1).value == pytest.approx(math.sin(1), abs=0.05)
+    status, message = replay(config, {"x": X, "y": -Y}, "--save-state")
+    assert (status, "rig.db exists" in message) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--delay", "yy=1s"], "the nearest is 'y'"),
+        (["--delay", "8s"], "--delay y=8s"),
+        (["--delay", "y=soon"], "not a duration"),
+        (["--time", "when"], "when"),
+        (["--out", "in.csv"], "would overwrite"),
+    ],
+)
+def test_a_mistake_exits_with_one_message(replay, options, cause):
+    status, message = replay(ONE_SOURCE + line("x"), {"x": [1], "y": [2]}, *options)
+    assert (status, cause in message, message.count("\n")) == (2, True, 1)
