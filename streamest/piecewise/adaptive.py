@@ -9,10 +9,10 @@ from streamest.arrays import Floats
 from streamest.compiled import unchecked
 from streamest.estimator import Job
 from streamest.piecewise import stepping
-from streamest.piecewise.drift import DIRECT, QUICK, SETTLED, reframe
+from streamest.piecewise.drift import JUST_SETTLED, QUICK, SETTLED, reframe
 from streamest.piecewise.growth import Fit, curved_inputs, empty_fit
 from streamest.piecewise.method import Outcome
-from streamest.piecewise.model import RECEIPT_LENGTH, new_model, with_scratch
+from streamest.piecewise.model import RECEIPT_LENGTH, new_model, start_corrections, with_scratch
 from streamest.piecewise.rebuild import Rebuilt, rebuild
 from streamest.piecewise.receipts import with_room_for_one
 from streamest.piecewise.settings import PiecewiseSettings
@@ -30,6 +30,7 @@ _FIRST_BUILD = 2
 _GROWTH = 1.5  # until the window is full, the tree is rebuilt each time the samples have grown by this factor
 _WINDOWS_A_BUILD = 2  # and from then on, once in so many windows,
 _WORSE = 1.5  # or sooner if the errors have grown by this factor
+_BACKDATED = 256
 _SOLVES_A_STEP = 3
 _LEAST_SPREAD = 0.01  # added to Σ zzᵀ, which collinear inputs would leave singular
 
@@ -91,7 +92,11 @@ class Adaptive:
         if learned == len(self.model.store.samples) < self._window:
             self.model = with_scratch(self.model._replace(store=enlarged(self.model.store, self._window)))
         store, kept = self.model.store, self._kept()
-        if self._rebuild is None and self._rebuild_is_due(learned):
+        if self.model.planes[JUST_SETTLED].any():
+            self._backdate_drift(learned)
+        # Just after a sudden change, the newest samples may hold drift that has yet to be taken out.
+        disturbed = progress["typical_error"] > 2 * progress["usual_error"] and progress["inertia"] < 10
+        if self._rebuild is None and self._rebuild_is_due(learned, disturbed):
             given = {"columns": store.columns[:, :kept].copy(), "samples": store.samples[:kept].copy()}
             self._rebuild = Sliced(rebuild, given | {"curved": curved_inputs(self._relevance)})
             self._built_at, progress["strays"] = learned, 0
@@ -103,7 +108,7 @@ class Adaptive:
         before = values_at(self.model.tree, latest)[0] if carried > 0.5 else None
         if self._rebuild is not None and (rebuilt := self._rebuild.advance()) is not None:
             self._adopt(rebuilt)
-        unfinished = self._solve_due_nodes(learned) or self._rebuild is not None
+        unfinished = (not disturbed and self._solve_due_nodes(learned)) or self._rebuild is not None
         if before is not None:
             absorbed = carried * (values_at(self.model.tree, latest)[0] - before)
             progress["levels"] -= absorbed
@@ -112,7 +117,18 @@ class Adaptive:
         due = learned + (1 if unfinished else 1 + kept // 16)
         progress["next_chore"] = min(due, len(store.samples)) if kept < self._window else due
 
-    def _rebuild_is_due(self, learned: int) -> bool:
+    def _backdate_drift(self, learned: int) -> None:
+        """Drift is settled some time after it began. Take it out of the recent samples that show it too."""
+        tree, store, plane = self.model.tree, self.model.store, self.model.planes[JUST_SETTLED]
+        slots = (store.samples["born"] >= max(0, learned - _BACKDATED)).nonzero()[0]
+        slots = slots[store.samples["born"][slots] < learned - 1]
+        rows, frame = store.columns[:-1, slots].T.copy(), tree.frames[ROOT]
+        drift = plane[0] + ((rows - frame["centre"]) * frame["per_unit"] * plane[1:]).sum(axis=1)
+        residuals = store.columns[-1, slots] - values_at(tree, rows)
+        store.columns[-1, slots] -= np.where(np.abs(residuals - drift) < np.abs(residuals), drift, 0)
+        plane[:] = 0
+
+    def _rebuild_is_due(self, learned: int, disturbed: bool) -> bool:
         progress, territory, built_at = self.model.progress[0], self.model.territory, self._built_at
         if not built_at:
             return learned >= _FIRST_BUILD
@@ -122,14 +138,12 @@ class Adaptive:
         )
         outgrown = territory.cover["cells"][0] == len(territory.crowds)
         strayed = progress["strays"] > strays_allowed(self._kept())
-        return bool(learned - built_at >= wait or worse or outgrown or strayed)
+        return bool(outgrown or strayed or (not disturbed and (learned - built_at >= wait or worse)))
 
     def _adopt(self, rebuilt: Rebuilt) -> None:
         model, tree, territory = self.model, rebuilt.fit.tree, rebuilt.territory
         progress, samples = model.progress[0], model.store.samples[: self._kept()]
         reframe(model.planes, model.tree.frames[ROOT], tree.frames[ROOT])
-        if not model.tree.nodes["samples"][ROOT]:
-            model.planes[DIRECT, 0] = tree.nodes["mean"][ROOT]
 
         surveyed = np.flatnonzero(samples["born"] < self._built_at)
         for field in ("cell", "standing"):
@@ -137,11 +151,14 @@ class Adaptive:
         territory.crowds[:] = np.bincount(samples["cell"][surveyed], minlength=len(territory.crowds))
         newer = np.flatnonzero(samples["born"] >= self._built_at)
         assign(territory, model.store, newer, np.empty(len(self._relevance)), np.empty(len(territory.crowds)))
+        old, new = model.territory.axes[-1], territory.axes[-1]
         if model.planes[SETTLED].any():  # the stored targets then differ from the measured ones
-            for edge in ("low", "high"):
-                territory.axes[edge][-1] = model.territory.axes[edge][-1]
+            new["low"], new["high"] = old["low"], old["high"]
+        elif not progress["scored"] or old["high"] - old["low"] > 3 * (new["high"] - new["low"]):
+            # A wild value came too early to be known for one, and has only now been fenced out.
+            start_corrections(model, tree.nodes["mean"][ROOT])
 
-        tree.nodes["since"], tree.nodes["waiting"][ROOT] = self._built_at, 1
+        tree.nodes["since"] = self._built_at
         leaves = tree.nodes[tree.nodes["left"] == 0]
         progress["leaf_error"] = np.average(leaves["error"], weights=leaves["samples"])
         progress["spread"] = math.sqrt(rebuilt.fit.sums[ROOT, -1, -1] / tree.nodes["samples"][ROOT])
@@ -149,23 +166,26 @@ class Adaptive:
         self.model = with_scratch(model._replace(tree=tree, territory=territory))
         self._fit, self._relevance, self._rebuild = rebuilt.fit, rebuilt.relevance, None
         self._error_at_build = float(progress["usual_error"])
+        self._solve(ROOT, int(progress["learned"]))
 
     def _solve_due_nodes(self, learned: int) -> bool:
-        """Add the waiting samples to a few nodes, parents first. Gives whether more nodes are due."""
-        (tree, sums, penalties), store = self._fit, self.model.store
-        due = (tree.nodes["waiting"] >= 1).nonzero()[0].tolist()
+        """Solve a few nodes, parents first. Gives whether more are due."""
+        due = (self.model.tree.nodes["waiting"] >= 1).nonzero()[0].tolist()
         for node in due[:_SOLVES_A_STEP]:
-            slots = (store.samples["born"] >= tree.nodes["since"][node]).nonzero()[0]
-            slots = slots[store.samples["standing"][slots] == USABLE]
-            shares = np.empty(len(slots))
-            count = gather(tree.nodes, node, store.columns, slots, shares)
-            accumulate(tree, node, store.columns, slots[:count], shares, sums[node], new_block(tree))
-            solve(tree, node, sums[node], penalties[node], new_workspace(tree), 0.0)
-            tree.nodes["since"][node] = learned
-            if node == ROOT:
-                size = len(self.model.precision)
-                lower = sums[ROOT, :size, :size]
-                self.model.precision[:] = np.linalg.inv(
-                    lower + lower.T - np.diag(lower.diagonal() - _LEAST_SPREAD)
-                )
+            self._solve(node, learned)
         return len(due) > _SOLVES_A_STEP
+
+    def _solve(self, node: int, learned: int) -> None:
+        """Add the waiting samples to a node's sums, and solve it again."""
+        (tree, sums, penalties), store, precision = self._fit, self.model.store, self.model.precision
+        slots = (store.samples["born"] >= tree.nodes["since"][node]).nonzero()[0]
+        slots = slots[store.samples["standing"][slots] == USABLE]
+        shares = np.empty(len(slots))
+        count = gather(tree.nodes, node, store.columns, slots, shares)
+        accumulate(tree, node, store.columns, slots[:count], shares, sums[node], new_block(tree))
+        solve(tree, node, sums[node], penalties[node], new_workspace(tree), 0.0)
+        tree.nodes["since"][node] = learned
+        if node == ROOT:
+            lower = sums[ROOT, : len(precision), : len(precision)]
+            padding = _LEAST_SPREAD + 1e-9 * lower.diagonal()
+            precision[:] = np.linalg.inv(lower + lower.T - np.diag(lower.diagonal() - padding))

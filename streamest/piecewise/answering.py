@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from streamest.arrays import Floats
 from streamest.compiled import kernel
 from streamest.conformal import quantile
@@ -75,7 +77,12 @@ def answer(model: Model, x: Floats, receipt: Floats, detailed: bool) -> Finding:
     if detailed and (on_trial or earns_weight):
         _add_detail(model, x, base - settled, corrections)
 
-    ground, culprit = locate(model.territory, x, scratch.distances[TO_CELLS])
+    kept, to_cells, to_samples = (
+        min(progress.learned, progress.window),
+        scratch.distances[TO_CELLS],
+        scratch.distances[TO_SAMPLES],
+    )
+    ground, culprit = locate(model.territory, model.store.columns, kept, x, to_cells, to_samples)
     leverage = 0.0
     for j in range(len(z)):
         leverage += z[j] * dot(model.precision[j], z, len(z))
@@ -114,7 +121,9 @@ def _sane(model: Model, value: float) -> float:
 @kernel
 def rank_neighbours(model: Model, x: Floats) -> int:
     count, distances = min(model.progress[0].learned, len(model.store.samples)), model.scratch.distances
-    squared_distances(model.store.columns, count, model.territory.axes, x, distances[TO_SAMPLES])
+    squared_distances(
+        model.store.columns, np.int64(0), model.territory.axes, x, distances[TO_SAMPLES][:count]
+    )
     return find_nearest(distances[TO_SAMPLES], count, distances[MINIMA], model.scratch.nearest)
 
 

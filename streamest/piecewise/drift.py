@@ -11,7 +11,8 @@ from streamest.piecewise.sums import dot
 # SLOW and QUICK follow the tree's residuals. DIRECT follows the target itself, in case the tree misleads.
 SLOW, QUICK, DIRECT = range(3)
 FILTERS = 3
-SETTLED = FILTERS  # a further plane: the drift that is beyond doubt, which stored targets leave out
+# Two further planes: the drift that is beyond doubt, which stored targets leave out, and its latest part.
+SETTLED, JUST_SETTLED = FILTERS, FILTERS + 1
 
 # Variances, in units of the measurement's: what each filter's coefficients gain a sample, and their limit.
 _OFFSET_WANDER = (2e-3, 0.1, 0.01)
@@ -20,7 +21,7 @@ _WIDEST = 10.0
 
 
 def new_planes(inputs: int) -> Floats:
-    return np.zeros((FILTERS + 1, inputs + 1))
+    return np.zeros((JUST_SETTLED + 1, inputs + 1))
 
 
 def new_covariances(inputs: int) -> Floats:
@@ -70,6 +71,7 @@ def make_settled(planes: Floats, z: Floats) -> float:
     moved = dot(planes[SLOW], z, len(z))
     for j in range(len(z)):
         planes[SETTLED, j] += planes[SLOW, j]
+        planes[JUST_SETTLED, j] += planes[SLOW, j]
         planes[QUICK, j] -= planes[SLOW, j]
         planes[SLOW, j] = 0.0
     return moved

@@ -26,6 +26,7 @@ _WILD = 10.0  # an error this many times the one expected is suspect,
 _WILD_SPREAD = 0.25  # if it is also this share of the target's standard deviation
 _RECENT, _LONG = 16, 300  # the memories of the two error levels, in measurements
 _BEYOND_DOUBT = 10.0
+_FEWEST_TO_SETTLE = 50
 _STALE_SHARE = 1 / 10  # a node is solved again when its samples have grown by this share
 _FEWEST_WAITING = 8
 
@@ -91,7 +92,8 @@ def _follow_drift(model: Model, y: float, residual: float) -> float:
     explained = (residual**2 - left_over**2) / (residual**2 + left_over**2 + 1e-300)
     evidence = max(0.0, progress.drift_evidence + (explained - 0.1) / math.sqrt(progress.inertia))
     moved = 0.0
-    if evidence > _BEYOND_DOUBT:
+    if evidence > _BEYOND_DOUBT and progress.learned >= _FEWEST_TO_SETTLE:
+        progress.next_chore = 0
         moved, evidence = make_settled(planes, z), evidence / 2
     progress.drift_evidence = evidence
     for level in range(len(LEVEL_RATES)):

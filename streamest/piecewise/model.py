@@ -7,7 +7,7 @@ import numpy as np
 from streamest.arrays import Floats, Records
 from streamest.conformal import Calibration, new_calibration
 from streamest.piecewise.blend import BLEND, CORRECTIONS
-from streamest.piecewise.drift import new_covariances, new_planes
+from streamest.piecewise.drift import DIRECT, new_covariances, new_planes
 from streamest.piecewise.neighbours import NEIGHBOUR, NEIGHBOURS
 from streamest.piecewise.receipts import Ledger, new_ledger
 from streamest.piecewise.store import Store, new_store
@@ -84,6 +84,15 @@ def new_model(tree: Tree, window: int, coverage: float) -> Model:
         progress,
         _new_scratch(tree, store, territory),
     )
+
+
+def start_corrections(model: Model, mean: float) -> None:
+    """Forget all that was learned from errors, for a target with this `mean`."""
+    for name in ("scored", "typical_error", "usual_error", "trend", "levels", "drift_evidence", "blend"):
+        model.progress[name] = 0
+    model.planes[:] = 0
+    model.planes[DIRECT, 0] = mean
+    model.covariances[:] = new_covariances(len(model.precision) - 1)
 
 
 def with_scratch(model: Model) -> Model:

@@ -45,10 +45,10 @@ def rebuild(columns: Floats, samples: Records, curved: Ints) -> Work[Rebuilt]:
     yield fit.sums.size / 500
     relevance = yield from _relevance(fit.tree, in_order)
     # An input that moves the target by less than the noise does counts for less in a distance.
-    weight = relevance / (relevance + fit.tree.nodes["error"][ROOT] / 4 + 1e-300)
+    weight = relevance**2 / (relevance**2 + (fit.tree.nodes["error"][ROOT] / 4) ** 2 + 1e-300)
     weight = np.maximum(weight / weight.max(), _IDLE_METRIC) if weight.any() else np.ones(len(weight))
     axes["metric"][:-1] = weight * fit.tree.frames["per_unit"][ROOT]
-    territory, samples["cell"] = yield from survey(columns, axes, usable)
+    territory, samples["cell"] = yield from survey(columns, axes, usable, inertia)
     yield 100 + len(samples) / 30  # the caller's work of putting it all in place
     return Rebuilt(fit, territory, samples, relevance, inertia)
 

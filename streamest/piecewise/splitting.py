@@ -16,7 +16,6 @@ from streamest.piecewise.tree import Tree, polynomial
 _SLABS = 4
 _SLAB_WIDTH = 0.8  # in standard deviations
 _OWN_TESTS = 2
-_SIGNIFICANT = 2.5  # standard deviations of a sum of tests
 
 
 def new_tests(tree: Tree) -> Floats:
@@ -63,7 +62,8 @@ def best_split(tests: Floats, redundancy: float) -> tuple[int, float] | None:
     # The polynomial has already used up about half of an input's own tests.
     significance = np.maximum(_standardised(own, _SLABS), _standardised(every, _SLABS * (tests.shape[3] - 1)))
     best = int(significance.argmax())
-    return (best, float(every[best])) if significance[best] > _SIGNIFICANT else None
+    by_chance = math.sqrt(2 * math.log(2 * len(tests) + 4))  # about the largest of so many normal scores
+    return (best, float(every[best])) if significance[best] > by_chance else None
 
 
 def _standardised(statistic: Floats, freedom: int) -> Floats:

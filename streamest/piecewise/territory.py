@@ -15,16 +15,19 @@ from streamest.piecewise.slices import Work, pieces
 from streamest.piecewise.store import USABLE, Store
 
 _SURVEYED_CELLS = 64  # as many again may open before the next survey
-_RUN = 512  # distances summed at once, which stay in the fastest cache
+_RUN = 256  # samples searched at once
 _SAMPLES_A_CELL = 4
 _LEAST_RADIUS = 0.1  # in the units of `metric`
-_REACH = 1.3  # in radii
+_REACH = 1.3  # of a cell, in radii
+_LEAST_GAP = 0.65  # a point within a cell's reach is still in a void if no sample is this near, in radii
 _MARGIN = 0.1  # how far an input may pass its range, as a share of that range
 _FENCE = 1.5  # the same, before a sample is a stray
 
 # `metric` turns a difference into a distance. The last axis is the target's.
 AXIS = np.dtype([(name, np.float64) for name in ("low", "high", "low_fence", "high_fence", "metric")])
-_COVER = np.dtype([("cells", np.int64), ("squared_radius", np.float64), ("quorum", np.int64)])
+_COVER = np.dtype(
+    [("cells", np.int64), ("squared_radius", np.float64), ("squared_gap", np.float64), ("quorum", np.int64)]
+)
 
 
 class Territory(NamedTuple):
@@ -38,7 +41,7 @@ def new_territory(inputs: int, cells: int = 1) -> Territory:
     axes = np.zeros(inputs + 1, AXIS)
     axes["low_fence"], axes["high_fence"] = -np.inf, np.inf
     return Territory(
-        axes, np.zeros((inputs, 2 * cells)), np.zeros(2 * cells, np.int64), np.array([(1, 0, 1)], _COVER)
+        axes, np.zeros((inputs, 2 * cells)), np.zeros(2 * cells, np.int64), np.array([(1, 0, 0, 1)], _COVER)
     )
 
 
@@ -60,7 +63,7 @@ def fence(columns: Floats) -> Work[tuple[Records, Bools]]:
     return axes, within if 2 * within.sum() > samples else np.ones(samples, np.bool_)
 
 
-def survey(columns: Floats, axes: Records, usable: Bools) -> Work[tuple[Territory, Ints]]:
+def survey(columns: Floats, axes: Records, usable: Bools, inertia: float) -> Work[tuple[Territory, Ints]]:
     """Cover the `usable` samples with cells. Gives every sample's cell too. `axes` have their metric."""
     inputs, samples = len(columns) - 1, int(usable.sum())
     most = min(_SURVEYED_CELLS, 1 + samples // _SAMPLES_A_CELL)
@@ -76,7 +79,10 @@ def survey(columns: Floats, axes: Records, usable: Bools) -> Work[tuple[Territor
         farthest = _claim(columns, usable, axes, centre, count, cells, nearest, distances)
         count += 1
         yield 3 + samples * (inputs + 4) / 2000
-    territory.cover[0] = count, max(nearest[farthest], _LEAST_RADIUS**2), min(3, 1 + samples // 200)
+    squared_radius = max(nearest[farthest], _LEAST_RADIUS**2)
+    # The more independent samples a cell holds, the smaller a gap between them can be told from chance.
+    gap = min(max(_REACH * (_SAMPLES_A_CELL * most * inertia / samples) ** 0.25, _LEAST_GAP), _REACH)
+    territory.cover[0] = count, squared_radius, gap**2 * squared_radius, min(3, 1 + samples // 200)
     return territory, cells
 
 
@@ -92,7 +98,7 @@ def _claim(
     distances: Floats,
 ) -> int:
     """Give `cell` the samples that are nearest to it. Gives the usable sample left farthest."""
-    squared_distances(columns, len(cells), axes, centre, distances)
+    squared_distances(columns, np.int64(0), axes, centre, distances)
     farthest, largest = 0, -1.0
     for slot in range(len(cells)):
         if distances[slot] < nearest[slot]:
@@ -103,30 +109,51 @@ def _claim(
 
 
 @vector_kernel
-def squared_distances(points: Floats, count: int, axes: Records, x: Floats, distances: Floats) -> None:
-    """From `x` to the first `count` columns of `points`."""
-    for first in range(0, count, _RUN):
-        run = distances[first : min(first + _RUN, count)]
-        for i in range(len(run)):
-            run[i] = 0.0
-        for j in range(len(x)):
-            row, position, metric = points[j][first:], x[j], axes[j].metric
-            for i in range(len(run)):
-                difference = (row[i] - position) * metric
-                run[i] += difference * difference
+def squared_distances(points: Floats, first: np.int64, axes: Records, x: Floats, distances: Floats) -> None:
+    """From `x` to the columns of `points` from `first` on, as many as `distances` holds."""
+    for i in range(len(distances)):
+        distances[i] = 0.0
+    # Three inputs a pass, to save loads and stores. Past the last input, the metric is 0.
+    for j in range(0, len(x), 3):
+        k, m = min(j + 1, len(x) - 1), min(j + 2, len(x) - 1)
+        a, b, c = points[j][first:], points[k][first:], points[m][first:]
+        at_a, at_b, at_c = x[j], x[k], x[m]
+        per_a, per_b, per_c = axes[j].metric, axes[k].metric * (k > j), axes[m].metric * (m > k)
+        for i in range(len(distances)):
+            distances[i] += (
+                ((a[i] - at_a) * per_a) ** 2 + ((b[i] - at_b) * per_b) ** 2 + ((c[i] - at_c) * per_c) ** 2
+            )
 
 
 @kernel
-def locate(territory: Territory, x: Floats, distances: Floats) -> tuple[int, int]:
-    """The ground, and the input in a new range if there is one. Leaves the `distances` for `settle`."""
-    cover = territory.cover[0]
-    squared_distances(territory.centres, cover.cells, territory.axes, x, distances)
+def _to_cells(territory: Territory, x: Floats, distances: Floats) -> None:
+    squared_distances(
+        territory.centres, np.int64(0), territory.axes, x, distances[: territory.cover[0].cells]
+    )
+
+
+@kernel
+def locate(
+    territory: Territory, columns: Floats, kept: int, x: Floats, to_cells: Floats, to_samples: Floats
+) -> tuple[int, int]:
+    """The ground, and the input in a new range if there is one. Leaves `to_cells` for `settle`."""
+    cover, least = territory.cover[0], np.inf
+    _to_cells(territory, x, to_cells)
     culprit = out_of_range(territory.axes, x)
     if culprit >= 0:
         return NEW_RANGE, culprit
     for cell in range(cover.cells):
-        if distances[cell] <= _REACH**2 * cover.squared_radius and territory.crowds[cell] >= cover.quorum:
-            return KNOWN, 0
+        if to_cells[cell] < least and territory.crowds[cell] >= cover.quorum:
+            least = to_cells[cell]
+    if least <= cover.squared_gap:
+        return KNOWN, 0
+    if least <= _REACH**2 * cover.squared_radius:
+        for first in range(0, kept, _RUN):
+            run = to_samples[: min(_RUN, kept - first)]
+            squared_distances(columns, np.int64(first), territory.axes, x, run)
+            for distance in run:
+                if distance <= cover.squared_gap:
+                    return KNOWN, 0
     return VOID, 0
 
 
@@ -179,6 +206,6 @@ def assign(territory: Territory, store: Store, slots: Ints, x: Floats, distances
     for slot in slots:
         for j in range(len(x)):
             x[j] = store.columns[j, slot]
-        squared_distances(territory.centres, territory.cover[0].cells, territory.axes, x, distances)
+        _to_cells(territory, x, distances)
         sample = store.samples[slot]
         sample.cell = settle(territory, x, store.columns[len(x), slot], sample.standing == USABLE, distances)

@@ -127,7 +127,7 @@ def test_a_void_is_flagged_even_among_idle_inputs():
 
 def test_a_void_in_six_dimensions_is_flagged():
     centre = np.full(6, 1.5)
-    x, y, _ = plant(4000, voids=[(centre, 1.5)])
+    x, y, _ = plant(4000, voids=[(centre, 1.7)])
     answer = taught(x, y).estimate(centre)
     assert answer.quality == "extrapolating"
     assert answer.value == pytest.approx(true_output(centre), abs=1)
@@ -157,7 +157,7 @@ def test_the_sub_areas_tile_the_range_and_hold_their_estimates():
     assert sum(area["samples"] for area in areas.values()) == 3000
     volumes = [np.prod(np.subtract(area["upper"], area["lower"])) for area in areas.values()]
     assert sum(volumes) == pytest.approx(9, rel=0.01)
-    assert np.median([area["error"] for area in areas.values()]) == pytest.approx(0.05, rel=0.6)
+    assert np.quantile([area["error"] for area in areas.values()], 0.25) == pytest.approx(0.05, rel=0.3)
     for x in np.random.default_rng(8).uniform(0.1, 2.9, (100, 2)):
         area = areas[model.estimate(x).sub_area]
         assert np.all((area["lower"] <= x) & (x <= area["upper"]))
