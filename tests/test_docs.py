@@ -19,7 +19,9 @@ def blocks(page, language):
 
 
 def pages(test):
-    return pytest.mark.parametrize("page", filter(test, PAGES), ids=lambda page: str(page.relative_to(ROOT)))
+    return pytest.mark.parametrize(
+        "page", [*filter(test, PAGES)], ids=lambda page: str(page.relative_to(ROOT))
+    )
 
 
 @pages(lambda page: blocks(page, "python"))

@@ -2,7 +2,12 @@ import os
 import subprocess
 import sys
 
-ENTRY = "from streamest.compiled import entry\nfrom method.inner import gain\n@entry\ndef scaled(x):\n    return gain() * x\n"
+ENTRY = """from streamest.compiled import entry
+from method.inner import gain
+@entry
+def scaled(x):
+    return gain() * x
+"""
 INNER = "from streamest.compiled import kernel\n@kernel\ndef gain():\n    return {}\n"
 CALL = "from method.outer import scaled; print(scaled(1), len(scaled.stats.cache_hits))"
 
