@@ -91,7 +91,8 @@ class TolFit:
         steepness = cells[:m].sum(axis=0) + cells[m + 1 : -1].sum(axis=0)
         felt = steepness > 0
         radius = max(0.0, (self.margins(self.coef)[felt] / steepness[felt]).min(initial=math.inf))
-        return np.clip(self.coef[:, None] + [-radius, radius], self._limits[:, :1], self._limits[:, 1:])
+        cube: Floats = self.coef[:, None] + [-radius, radius]
+        return cube.clip(self._limits[:, :1], self._limits[:, 1:])
 
     @property
     def bounded(self) -> bool:
