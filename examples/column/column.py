@@ -5,14 +5,18 @@ from functools import partial
 from pathlib import Path
 
 from streamest_adapters.simulated import LiveRig
-from streamest_sim import Column, Loop, Rig, Run, faults
+from streamest_sim import Column, Loop, Rig, faults
 
 CONFIG = Path(__file__).with_name("column.toml")
 DRIFT = 0.2  # °C an hour
 
 
-def run_until(rig: Loop, estimator: str, quality: str) -> Run:
-    return rig.run("1d", until=lambda: rig.latest(estimator).quality == quality)
+def seconds_until_named(rig: Loop, tag: str) -> float:
+    return rig.run("1d", until=lambda: tag in (rig.latest("butane").reason or "")).seconds
+
+
+def hours_until_alarm(rig: Loop) -> float:
+    return rig.run("1d", until=lambda: rig.latest("thermocouples").quality == "inconsistent").seconds / 3600
 
 
 def main(rig: Loop) -> None:
@@ -21,13 +25,13 @@ def main(rig: Loop) -> None:
     print(f"Day 3: butane is off by {butane.rmse:.3f}, and the last lab result by {butane.baseline_rmse:.3f}")
 
     rig.silence("t_top")
-    waited = run_until(rig, "butane", "stale").seconds
+    waited = seconds_until_named(rig, "t_top")
     print(f"A dead thermocouple, after {waited:.0f} s: {rig.latest('butane').reason}")
     rig.repair("t_top")
     rig.run("1h")
 
     rig.inject("t_tray", faults.drift(DRIFT, per="1h"))
-    hours = run_until(rig, "thermocouples", "inconsistent").seconds / 3600
+    hours = hours_until_alarm(rig)
     reason = rig.latest("thermocouples").reason
     print(f"A drifting one, after {hours:.1f} h and {DRIFT * hours:.2f} °C: {reason}")
 

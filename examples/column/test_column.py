@@ -2,7 +2,7 @@ import pytest
 
 from streamest_sim import Column, Rig, faults
 
-from .column import CONFIG, DRIFT, run_until
+from .column import CONFIG, DRIFT, hours_until_alarm, seconds_until_named
 
 
 @pytest.fixture
@@ -27,12 +27,12 @@ def test_the_soft_sensor_beats_the_lab_through_an_outage_and_a_restart(rig):
 def test_a_dead_thermocouple_is_named_within_five_of_its_intervals(rig, death):
     rig.run("1h")
     rig.inject("t_top", death)
-    assert run_until(rig, "butane", "stale").seconds <= 5 * 30
-    assert "t_top" in rig.latest("butane").reason
+    assert seconds_until_named(rig, "t_top") <= 5 * 30
+    assert rig.latest("butane").quality == "stale"
 
 
 @pytest.mark.parametrize("tag", ["t_top", "t_tray", "t_bottom"])
 def test_a_drifting_thermocouple_is_caught_within_a_degree(rig, tag):
     assert rig.run("12h")["thermocouples"].share("inconsistent") == 0
     rig.inject(tag, faults.drift(DRIFT, per="1h"))
-    assert DRIFT * run_until(rig, "thermocouples", "inconsistent").seconds / 3600 < 1
+    assert DRIFT * hours_until_alarm(rig) < 1

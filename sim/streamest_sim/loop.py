@@ -6,7 +6,7 @@ controller, whose command drives the next step.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from streamest.engine.config import Config
@@ -18,7 +18,7 @@ from streamest.errors import UserError
 from streamest.estimate import Estimate
 from streamest_sim.faults import Duration, Fault, dropouts
 from streamest_sim.readings import Plant
-from streamest_sim.run import Log, Run
+from streamest_sim.run import Run, Step, collect
 from streamest_sim.simulation import Simulation, check_signals, in_sending_order
 
 Controller = Callable[[Mapping[str, float], Mapping[str, EstimateMessage]], Any]
@@ -49,21 +49,12 @@ class Loop(ABC):
 
     def run(self, duration: Duration, until: Callable[[], object] | None = None) -> Run:
         """Run for so long, or to the first step after which `until()` is true."""
-        simulation, start = self._simulation, self.t
-        end = simulation.now + to_duration(duration)
-        log = Log({name: wiring.target for name, wiring in self.config.estimators.items()})
-        while simulation.now < end:
-            measured = simulation.readings.copy()
-            truths = simulation.step(self._command)
-            self._pass_period()
-            log.add(truths, map(self._standing, self._topics), measured)
-            if self.controller:
-                estimates = {name: self._latest(name) for name in self._topics}
-                self._command = self.controller(simulation.readings.copy(), estimates)
-            if until and until():
-                break
+        simulation = self._simulation
+        targets = {name: wiring.target for name, wiring in self.config.estimators.items()}
+        steps = self._steps(simulation.now + to_duration(duration), until)
+        run = collect(steps, targets, self.t, simulation.period / SECOND)
         check_signals(simulation.named, self.config)
-        return log.finish(start, simulation.period / SECOND)
+        return run
 
     def latest(self, estimator: str) -> EstimateMessage:
         """The estimate that stands now. Once it has expired it is `stale`, as in the client."""
@@ -87,12 +78,29 @@ class Loop(ABC):
         """End the faults of a signal or a source."""
         self._simulation.repair(name)
 
+    def _steps(self, end: int, until: Callable[[], object] | None) -> Iterator[Step]:
+        simulation = self._simulation
+        while simulation.now < end:
+            measured = simulation.readings.copy()
+            truths = simulation.step(self._command)
+            self._pass_period()
+            if self.controller:
+                estimates = {name: self._latest(name) for name in self._topics}
+                self._command = self.controller(simulation.readings.copy(), estimates)
+                yield Step(truths, estimates, measured)
+            else:
+                self._command = None
+                yield Step(truths, {name: self._standing(name) for name in self._topics}, measured)
+            if until and until():
+                return
+
     def _known(self, estimator: str) -> str:
         if estimator not in self._topics:
             raise UserError(f"there is no estimator {estimator!r}, only {', '.join(self._topics)}")
         return estimator
 
     def _standing(self, estimator: str) -> Estimate | EstimateMessage:
+        """`_latest`, for a rig to give more cheaply when no controller needs the message."""
         return self._latest(estimator)
 
     @abstractmethod

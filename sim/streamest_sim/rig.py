@@ -1,7 +1,7 @@
 """The real engine on a virtual clock, with a stand-in for the broker around it."""
 
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -143,16 +143,15 @@ class Rig(Loop):
         if topic in self._read_back:
             self._publish(self._apply(Message(topic, summary, self.engine.now)))
 
-    def _publish(self, answers: Iterable[Answer], online: bool = True) -> None:
+    def _publish(self, answers: list[Answer], online: bool = True) -> None:
         """Hand each answer to the controller's end, and to any source that subscribes to it."""
-        waiting, links = deque(answers), 0
-        while waiting:
-            answer, now = waiting.popleft(), self.engine.now
+        now, links = self.engine.now, 0
+        for answer in answers:  # which grows, as those sources make estimators step
             if now > answer.send_by or (answer.valid_for and not online):
                 continue
             self._answers[answer.estimator] = answer
             if answer.topic in self._read_back:
-                waiting += self._apply(Message(answer.topic, answer.encode(), now))
+                answers += self._apply(Message(answer.topic, answer.encode(), now))
                 if (links := links + 1) > LONGEST_CHAIN:
                     raise UserError(
                         f"estimator {answer.estimator!r} answers its own estimates without end; "

@@ -2,9 +2,10 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from streamest.arrays import Floats
 from streamest.engine.published import EstimateMessage
 from streamest.estimate import QUALITIES, Estimate, Quality
 
+_BLOCK = 128
 _CODES = {quality: code for code, quality in enumerate(Quality)}
 
 
@@ -54,7 +56,7 @@ class Trace:
         return _mean(self.quality == Quality(quality))
 
     def __repr__(self) -> str:
-        shares = ", ".join(f"{share:.1%} {q}" for q in Quality if (share := self.share(q)))
+        shares = ", ".join(f"{100 * share:.3g}% {q}" for q in Quality if (share := self.share(q)))
         return f"<RMSE {self.rmse:.3g}, baseline {self.baseline_rmse:.3g}; {shares}>"
 
 
@@ -73,39 +75,39 @@ class Run:
         return self.traces[estimator]
 
     def __repr__(self) -> str:
-        return f"<{self.seconds:g} s: {self.traces}>"
+        return f"<{self.seconds:.10g} s: {self.traces}>"
 
 
-class Log:
-    """Collects the rows of a `Run`, packed, as there can be millions."""
+class Step(NamedTuple):
+    truths: Mapping[str, float]
+    estimates: Mapping[str, Estimate | EstimateMessage]
+    measured: Mapping[str, float]  # before the step
 
-    def __init__(self, targets: Mapping[str, str]) -> None:
-        self.steps, self._targets = 0, targets
-        self._truths: dict[str, array[float]] = {}
-        self._rows = {estimator: array("d") for estimator in targets}
 
-    def add(
-        self,
-        truths: Mapping[str, float],
-        estimates: Iterable[Estimate | EstimateMessage],
-        measured: Mapping[str, float],
-    ) -> None:
-        for name in [name for name in truths if name not in self._truths]:
-            self._truths[name] = array("d", [math.nan]) * self.steps
-        for name, column in self._truths.items():
-            column.append(truths.get(name, math.nan))
-        for (name, target), e in zip(self._targets.items(), estimates, strict=True):
-            row = (e.value, e.lower, e.upper, _CODES[e.quality], truths.get(target), measured.get(target))
-            self._rows[name].extend([math.nan if cell is None else cell for cell in row])
-        self.steps += 1
-
-    def finish(self, start: float, period: float) -> Run:
-        traces = {}
-        for name, rows in self._rows.items():
-            value, lower, upper, codes, truth, baseline = np.asarray(rows).reshape(-1, 6).T
-            traces[name] = Trace(value, lower, upper, QUALITIES[codes.astype(int)], truth, baseline)
-        truths = {name: np.asarray(column) for name, column in self._truths.items()}
-        return Run(start + period * np.arange(self.steps), period * self.steps, truths, traces)
+def collect(steps: Iterator[Step], targets: Mapping[str, str], start: float, period: float) -> Run:
+    """Packs the steps as they come, since there can be millions. `targets` names each estimator's."""
+    count = 0
+    truths: dict[str, array[float]] = {}
+    rows = {estimator: array("d") for estimator in targets}
+    while block := list(islice(steps, _BLOCK)):
+        for name in {name: None for step in block for name in step.truths if name not in truths}:
+            truths[name] = array("d", [math.nan]) * count
+        for name, column in truths.items():
+            column.extend([step.truths.get(name, math.nan) for step in block])
+        for name, target in targets.items():
+            cells = [
+                (e.value, e.lower, e.upper, _CODES[e.quality], truth.get(target), measured.get(target))
+                for truth, estimates, measured in block
+                for e in [estimates[name]]
+            ]
+            rows[name].frombytes(np.array(cells, np.float64).tobytes())
+        count += len(block)
+    traces = {}
+    for name, packed in rows.items():
+        value, lower, upper, codes, truth, baseline = np.asarray(packed).reshape(-1, 6).T
+        traces[name] = Trace(value, lower, upper, QUALITIES[codes.astype(int)], truth, baseline)
+    columns = {name: np.asarray(column) for name, column in truths.items()}
+    return Run(start + period * np.arange(count), period * count, columns, traces)
 
 
 def _mean(values: NDArray[Any]) -> float:
