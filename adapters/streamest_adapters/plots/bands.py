@@ -31,7 +31,7 @@ def band_layers(x: Floats, line: Floats, bands: Sequence[Floats], **observations
     } | observations
 
 
-def draw_bands(layers: Layers, x_label: str, y_label: str, height: int = 260) -> figure:
+def draw_bands(layers: Layers, x_label: str, y_label: str, height: int = 290) -> figure:
     data, plot = sources(layers), new_figure(x_label, y_label, height)
     plot.patches("xs", "ys", source=data.pop("bands"), fill_color=ACCENT, fill_alpha=0.2, line_color=None)
     line = data.pop("line")

@@ -33,6 +33,12 @@ class Buckets:
     def add_measurements(self, times: Floats, y: Floats) -> None:
         self._add(times, {"measured": times, "y_low": y, "y_high": y})
 
+    def add_bounds(
+        self, times: Floats, until: Floats, value: Floats, lower: Floats, upper: Floats, codes: Ints
+    ) -> None:
+        """Estimates as seen from their own values, to go with residuals."""
+        self.add_estimates(times, until, 0 * value, lower - value, upper - value, codes)
+
     def expire(self, now: float) -> None:
         """No estimate so far stands any longer."""
         np.minimum(self._extremes["until"], now, out=self._extremes["until"])
@@ -47,6 +53,8 @@ class Buckets:
 
     def _add(self, times: Floats, columns: dict[str, Floats]) -> tuple[Ints, Ints]:
         """Gives the slots of the rows that are recent enough to keep, and those rows."""
+        if not len(times):
+            return np.empty(0, np.int64), np.empty(0, np.int64)
         numbers, count = np.floor(times / self.width).astype(np.int64), len(self._numbers)
         rows = np.flatnonzero(numbers > numbers.max(initial=self._numbers.max()) - count)
         numbers, slots = numbers[rows], numbers[rows] % count

@@ -72,7 +72,8 @@ class CurveView(ModelView):
         return f"{len((summary.get('curve') or {}).get('y', [])):,} points"
 
     def draw(self, summary: Summary) -> figure:
-        plot = draw_bands(self.layers(summary), *(*self.wiring.inputs, self.wiring.target)[:2])
+        across, up, *_ = *self.wiring.inputs, self.wiring.target
+        plot = draw_bands(self.layers(summary), across, up)
         return _with_position(plot, sources(self.present(summary, None))["position"])
 
     def present(self, summary: Summary, now: Present | None) -> Layers:
@@ -118,16 +119,20 @@ class SubAreaView(ModelView):
 
     def caption(self, summary: Summary) -> str:
         count = len(summary["sub_areas"])
-        return f"{count:,} sub-area{'s' * (count != 1)}: the width is its samples, and the height its error"
+        return f"{count:,} in all. The one in use is coloured."
 
     def draw(self, summary: Summary) -> figure:
         data, plot = (
             sources(self.layers(summary) | self.present(summary, None)),
-            new_figure("samples", "error"),
+            new_figure("samples in each", "error"),
         )
         bars = plot.quad(source=data["areas"], bottom=0, color=ACCENT, fill_alpha=0.3, line_color="white")
         plot.quad(source=data["area"], bottom=0, color="colour", fill_alpha=0.6, line_color="white")
-        words = {"text_font": {"value": FONT}, "text_font_size": "11px", "text_align": "center"}
+        words: dict[str, Any] = {
+            "text_font": {"value": FONT},
+            "text_font_size": "11px",
+            "text_align": "center",
+        }
         plot.text("middle", 0, "label", source=data["areas"], text_color=INK, y_offset=-4, **words)
         tips = [("sub-area", "@id"), ("samples", "@samples{0,0}"), ("error", "@top")]
         plot.add_tools(HoverTool(renderers=[bars], tooltips=tips, visible=False))
@@ -156,10 +161,10 @@ class CoefficientView(ModelView):
     def caption(self, summary: Summary) -> str:
         if not summary["verdict"]:
             return "No samples yet"
-        key = ["light: where the true coefficients lie"] * bool(summary.get("coef_bounds"))
-        key += ["mid: the tolerable set's hull", "dark: a box within it"] * bool(summary["hull"])
-        key += [f"the first {MOST_ROWS} are shown"] * (len(self._names) > MOST_ROWS)
-        return "; ".join([f"Tol = {number(summary['tol'])}: {VERDICTS[summary['verdict']]}", *key])
+        words = [f"Max Tol is {number(summary['tol'])}: {VERDICTS[summary['verdict']]}."]
+        words += ["Its hull is blue, around an inner box."] * bool(summary["hull"])
+        words += ["The true values are within the pale bars."] * bool(summary["coef_bounds"])
+        return " ".join(words + [f"The first {MOST_ROWS} are shown."] * (len(self._names) > MOST_ROWS))
 
     def draw(self, summary: Summary) -> figure:
         return draw_intervals(self.layers(summary), len(self._names))

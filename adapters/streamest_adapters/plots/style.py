@@ -28,7 +28,7 @@ COLOUR_OF_CODE = np.array([COLOURS[quality] for quality in Quality])
 MOST_MARKS = 2000
 
 
-def new_figure(x_label: str = "", y_label: str = "", height: int = 260, **options: Any) -> figure:
+def new_figure(x_label: str = "", y_label: str = "", height: int = 290, **options: Any) -> figure:
     """The labels are shown as they are: Bokeh would otherwise read `$$…$$` as TeX."""
     plot = figure(
         height=height,
@@ -62,13 +62,13 @@ def fit_view(plot: figure, corners: ColumnDataSource, x_padding: float = 0) -> N
     plot.y_range = DataRange1d(renderers=[marks], range_padding=0)
 
 
-def padded(values: Floats, below: float = 0.06, above: float = 0.06) -> list[float]:
+def padded(values: Floats, below: float = 0.06, above: float = 0.06) -> tuple[float, float]:
     """The range of the finite values, with room on either side."""
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
     if high - low <= 1e-12 * abs(high):
         low, high = low - (0.01 * abs(low) or 1), high + (0.01 * abs(high) or 1)
-    return [low - below * (high - low), high + above * (high - low)]
+    return low - below * (high - low), high + above * (high - low)
 
 
 def evenly(count: int, most: int = MOST_MARKS) -> Ints:
@@ -91,11 +91,15 @@ def number(value: float | None, width: float = math.inf) -> str:
     return f"{value + 0.0:.{max(4, finer, whole)}g}"
 
 
-def span(lower: float | None, upper: float | None) -> str:
-    """An end of None is no limit.
+def limits(lower: float | None, upper: float | None) -> tuple[float, float]:
+    """In JSON, an end of None is no limit."""
+    return -math.inf if lower is None else lower, math.inf if upper is None else upper
 
+
+def span(lower: float | None, upper: float | None) -> str:
+    """
     >>> span(1000.01, 1000.02), span(None, 2)
     ('1000.01 to 1000.02', '-∞ to 2')
     """
-    low, high = -math.inf if lower is None else lower, math.inf if upper is None else upper
+    low, high = limits(lower, upper)
     return f"{number(low, high - low)} to {number(high, high - low)}"

@@ -1,7 +1,7 @@
 """The measurement, the estimate and its bounds over time, above a strip of the qualities."""
 
 import numpy as np
-from bokeh.models import DatetimeTickFormatter, Range1d
+from bokeh.models import BasicTicker, DatetimeTickFormatter, Range1d
 from bokeh.plotting import figure
 
 from streamest.arrays import Bools, Floats, Ints
@@ -18,7 +18,7 @@ from streamest_adapters.plots.style import (
     sources,
 )
 
-_STRIP = 0.045  # of the height
+_STRIP = 0.05  # of the height
 _LEAST_SHARE = 0.25  # of the strip, so that one bad estimate among thousands shows
 
 
@@ -54,11 +54,11 @@ def timeline_layers(
     x = (np.r_[slices["measured"][measured], slices["measured"][several]] + origin) * scale
     # The first bounds can be vast, and would flatten everything after them.
     reach = (upper - lower)[np.isfinite(upper - lower)]
-    usual = np.flatnonzero(upper - lower <= 3 * np.median(reach)) if len(reach) else []
+    usual = upper - lower <= (3 * np.median(reach) if len(reach) else 0)
     return {
         "band": band,
         "line": line,
-        "measured": {"x": x, "y": y, "size": np.full(len(y), 6 if len(y) < 100 else 2.2)},
+        "measured": {"x": x, "y": y, "size": np.full(len(y), 6 if len(y) < 100 else 2.8)},
         "strip": _strip(left, right, counts),
         "view": {
             "x": [(start + origin) * scale, (end + origin) * scale],
@@ -67,27 +67,45 @@ def timeline_layers(
     }
 
 
-def draw_timeline(layers: Layers, x_label: str, y_label: str, dated: bool, height: int = 260) -> figure:
+def residual_layers(
+    buckets: Buckets, start: float, end: float, origin: float = 0, scale: float = 1
+) -> Layers:
+    """At the scale of the usual bounds and residuals. A wilder residual is drawn at the edge."""
+    layers, slices = timeline_layers(buckets, start, end, origin, scale), buckets.since(start)
+    sizes = np.abs(layers["measured"]["y"]), slices["upper"] - slices["lower"]
+    typical = [
+        np.quantile(size[size > 0], q) for size, q in zip(sizes, (0.95, 0.5), strict=True) if (size > 0).any()
+    ]
+    reach = 1.5 * max(typical, default=1)
+    layers["measured"]["y"] = layers["measured"]["y"].clip(-reach, reach)
+    layers["view"]["y"] = [-1.08 * reach, 1.08 * reach]
+    del layers["strip"]
+    return layers
+
+
+def draw_timeline(layers: Layers, x_label: str, y_label: str, dated: bool, height: int = 290) -> figure:
     data = sources(layers)
     plot = new_time_figure(x_label, y_label, dated, height)
-    plot.min_border_left, plot.min_border_right = 64, 24
+    plot.min_border_left, plot.min_border_right = 76, 24
     plot.patches("xs", "ys", source=data["band"], fill_color="colour", fill_alpha=0.22, line_color=None)
-    plot.multi_line("xs", "ys", source=data["line"], color="colour", line_width=1.6, line_join="round")
-    plot.scatter("x", "y", source=data["measured"], size="size", fill_color=INK, alpha=0.7, line_color=None)
-    plot.extra_y_ranges = {"strip": Range1d(0, 1, bounds=(0, 1), min_interval=1)}
-    plot.hstrip(y0=[0], y1=[_STRIP], color=RULE, y_range_name="strip")
-    plot.quad(source=data["strip"], color="colour", line_width=0.6, y_range_name="strip")
+    plot.scatter("x", "y", source=data["measured"], size="size", fill_color=INK, alpha=0.55, line_color=None)
+    plot.multi_line("xs", "ys", source=data["line"], color="colour", line_width=1.3, line_join="round")
+    if "strip" in data:
+        plot.extra_y_ranges = {"strip": Range1d(start=0, end=1, bounds=(0, 1), min_interval=1)}
+        plot.hstrip(y0=[0], y1=[_STRIP], color=RULE, y_range_name="strip")
+        plot.quad(source=data["strip"], color="colour", line_width=0.6, y_range_name="strip")
+    else:
+        plot.yaxis.ticker = BasicTicker(desired_num_ticks=3)
     fit_view(plot, data["view"])
     return plot
 
 
-def new_time_figure(x_label: str, y_label: str, dated: bool, height: int = 260) -> figure:
+def new_time_figure(x_label: str, y_label: str, dated: bool, height: int = 290) -> figure:
     """If `dated`, x is in milliseconds since 1970."""
     plot = new_figure(x_label, y_label, height, x_axis_type="datetime" if dated else "linear")
     if dated:
-        clock = dict.fromkeys(("seconds", "minsec"), "%H:%M:%S") | {"milliseconds": "%M:%S.%3N"}
         plot.xaxis.formatter = DatetimeTickFormatter(
-            **clock, minutes="%H:%M", hours="%H:%M", days="%F", strip_leading_zeros=False
+            milliseconds="%T.%3N", seconds="%T", minsec="%T", minutes="%H:%M", hours="%H:%M", days="%F"
         )
     return plot
 

@@ -21,6 +21,7 @@ from streamest_adapters.plots.live.readings import Readings
 from streamest_adapters.plots.live.trace import Trace
 
 MOST_FOLLOWED = 16  # units of a fleet whose past is kept
+_BEHIND = 1.5  # seconds
 _SILENCE = 5  # seconds without a status, which comes every second
 
 
@@ -54,7 +55,7 @@ class Board:
         self.status: Status | None = None
         self.status_heard = -math.inf
         self.counts: dict[str, deque[tuple[float, int]]] = {}  # each source's latest changes of `received`
-        self.connected = False
+        self.caught_up: float | None = None  # all that the broker sent before this has been read
         self._intakes = {name: Intake(source, config.max_payload) for name, source in config.sources.items()}
         self._keyed = {name: config.is_keyed(name) for name in config.estimators}
         self._first_source = {name: config.sources_read_by(name)[0] for name in config.estimators}
@@ -63,7 +64,7 @@ class Board:
         for name in config.estimators:
             self._readers.append((config.topic_of(name), partial(self._take_estimate, name)))
             self._readers.append((f"{config.topic_of(name)}/model", partial(self._take_model, name)))
-        self._readers_of = lru_cache(4096)(self._match)
+        self._readers_of = lru_cache((config.max_keys + 1) * len(self._readers))(self._match)
         self._admit("")
 
     @property
@@ -71,18 +72,18 @@ class Board:
         return sorted({subscription(pattern) for pattern, _ in self._readers})
 
     def take(self, message: Incoming, now: float) -> None:
+        if self.caught_up is not None and now - self.caught_up > _BEHIND:
+            now = self.caught_up  # it may have been waiting since then
         for key, read in self._readers_of(message.topic):
             if key in self.units or self._admit(key):
                 read(key, message, now)
 
-    def disconnect(self, now: float) -> None:
-        self.connected = False
-        self._expire_all(now)
-
     def trouble(self, now: float) -> tuple[str, str] | None:
         """Why no estimate can be trusted: in a word, and in full."""
-        if not self.connected:
+        if self.caught_up is None:
             return "no broker", f"cannot reach the broker at {self.config.broker.url}"
+        if now - self.caught_up > _BEHIND:
+            return "behind", f"this page is {now - self.caught_up:,.0f} s behind the broker"
         if not self.status:
             return "not found", f"no service has published to {self.config.status_topic}"
         if self.status.state != "online":
@@ -97,7 +98,8 @@ class Board:
 
     def follow(self, unit: str) -> None:
         """Keep this unit's past from now on, at the cost of the one that has gone unseen the longest."""
-        self.pasts[unit] = self.pasts.pop(unit, None) or Past(
+        kept = self.pasts.pop(unit, None)
+        self.pasts[unit] = kept or Past(
             {name: Trace() for name, keyed in self._keyed.items() if keyed == bool(unit)},
             {name: Readings() for name, source in self.config.sources.items() if source.keyed == bool(unit)},
         )
@@ -176,7 +178,7 @@ class Board:
         except ValidationError:
             return
         if status.state != "online":
-            self._expire_all(now)
+            self.expire_all(now)
         if not self.status or status.connection != self.status.connection:
             self.counts.clear()
         self.status, self.status_heard = status, now
@@ -186,7 +188,7 @@ class Board:
             if not counts or counts[-1][1] != status.sources[name].received:
                 counts.append((now, status.sources[name].received))
 
-    def _expire_all(self, now: float) -> None:
+    def expire_all(self, now: float) -> None:
         for unit in self.units.values():
             for latest in unit.values():
                 latest.expires = min(latest.expires, now)

@@ -1,7 +1,9 @@
 """What the page shows at one moment, as plain values for the browser."""
 
 import math
+import re
 import time
+from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -16,7 +18,7 @@ from streamest.estimate import Quality
 from streamest_adapters.plots.live.board import Board, Latest
 from streamest_adapters.plots.models import ModelView, Present, Summary, view_of
 from streamest_adapters.plots.style import Layers, number, span
-from streamest_adapters.plots.timeline import timeline_layers
+from streamest_adapters.plots.timeline import residual_layers, timeline_layers
 
 _SEVERITY = list(Quality).index
 _LONGEST_TEXT = 500
@@ -31,7 +33,9 @@ class Frames:
     def frame(self, now: float, unit: str, seconds: int, drawn: Sequence[str] = ()) -> dict[str, Any]:
         """`drawn` has the marks of the models that the browser already shows."""
         board, trouble = self._board, self._board.trouble(now)
-        keys = sorted(filter(None, board.units), key=lambda key: (len(key), key))
+        if trouble:
+            board.expire_all(now)
+        keys = sorted(filter(None, board.units), key=_naturally)
         unit = unit if unit in keys else keys[0] if keys else ""
         board.follow(unit)
         return {
@@ -50,7 +54,7 @@ class Frames:
             return Quality.STALE, trouble[1], None
         if not estimate:
             return Quality.STALE, "no estimate has arrived since this page began to listen", None
-        if now >= latest.expires and estimate.value is not None:
+        if now >= latest.expires and (estimate.value is not None or estimate.quality is Quality.GOOD):
             return Quality.STALE, f"the last estimate expired {_length(now - latest.expires)} ago", None
         return estimate.quality, (estimate.reason or "")[:_LONGEST_TEXT], estimate
 
@@ -63,7 +67,7 @@ class Frames:
         latest, trace = board.units[unit].get(name, Latest()), board.pasts[unit].traces.get(name)
         quality, reason, estimate = self._standing(latest, now)
         mark = f"{name}/{crc32(latest.model)}"
-        card = {
+        card: dict[str, Any] = {
             "quality": quality,
             "reason": reason,
             "topic": board.config.topic_of(name).replace(KEY, unit or KEY),
@@ -74,14 +78,16 @@ class Frames:
         if trace:
             wall = time.time() - now
             local = wall + time.localtime().tm_gmtoff  # Bokeh shows every time as UTC
-            card["layers"]["time"] = timeline_layers(trace.over(seconds), now - seconds, now, local, 1000)
+            (estimates, residuals), shown = trace.over(seconds), (now - seconds, now, local, 1000)
+            card["layers"]["time"] = timeline_layers(estimates, *shown)
+            card["layers"]["residual"] = residual_layers(residuals, *shown)
             card["episodes"] = [
                 [time.strftime("%X", time.localtime(e.began + wall)), e.quality, f"×{e.count:,}", e.reason]
                 for e in reversed(trace.episodes)
             ]
         if view:
             summary, layers, card["caption"] = self._read_model(view, latest.model)
-            present = view.present(summary, estimate and Present(estimate, board.inputs(name, unit)))
+            present = view.present(summary, Present(estimate, board.inputs(name, unit)) if estimate else None)
             card["layers"]["model"] = present | ({} if mark in drawn else layers)
         return card
 
@@ -93,7 +99,7 @@ class Frames:
         rate = age = "–"
         if not board.trouble(now):
             age = "never heard" if source.age is None else _length(source.age)
-            if len(counts := board.counts.get(name, ())) > 1 and source.age is not None:
+            if len(counts := board.counts.get(name, deque())) > 1 and source.age is not None:
                 (first, before), (last, after) = counts[0], counts[-1]
                 each = (last - first) / (after - before) or math.inf
                 rate = _rate(0 if source.age > max(1, 5 * each) else 1 / each)
@@ -122,6 +128,14 @@ def _read_model(view: ModelView, payload: bytes) -> tuple[Summary, Layers, str]:
         return summary, view.layers(summary), view.caption(summary)
     except (ValueError, LookupError, TypeError, AttributeError):
         return {}, view.layers({}), "The published model is not of this kind, or has other inputs"
+
+
+def _naturally(key: str) -> str:
+    """
+    >>> sorted(["r10", "r9", "dock"], key=_naturally)
+    ['dock', 'r9', 'r10']
+    """
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), key)
 
 
 def _figures(estimate: EstimateMessage | None) -> dict[str, str]:

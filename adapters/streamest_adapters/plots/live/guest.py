@@ -13,7 +13,7 @@ from streamest_adapters.mqtt.connection import guest, listen, stay_connected, un
 from streamest_adapters.mqtt.transport import Incoming, Transport
 from streamest_adapters.plots.live.board import Board
 
-_ASK_EVERY, _BEHIND = 0.3, 1.0  # seconds
+_ASK_EVERY = 0.25  # seconds
 
 
 async def keep_up(board: Board) -> NoReturn:
@@ -21,25 +21,22 @@ async def keep_up(board: Board) -> NoReturn:
     # Nothing is retained on an estimate's topic, so subscribing again brings nothing again.
     repeated = subscription(config.topic_of(next(iter(config.estimators))))
 
+    def take(message: Incoming) -> None:
+        board.take(message, time.monotonic())
+
+    async def ask(transport: Transport) -> None:
+        while True:
+            await asyncio.sleep(_ASK_EVERY)
+            asked = time.monotonic()
+            await transport.subscribe([repeated], qos=0)
+            board.caught_up = asked
+
     async def use(transport: Transport) -> None:
-        caught_up = time.monotonic()
-
-        def take(message: Incoming) -> None:
-            now = time.monotonic()
-            board.take(message, now if now - caught_up < _BEHIND else caught_up)
-
-        async def ask() -> None:
-            nonlocal caught_up
-            while True:
-                await asyncio.sleep(_ASK_EVERY)
-                asked = time.monotonic()
-                await transport.subscribe([repeated], qos=0)
-                caught_up = asked
-
-        board.connected = True
+        board.caught_up = time.monotonic()
         try:
-            await until_first_ends(listen(transport, board.subscriptions, take), ask())
+            await until_first_ends(listen(transport, board.subscriptions, take), ask(transport))
         finally:
-            board.disconnect(time.monotonic())
+            board.caught_up = None
+            board.expire_all(time.monotonic())
 
     await stay_connected(config.broker, guest("watch"), use)

@@ -24,7 +24,7 @@ from streamest_adapters.plots.live.frames import Frames
 from streamest_adapters.plots.live.guest import keep_up
 from streamest_adapters.plots.live.trace import SPANS
 from streamest_adapters.plots.page import render
-from streamest_adapters.plots.timeline import draw_timeline, timeline_layers
+from streamest_adapters.plots.timeline import draw_timeline, residual_layers, timeline_layers
 
 # Any port, so that an SSH tunnel works. A foreign name that resolves to this machine does not.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
@@ -84,12 +84,17 @@ class _Frame(_Local):
 
 
 def _render_page(config: Config, frames: Frames, instance: str) -> str:
-    cards, figures = [], []
+    cards, figures = [], list[figure]()
     for at, (name, wiring) in enumerate(config.estimators.items()):
-        view, nothing = frames.views[name], timeline_layers(Buckets(1, 1), 0, 60)
-        charts: dict[str, figure] = {"time": draw_timeline(nothing, "", wiring.target, dated=True)}
+        view, nothing = frames.views[name], (Buckets(1, 1), 0, 60)
+        charts: dict[str, figure] = {
+            "time": draw_timeline(timeline_layers(*nothing), "", wiring.target, dated=True, height=185),
+            "residual": draw_timeline(residual_layers(*nothing), "", "residual", dated=True, height=105),
+        }
+        charts["time"].xaxis.visible = False
         charts |= {"model": view.draw({})} if view else {}
         for kind, chart in charts.items():
+            chart.toolbar.active_drag = chart.toolbar_location = None  # a zoom would stop it following
             for source in chart.select({"type": ColumnDataSource}):
                 source.name = source.name and f"{at}/{kind}/{source.name}"
         cards.append({"name": name, "wiring": wiring, "view": view} | charts)

@@ -2,16 +2,20 @@
 
 from collections import deque
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
+from streamest.arrays import Floats
 from streamest.engine.published import EstimateMessage
 from streamest.estimate import Quality
+from streamest.estimator import LARGEST
 from streamest_adapters.plots.buckets import Buckets
 
 SPANS = {"10 s": 10, "1 min": 60, "10 min": 600, "1 h": 3600, "24 h": 86400}
 _SLICES = 600
 _MOST_WAITING = 2000  # rows, which are cheaper to reduce together
+_RECENT = 10_000  # estimates that a late measurement can still be compared with
 _CODES = {quality: code for code, quality in enumerate(Quality)}
 
 
@@ -25,11 +29,17 @@ class Episode:
     count: int = 0
 
 
+def _slices(span: int) -> Buckets:
+    return Buckets(span / _SLICES, _SLICES + 1)
+
+
 class Trace:
     def __init__(self) -> None:
         self.episodes: deque[Episode] = deque(maxlen=3)
         self._quality = Quality.GOOD
-        self._buckets = {span: Buckets(span / _SLICES, _SLICES + 1) for span in SPANS.values()}
+        self._buckets = {span: (_slices(span), _slices(span)) for span in SPANS.values()}
+        self._recent = np.array([[-np.inf], [-np.inf], [np.nan]])  # estimates' times, expiries and values
+        self._unpaired = np.empty((2, 0))
         self._estimates: list[tuple[float | None, ...]] = []
         self._measurements: list[tuple[float, float]] = []
 
@@ -53,21 +63,38 @@ class Trace:
             self._reduce()
 
     def expire(self, now: float) -> None:
+        """No estimate so far stands any longer."""
         self._reduce()
-        for buckets in self._buckets.values():
+        np.minimum(self._recent[1], now, out=self._recent[1])
+        for buckets in chain(*self._buckets.values()):
             buckets.expire(now)
 
-    def over(self, span: int) -> Buckets:
+    def over(self, span: int) -> tuple[Buckets, Buckets]:
+        """The estimates, and the residuals."""
         self._reduce()
         return self._buckets[span]
 
     def _reduce(self) -> None:
-        estimates, measurements = np.array(self._estimates, np.float64).T, np.array(self._measurements).T
-        estimates[~np.isfinite(estimates)] = np.nan
+        estimates = np.array(self._estimates, np.float64).reshape(-1, 6).T
+        measurements = np.array(self._measurements, np.float64).reshape(-1, 2).T
         self._estimates, self._measurements = [], []
-        for buckets in self._buckets.values():
-            if estimates.size:
-                times, until, value, lower, upper, codes = estimates
-                buckets.add_estimates(times, until, value, lower, upper, codes.astype(np.int64))
-            if measurements.size:
-                buckets.add_measurements(*measurements)
+        estimates[~(np.abs(estimates) <= LARGEST)] = np.nan
+        times, until, value, lower, upper, codes = estimates
+        said = times, until, value, lower, upper, codes.astype(np.int64)
+        residuals = self._pair(estimates[:3], measurements)
+        for plain, relative in self._buckets.values():
+            plain.add_estimates(*said)
+            plain.add_measurements(*measurements)
+            relative.add_bounds(*said)
+            relative.add_measurements(*residuals)
+
+    def _pair(self, estimates: Floats, measurements: Floats) -> tuple[Floats, Floats]:
+        """Times and residuals. A measurement comes ahead of its estimate, so it waits for one."""
+        recent = np.c_[self._recent, estimates]
+        times, until, value = self._recent = recent[:, np.argsort(recent[0], kind="stable")[-_RECENT:]]
+        waiting = np.c_[self._unpaired, measurements]
+        ready = waiting[0] <= times[-1]
+        self._unpaired = waiting[:, ~ready][:, -_RECENT:]
+        at, y = waiting[:, ready]
+        standing = np.searchsorted(times, at, "right") - 1
+        return at, np.where((standing >= 0) & (at <= until[standing]), y - value[standing], np.nan)

@@ -63,7 +63,7 @@ class Digest:
         codes, until, residual = rows["quality"].astype(np.int64), x + 5 * self._interval, y - value
         self.estimates.add_estimates(x, until, value, lower, upper, codes)
         self.estimates.add_measurements(x, y)
-        self.residuals.add_estimates(x, until, 0 * value, lower - value, upper - value, codes)
+        self.residuals.add_bounds(x, until, value, lower, upper, codes)
         self.residuals.add_measurements(x, residual)
 
         valued, bounded, held = ~np.isnan(value), ~np.isnan(lower + upper), (lower <= y) & (y <= upper)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def report_line(path: Path, data: Path, fit: FuzzyLine, method: str, source: str
     caption = "Each observation's support and core. The diamond is the anchor."
     parts: list[Picture | Sheet] = [
         Picture("Line", caption + f" {len(x):,} of them are drawn." * (len(x) < len(fit.x)), plot, wide=True),
-        Sheet("Fit", f"By {method}.", ("Figure", "Value"), rows),
+        Sheet("Fit", f"The method is {method}.", ("Figure", "Value"), rows),
         Picture("Residuals", "Observed minus fitted.", draw_bands(residuals, source, "residual")),
     ]
     heading = Section(f"{response} from {source}", f"{len(fit.x):,} fuzzy observations", parts)
@@ -95,8 +96,8 @@ def _bands(fit: FuzzyFit, inputs: Sequence[str], response: str) -> Picture:
         grid, fit.predict(at), [fit.band(at, 0).ends, fit.band(at).ends], replicates=replicates
     )
     caption = (
-        f"The model at the peaks, and its range over the cuts at α = {fit.alpha:.3g} (dark) and at 0 (light). "
-        "Bars run from each level's least replicate to its greatest, with a dot at the median."
+        f"The model at the peaks, and its range over cuts at α = {fit.alpha:.3g} (dark) and at 0 (light). "
+        "Bars span each level's replicates, with a dot at the median."
     )
     return Picture("Fuzzy bands", caption, draw_bands(layers, label, response, 380), wide=True)
 
@@ -117,7 +118,7 @@ def _pareto(found: Compromises) -> list[Picture]:
     shown = evenly(len(found.alphas))
     for cluster, (name, colour) in enumerate(_CLUSTERS.items()):
         runs = shown[found.clusters[shown] == cluster]
-        look = {"color": colour, "size": 6, "alpha": 0.8, "line_color": None}
+        look: dict[str, Any] = {"color": colour, "size": 6, "alpha": 0.8, "line_color": None}
         label = f"{name}: {found.sizes[cluster]:,} runs near {found.centres[cluster]:.2f}"
         plot.scatter(*found.costs[runs].T, legend_label=label, **look)
         alphas.scatter(found.alphas[runs], found.costs[runs].sum(axis=1), **look)
@@ -127,10 +128,8 @@ def _pareto(found: Compromises) -> list[Picture]:
         start, end = padded(costs, 0.4, 1)
         axis.update(start=max(0, start), end=end)
     plot.legend.update(label_text_font=FONT, label_text_font_size="12px", border_line_color=None, margin=30)
-    caption = "Grey lines are the runs' fronts, and dots the compromise that TOPSIS chose on each."
+    caption = "Grey lines are the runs' fronts, and dots their compromises by TOPSIS."
     return [
         Picture("Pareto fronts", caption, plot),
-        Picture(
-            "Clusters", "The compromises by their α. The intervals are the middle cluster's medians.", alphas
-        ),
+        Picture("Clusters", "The compromises by α. The intervals are the middle cluster's medians.", alphas),
     ]

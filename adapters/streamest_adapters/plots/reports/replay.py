@@ -15,7 +15,7 @@ from streamest_adapters.plots.models import view_of
 from streamest_adapters.plots.reports.digest import Digest
 from streamest_adapters.plots.reports.document import Picture, Section, Sheet, write_report
 from streamest_adapters.plots.style import ACCENT, COLOURS, MUTED, new_figure, number
-from streamest_adapters.plots.timeline import draw_timeline, new_time_figure, timeline_layers
+from streamest_adapters.plots.timeline import draw_timeline, new_time_figure, residual_layers, timeline_layers
 from streamest_adapters.replay.scores import Score, Scoreboard
 
 
@@ -69,12 +69,9 @@ def _qualities(digest: Digest) -> Sheet:
 def _pictures(digest: Digest, target: str, nominal: float | None) -> list[Picture]:
     origin, scale = (digest.first_time / SECOND if digest.timed else 0), (1000 if digest.dated else 1)
     label = "time (UTC)" if digest.dated else "time (s)" if digest.timed else "measurement"
-    estimates, residuals = (
-        draw_timeline(
-            timeline_layers(buckets, 0, digest.length, origin, scale), label, name, digest.dated, height
-        )
-        for buckets, name, height in ((digest.estimates, target, 320), (digest.residuals, "residual", 260))
-    )
+    view, dated = (0, digest.length, origin, scale), digest.dated
+    estimates = draw_timeline(timeline_layers(digest.estimates, *view), label, target, dated, 320)
+    residuals = draw_timeline(residual_layers(digest.residuals, *view), label, "residual", dated, 220)
     residuals.x_range = estimates.x_range
 
     rows, places, bounded, held = digest.by_stretch[:, digest.by_stretch[2] > 0]
@@ -89,11 +86,16 @@ def _pictures(digest: Digest, target: str, nominal: float | None) -> list[Pictur
     return [
         Picture(
             "Estimates",
-            "Where rows are crowded, each slice of time shows its extremes, in the colour of its worst quality.",
+            "Each slice of time shows its extremes, in the colour of its worst quality.",
             estimates,
             wide=True,
         ),
-        Picture("Residuals", "Measurement minus estimate, within the bounds.", residuals, wide=True),
+        Picture(
+            "Residuals",
+            "Measurement minus estimate, with the bounds. Wild ones are drawn at the edge.",
+            residuals,
+            wide=True,
+        ),
         Picture(
             "Spread of the residuals", "The outermost bars hold all that lies beyond.", _histogram(digest)
         ),
@@ -103,9 +105,12 @@ def _pictures(digest: Digest, target: str, nominal: float | None) -> list[Pictur
 
 def _histogram(digest: Digest) -> figure:
     plot, edges = new_figure("residual", "measurements"), digest.edges
+    step = edges[1] - edges[0]
     for quality, counts, top in zip(Quality, digest.histogram, digest.histogram.cumsum(axis=0), strict=True):
         if counts.any():
-            plot.quad(edges[:-1], edges[1:], top, top - counts, color=COLOURS[quality], line_color="white")
+            plot.vbar(
+                edges[:-1] + step / 2, 0.85 * step, top, top - counts, color=COLOURS[quality], line_width=0
+            )
     plot.y_range.update(start=0)
     return plot
 
@@ -115,8 +120,8 @@ def _model(engine: Engine, name: str) -> list[Picture]:
     view = view_of(engine.config.estimators[name])
     for (owner, key), channel in engine.fleet.channels.items():
         if view and owner == name and (job := channel.model.refit()):
-            summary = job()
-            return [Picture(view.title + f" of {key}" * bool(key), view.caption(summary), view.draw(summary))]
+            summary, title = job(), view.title + f" of {key}" * bool(key)
+            return [Picture(title, view.caption(summary), view.draw(summary), wide=True)]
     return []
 
 

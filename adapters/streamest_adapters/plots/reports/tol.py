@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from streamest.arrays import Floats, Ints
-from streamest.tol.fit import TolFit
+from streamest.tol.solution import TolFit
 from streamest_adapters.plots.bands import band_layers, boxes, draw_bands
 from streamest_adapters.plots.intervals import draw_intervals, interval_layers
 from streamest_adapters.plots.models import VERDICTS
@@ -29,7 +29,7 @@ def report_tol(
     layers = interval_layers(names[:-1], summary["coef"], [None, summary["hull"], summary["inner_box"]])
     intervals = draw_intervals(layers, len(fit.coef))
     caption = "The maximiser" + ", the set's hull, and in dark a box within the set" * bool(summary["hull"])
-    parts = [
+    parts: list[Picture | Sheet] = [
         _observations(fit, table, names, shown),
         _coefficients(fit, names),
         Picture("Intervals", f"{caption}. Each row has its own scale.", intervals),
@@ -85,11 +85,12 @@ def _observations(fit: TolFit, table: IntervalTable, names: list[str], shown: In
 def _margins(fit: TolFit, lines: Ints, shown: Ints) -> Picture:
     margins, plot = fit.margins(fit.coef), new_figure("line in the file", "margin", 320)
     plot.hspan(y=[0], color=MUTED, line_dash="dashed")
-    plot.scatter(lines[shown], margins[shown], color=INK, alpha=0.6, size=5, line_color=None)
-    plot.scatter(lines[fit.critical_rows], margins[fit.critical_rows], color=ALARM, size=8)
+    places = lines.astype(np.float64)
+    plot.scatter(places[shown], margins[shown], color=INK, alpha=0.6, size=5, line_color=None)
+    plot.scatter(places[fit.critical_rows], margins[fit.critical_rows], color=ALARM, size=8)
     critical = ", ".join(map(str, lines[fit.critical_rows]))
     caption = "Each row's room at the maximiser. Tol is the least of them."
-    return Picture("Margins", caption + f" It rests on lines {critical}." * bool(critical), plot)
+    return Picture("Margins", caption + f" Lines that it rests on: {critical}." * bool(critical), plot)
 
 
 def _sections(fit: TolFit, table: IntervalTable, names: list[str]) -> list[Picture]:
@@ -97,11 +98,13 @@ def _sections(fit: TolFit, table: IntervalTable, names: list[str]) -> list[Pictu
     for pair in islice(combinations(range(len(fit.coef)), 2), _MOST_SECTIONS * (fit.verdict != "empty")):
         plane, plot = list(pair), new_figure(names[pair[0]], names[pair[1]], 320)
         polygons = section(table, fit.coef, pair, _finite(fit.hull, fit.coef)[plane])
-        xs, ys = ([polygon[:, axis] for polygon in polygons] for axis in (0, 1))
+        xs, ys = ([polygon[:, axis].tolist() for polygon in polygons] for axis in (0, 1))
         plot.patches(xs, ys, color=ACCENT, fill_alpha=0.25, line_width=1.5)
         (left, right), (bottom, top) = _finite(fit.inner_box, fit.coef)[plane]
         plot.quad([left], [right], [top], [bottom], color=ACCENT, alpha=0.7)
-        plot.scatter(*fit.coef[plane, None], marker="diamond", size=14, color=INK, line_color="white")
+        plot.scatter(
+            fit.coef[pair[0]], fit.coef[pair[1]], marker="diamond", size=14, color=INK, line_color="white"
+        )
         caption = "With the inner box and the maximiser."
         caption += " A section through the maximiser, with the other coefficients held." * (not whole)
         caption += " The set is unbounded, so it is cut off." * bool(np.isinf(fit.hull[plane]).any())

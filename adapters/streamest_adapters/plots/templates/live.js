@@ -5,7 +5,8 @@ const PATIENCE = 1500; // milliseconds for which a frame may stand
 const $ = (selector, within = document) => within.querySelector(selector);
 const cards = [...document.querySelectorAll(".estimator")];
 const sources = new Map();
-let unit = new URLSearchParams(location.hash.slice(1)).get("unit") ?? "";
+const bookmark = new URLSearchParams(location.hash.slice(1));
+let unit = bookmark.get("unit") ?? "";
 let drawn = [];
 let shownAsOf = Date.now();
 
@@ -88,20 +89,22 @@ function checkContact() {
 
 function pick(key) {
   unit = key;
-  location.hash = new URLSearchParams({ unit });
+  history.replaceState(null, "", `#${new URLSearchParams({ span: $("#span").value, ...(unit && { unit }) })}`);
 }
 
 async function refresh() {
   const asked = Date.now();
   const query = new URLSearchParams([["unit", unit], ["span", $("#span").value], ...drawn.map((mark) => ["drawn", mark])]);
   const frame = await (await fetch(`frame?${query}`, { signal: AbortSignal.timeout(5000) })).json();
-  shownAsOf = asked;
   show(frame);
+  shownAsOf = asked;
   checkContact();
 }
 
 const pause = () => new Promise((resolve) => setTimeout(() => requestAnimationFrame(resolve), PAUSE));
 
+for (const option of $("#span").options) if (option.value === bookmark.get("span")) option.selected = true;
+$("#span").onchange = () => pick(unit);
 $("#unit").onchange = (event) => pick(event.target.value);
 $("#units").onclick = (event) => event.target.value && pick(event.target.value);
 while (!Bokeh.documents[0]?.is_idle) await pause();
