@@ -1,5 +1,7 @@
 """The piecewise regressor beside its paper, batch models and River: `python -m benchmarks.piecewise`."""
 
+from itertools import product
+
 import numpy as np
 
 from benchmarks.timing import cost_each, cost_of_each, cpu_seconds, print_table, real_columns, w
@@ -98,10 +100,12 @@ def local_polynomial(powers):
         return np.array(values)
 
     def predict(x, y, queries):
+        def error(width):
+            return w(y[:200], fit(x[200:], y[200:], x[:200], width))
+
         width = np.full(x.shape[1], 0.5)
-        for factor in np.repeat([3, 1 / 1.6], x.shape[1])[:, None] ** np.tile(np.eye(x.shape[1]), (2, 1)):
-            trials = [width, width * factor]
-            width = min(trials, key=lambda trial: w(y[:200], fit(x[200:], y[200:], x[:200], trial)))
+        for factor, along in product((4, 1.6), np.eye(x.shape[1])):
+            width = min((width * factor ** (power * along) for power in (-1, 0, 1)), key=error)
         return fit(x, y, queries, width)
 
     return predict
@@ -120,11 +124,14 @@ def papers_experiments():
         "Local fit with squares, tuned, batch": local_polynomial([1, 2]),
         "Exact Gaussian process, batch": gaussian_process,
     }
-    plants = [plant(TAUGHT + ASKED, crowding=crowding) for crowding in CROWDING]
-    rows = [
-        [name, *(w(truth[TAUGHT:], model(x[:TAUGHT], y[:TAUGHT], x[TAUGHT:])) for x, y, truth in plants)]
-        for name, model in models.items()
-    ]
+
+    def error(model, crowding):
+        plants = (plant(TAUGHT + ASKED, crowding=crowding, seed=seed) for seed in range(3))
+        return np.mean(
+            [w(truth[TAUGHT:], model(x[:TAUGHT], y[:TAUGHT], x[TAUGHT:])) for x, y, truth in plants]
+        )
+
+    rows = [[name, *(error(model, crowding) for crowding in CROWDING)] for name, model in models.items()]
     print_table("The paper's three experiments, w", ["Model", "Even", "Uneven", "Very uneven"], rows)
 
 

@@ -35,12 +35,13 @@ from streamest.piecewise.model import (
 from streamest.piecewise.neighbours import find_nearest, weights_at
 from streamest.piecewise.store import USABLE
 from streamest.piecewise.sums import dot
-from streamest.piecewise.territory import locate, squared_distances
+from streamest.piecewise.territory import LIKENESS, locate, squared_distances
 from streamest.piecewise.tree import ROOT, evaluate, leaf_of
 
 _OVERSHOOT = 0.25  # how far a value may pass the target's range, as a share of that range
-_TRIAL_EVERY = 16  # while the neighbours earn no weight, they are tried on one measurement in so many
-_ALWAYS_TRIED = 1000  # but on all of the first so many
+# While the neighbours earn no weight, they are tried once in so many calls: a prime, unlike a lab's period.
+_TRIAL_EVERY = 23
+_ALWAYS_TRIED = 1000  # measurements, at the start
 
 
 class Finding(NamedTuple):
@@ -72,7 +73,7 @@ def answer(model: Model, x: Floats, receipt: Floats, detailed: bool) -> Finding:
     corrections[TREND] = progress.trend
     corrections[LAST_TARGET] = progress.last_target - base
     corrections[SHARP_DETAIL] = corrections[BROAD_DETAIL] = corrections[NEAR_TARGETS] = 0.0
-    on_trial = progress.learned < _ALWAYS_TRIED or progress.learned % _TRIAL_EVERY == 0
+    on_trial = progress.learned < _ALWAYS_TRIED or progress.calls % _TRIAL_EVERY == 0
     earns_weight = weights[SHARP_DETAIL] + weights[BROAD_DETAIL] + weights[NEAR_TARGETS] > 0
     if detailed and (on_trial or earns_weight):
         _add_detail(model, x, base - settled, corrections)
@@ -122,7 +123,7 @@ def _sane(model: Model, value: float) -> float:
 def rank_neighbours(model: Model, x: Floats) -> int:
     count, distances = min(model.progress[0].learned, len(model.store.samples)), model.scratch.distances
     squared_distances(
-        model.store.columns, np.int64(0), model.territory.axes, x, distances[TO_SAMPLES][:count]
+        model.store.columns, np.int64(0), model.territory.metrics[LIKENESS], x, distances[TO_SAMPLES][:count]
     )
     return find_nearest(distances[TO_SAMPLES], count, distances[MINIMA], model.scratch.nearest)
 

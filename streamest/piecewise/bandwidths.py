@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.arrays import Bools, Floats, Ints
-from streamest.compiled import entry, kernel
+from streamest.compiled import entry, kernel, vector_kernel
 from streamest.piecewise.slices import Work, pieces
+from streamest.piecewise.territory import squared_distances
 from streamest.weighting import kernel_weight
 
 _SAMPLES_A_CLUSTER = 10
 _LLOYD_ROUNDS = 12
-_PROBES = 128  # the samples of a sub-area that are left out in turn
+_PROBES = 256  # the samples of a sub-area that are left out in turn
 _COMMON_WIDTHS = (2.0, 1.0, 0.5, 0.25, 0.12, 0.06, 0.03, 0.015)  # of the sub-area's range
 _FACTORS = (2.0, 1.5, 1.2)  # by which one input's bandwidth is then stretched and shrunk
 
@@ -48,42 +49,46 @@ def find_homes(areas: Areas, rows: Floats, homes: Ints) -> None:
         homes[i] = home_of(areas, rows[i])
 
 
-@kernel
+@vector_kernel
 def smooth(
-    rows: Floats, members: Ints, x: Floats, per_width: Floats, shape: int, left_out: int
+    columns: Floats, x: Floats, per_width: Floats, shape: int, left_out: np.int64, weights: Floats
 ) -> tuple[float, bool]:
     """Σ yᵢ Πⱼ K((xⱼ − xᵢⱼ)/cⱼ) over the sum of those weights, and whether any weight is positive.
 
-    Where none is, the formula is 0/0, and the nearest member's target stands in. A row ends with its target.
+    Where none is, the formula is 0/0, and the nearest sample's target stands in. The samples are the first
+    `len(weights)` columns, each of which ends with its target.
     """
-    inputs, total, weighted = len(per_width), 0.0, 0.0
-    for member in members:
-        weight = 0.0 if member == left_out else 1.0
-        for j in range(inputs):
-            weight *= kernel_weight(shape, (x[j] - rows[member, j]) * per_width[j])
-            if not weight:
-                break
-        total += weight
-        weighted += weight * rows[member, inputs]
+    count, targets = len(weights), columns[len(x)]
+    for i in range(count):
+        weights[i] = i != left_out
+    for j in range(len(x)):
+        row, position, scale = columns[j], x[j], per_width[j]
+        for i in range(count):
+            weights[i] *= kernel_weight(shape, (position - row[i]) * scale)
+    total = weighted = 0.0
+    for i in range(count):
+        total += weights[i]
+        weighted += weights[i] * targets[i]
     if total:
         return weighted / total, True
+    distances = weights
+    squared_distances(columns, np.int64(0), per_width, x, distances)
     value, least = np.nan, np.inf
-    for member in members:
-        distance = 0.0
-        for j in range(inputs):
-            distance += min(abs(x[j] - rows[member, j]) * per_width[j], 1e100) ** 2
-        if distance < least and member != left_out:
-            value, least = rows[member, inputs], distance
+    for i in range(count):
+        if distances[i] <= least and i != left_out:
+            value, least = targets[i], distances[i]
     return value, False
 
 
 @entry
-def _squared_error(rows: Floats, members: Ints, probes: Ints, per_width: Floats, shape: int) -> float:
+def _squared_error(
+    columns: Floats, probes: Ints, per_width: Floats, shape: int, x: Floats, weights: Floats
+) -> float:
     total = 0.0
     for probe in probes:
-        total += (
-            rows[probe, len(per_width)] - smooth(rows, members, rows[probe], per_width, shape, probe)[0]
-        ) ** 2
+        for j in range(len(x)):
+            x[j] = columns[j, probe]
+        total += (columns[len(x), probe] - smooth(columns, x, per_width, shape, probe, weights)[0]) ** 2
     return total
 
 
@@ -115,7 +120,7 @@ def build_areas(rows: Floats, sub_areas: int | list[int], grid: bool, shape: int
         members = np.flatnonzero(homes == area)
         if len(members) > 1:
             own = _per_span(points[members])
-            tuned = yield from _tune(rows, members, np.where(own > 0, own, per_span), shape)
+            tuned = yield from _tune(rows[members].T.copy(), np.where(own > 0, own, per_span), shape)
             areas.per_width[area], areas.errors[area] = tuned
     return areas
 
@@ -147,16 +152,17 @@ def _spread_out(scaled: Floats, count: int) -> Work[Floats]:
     return np.array(centres)
 
 
-def _tune(rows: Floats, members: Ints, per_span: Floats, shape: int) -> Work[tuple[Floats, float]]:
+def _tune(columns: Floats, per_span: Floats, shape: int) -> Work[tuple[Floats, float]]:
     """Minimise the leave-one-out error: first over a width common to all inputs, then input by input."""
-    probes = members[:: math.ceil(len(members) / _PROBES)].copy()
+    x, weights = np.empty(len(per_span)), np.empty(columns.shape[1])
+    probes = np.arange(0, len(weights), math.ceil(len(weights) / _PROBES))
     best, least = per_span, math.inf
 
     def attempt(per_width: Floats) -> Work[bool]:
         nonlocal best, least
         error = 0.0
-        for piece, cost in pieces(len(probes), len(members) * (0.01 + len(per_span) / 1000)):
-            error += _squared_error(rows, members, probes[piece], per_width, shape)
+        for piece, cost in pieces(len(probes), 0.2 + columns.size / 2500):
+            error += _squared_error(columns, probes[piece], per_width, shape, x, weights)
             yield cost
             if error >= least * (1 - 1e-9):
                 return False

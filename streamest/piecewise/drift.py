@@ -18,6 +18,7 @@ SETTLED, JUST_SETTLED = FILTERS, FILTERS + 1
 _OFFSET_WANDER = (2e-3, 0.1, 0.01)
 _SLOPES_WANDER = (6e-3, 0.1, 5e-3)
 _WIDEST = 10.0
+_AT_FIRST = (0.01, 1.0, _WIDEST)
 
 
 def new_planes(inputs: int) -> Floats:
@@ -25,7 +26,7 @@ def new_planes(inputs: int) -> Floats:
 
 
 def new_covariances(inputs: int) -> Floats:
-    return np.eye(inputs + 1) * np.array([0.01, 1, _WIDEST])[:, None, None]
+    return np.array([np.eye(inputs + 1) * variance for variance in _AT_FIRST])
 
 
 def reframe(planes: Floats, old: Records, new: Records) -> None:

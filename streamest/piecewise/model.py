@@ -24,6 +24,7 @@ PROGRESS = np.dtype(
     [
         ("window", np.int64),
         ("learned", np.int64),
+        ("calls", np.int64),  # steps, and measurements with no receipt
         ("hand", np.int64),  # the slot filled last
         ("next_chore", np.int64),  # when `learned` reaches this, compiled code hands back to Python
         ("strays", np.int64),  # since the last survey began

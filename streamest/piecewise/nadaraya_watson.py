@@ -36,7 +36,7 @@ class Smoother(NamedTuple):
     shape: int
     calibration: Calibration
     ledger: Ledger
-    scratch: Ints
+    scratch: Floats  # a column for each sample of one sub-area: its inputs, target and weight
 
 
 @entry
@@ -76,18 +76,17 @@ def _advance_until(
 @kernel
 def _estimate(model: Smoother, x: Floats, home: int) -> tuple[float, bool]:
     """A sub-area with no samples borrows all the others'."""
-    members, count = model.scratch, 0
-    for slot in range(kept(model.buffer)):
-        members[count] = slot
-        count += model.homes[slot] == home
-    inhabited = count > 0
-    if not inhabited:
-        count = kept(model.buffer)
-        for slot in range(count):
-            members[slot] = slot
-    value, supported = smooth(
-        model.buffer.rows, members[:count], x, model.areas.per_width[home], model.shape, -1
-    )
+    rows, columns = model.buffer.rows[: kept(model.buffer)], model.scratch
+    inhabited, count = False, 0
+    for slot in range(len(rows)):
+        inhabited |= model.homes[slot] == home
+    for slot in range(len(rows)):
+        if model.homes[slot] == home or not inhabited:
+            for j in range(len(x) + 1):
+                columns[j, count] = rows[slot, j]
+            count += 1
+    weights = columns[len(x) + 1][:count]
+    value, supported = smooth(columns, x, model.areas.per_width[home], model.shape, np.int64(-1), weights)
     return value, supported and inhabited
 
 
@@ -103,7 +102,9 @@ class NadarayaWatson:
         homes, axes = np.zeros(len(buffer.rows), np.int64), np.zeros(inputs, AXIS)
         axes["low"], axes["high"] = np.inf, -np.inf
         calibration, ledger = new_calibration(settings.coverage), new_ledger(settings.window, _RECEIPT_LENGTH)
-        self.model = Smoother(buffer, homes, one_area(inputs), axes, shape, calibration, ledger, homes.copy())
+        self.model = Smoother(
+            buffer, homes, one_area(inputs), axes, shape, calibration, ledger, _scratch(buffer)
+        )
         sub_areas = list(settings.sub_areas) if isinstance(settings.sub_areas, tuple) else settings.sub_areas
         self._plan = partial(build_areas, sub_areas=sub_areas, grid=settings.partition == "grid", shape=shape)
         self._build: Sliced[Areas] | None = None
@@ -116,7 +117,7 @@ class NadarayaWatson:
         return outcome
 
     def spans(self) -> Floats:
-        return np.maximum(self.model.axes["high"] - self.model.axes["low"], 0)
+        return np.asarray(self.model.axes["high"] - self.model.axes["low"]).clip(0)
 
     def describe(self) -> Job:
         rows = self._rows()
@@ -133,7 +134,7 @@ class NadarayaWatson:
 
     def restore(self, state: State) -> None:
         model = unflatten(self.model, part("model", state))
-        self.model = model._replace(scratch=model.homes.copy())
+        self.model = model._replace(scratch=_scratch(model.buffer))
         self._next_build, self._next_chore = state["next_build"], state["next_chore"]
         self._build = Sliced.restore(self._plan, part("build", state))
 
@@ -148,7 +149,7 @@ class NadarayaWatson:
         buffer = with_room(model.buffer, 1)
         if buffer is not model.buffer:
             homes = np.pad(model.homes, (0, len(buffer.rows) - len(model.homes)))
-            model = self.model = model._replace(buffer=buffer, homes=homes, scratch=homes.copy())
+            model = self.model = model._replace(buffer=buffer, homes=homes, scratch=_scratch(buffer))
         rows = self._rows()
         if self._build is None and learned >= self._next_build:
             self._build, self._next_build = (
@@ -162,6 +163,10 @@ class NadarayaWatson:
             self.model, self._build = model._replace(areas=areas), None
         due = learned + 1 if self._build else max(self._next_build, learned + 1)
         self._next_chore = min(due, len(buffer.rows)) if learned < buffer.window else due
+
+
+def _scratch(buffer: Buffer) -> Floats:
+    return np.empty((buffer.rows.shape[1] + 1, len(buffer.rows) + 8))  # the 8 avoid cache aliasing
 
 
 def _list_sub_areas(areas: Areas, points: Floats, homes: Ints) -> Summary:

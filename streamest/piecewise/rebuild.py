@@ -9,11 +9,11 @@ from streamest.piecewise.growth import Fit, grow
 from streamest.piecewise.slices import Work, pieces
 from streamest.piecewise.splitting import redundancy_of
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE
-from streamest.piecewise.territory import Territory, fence, survey
+from streamest.piecewise.territory import GROUND, LIKENESS, Territory, fence, survey
 from streamest.piecewise.tree import ROOT, Tree, values_at
 
 _PROBES = 64
-_IDLE_METRIC = 0.05
+_IDLE_WEIGHT = 0.05
 
 
 class Rebuilt(NamedTuple):
@@ -44,13 +44,24 @@ def rebuild(columns: Floats, samples: Records, curved: Ints) -> Work[Rebuilt]:
     fit = yield from grow(in_order, curved, inertia)
     yield fit.sums.size / 500
     relevance = yield from _relevance(fit.tree, in_order)
-    # An input that moves the target by less than the noise does counts for less in a distance.
-    weight = relevance**2 / (relevance**2 + (fit.tree.nodes["error"][ROOT] / 4) ** 2 + 1e-300)
-    weight = np.maximum(weight / weight.max(), _IDLE_METRIC) if weight.any() else np.ones(len(weight))
-    axes["metric"][:-1] = weight * fit.tree.frames["per_unit"][ROOT]
-    territory, samples["cell"] = yield from survey(columns, axes, usable, inertia)
+    territory, samples["cell"] = yield from survey(
+        columns, axes, _metrics(fit.tree, relevance), usable, inertia
+    )
     yield 100 + len(samples) / 30  # the caller's work of putting it all in place
     return Rebuilt(fit, territory, samples, relevance, inertia)
+
+
+def _metrics(tree: Tree, relevance: Floats) -> Floats:
+    """An input that moves the target by much less than the noise counts for less in a distance.
+
+    It may seem idle only because it moves with the others, so the search for voids discounts it no further
+    than the number of inputs demands.
+    """
+    weight = relevance**2 / (relevance**2 + (tree.nodes["error"][ROOT] / 4) ** 2 + 1e-300)
+    weight = weight / weight.max() if weight.any() else np.ones(len(weight))
+    floors = np.empty((2, 1))
+    floors[GROUND], floors[LIKENESS] = np.clip(2 / len(weight), _IDLE_WEIGHT, 1), _IDLE_WEIGHT
+    return np.asarray(np.maximum(weight, floors) * tree.frames["per_unit"][ROOT])
 
 
 def _relevance(tree: Tree, columns: Floats) -> Work[Floats]:

@@ -69,7 +69,7 @@ def best_split(tests: Floats, redundancy: float) -> tuple[int, float] | None:
 def _standardised(statistic: Floats, freedom: int) -> Floats:
     """Wilson and Hilferty's normal score of a χ² value."""
     variance = 2 / (9 * freedom)
-    return (np.cbrt(statistic / freedom) - 1 + variance) / math.sqrt(variance)
+    return np.asarray((np.cbrt(statistic / freedom) - 1 + variance) / math.sqrt(variance))
 
 
 def redundancy_of(series: Floats) -> Floats:

@@ -6,7 +6,7 @@ from streamest.arrays import Floats
 from streamest.compiled import entry
 from streamest.piecewise.answering import answer
 from streamest.piecewise.learning import learn
-from streamest.piecewise.method import NOW, QUANTILE, SCALE, SMOOTH, VALUE, Outcome
+from streamest.piecewise.method import LEARN, NOW, QUANTILE, SCALE, SMOOTH, STEP, VALUE, Outcome
 from streamest.piecewise.model import Model
 from streamest.piecewise.receipts import is_full, match
 
@@ -29,6 +29,7 @@ def advance(
         published = receipts[match(model.ledger, x, y, verb, receipts)]
         if not math.isnan(y):
             learn(model, x, y, now, finding, published)
+        progress.calls += verb in (STEP, LEARN)
         row += 1
         due = progress.learned >= progress.next_chore or is_full(model.ledger)
         if due or row == len(targets):

@@ -17,21 +17,24 @@ from streamest.piecewise.store import USABLE, Store
 _SURVEYED_CELLS = 64  # as many again may open before the next survey
 _RUN = 256  # samples searched at once
 _SAMPLES_A_CELL = 4
-_LEAST_RADIUS = 0.1  # in the units of `metric`
+_LEAST_RADIUS = 0.1  # in standard deviations of a relevant input
 _REACH = 1.3  # of a cell, in radii
 _LEAST_GAP = 0.65  # a point within a cell's reach is still in a void if no sample is this near, in radii
 _MARGIN = 0.1  # how far an input may pass its range, as a share of that range
 _FENCE = 1.5  # the same, before a sample is a stray
 
-# `metric` turns a difference into a distance. The last axis is the target's.
-AXIS = np.dtype([(name, np.float64) for name in ("low", "high", "low_fence", "high_fence", "metric")])
+# The rows of `metrics`, which turn each input's difference into a distance: for cells, and for neighbours.
+GROUND, LIKENESS = range(2)
+
+AXIS = np.dtype([(name, np.float64) for name in ("low", "high", "low_fence", "high_fence")])
 _COVER = np.dtype(
     [("cells", np.int64), ("squared_radius", np.float64), ("squared_gap", np.float64), ("quorum", np.int64)]
 )
 
 
 class Territory(NamedTuple):
-    axes: Records
+    axes: Records  # the last is the target's
+    metrics: Floats
     centres: Floats  # input × cell
     crowds: Ints  # the samples in each cell
     cover: Records  # one element; a cell counts as known ground once it holds a `quorum`
@@ -41,7 +44,11 @@ def new_territory(inputs: int, cells: int = 1) -> Territory:
     axes = np.zeros(inputs + 1, AXIS)
     axes["low_fence"], axes["high_fence"] = -np.inf, np.inf
     return Territory(
-        axes, np.zeros((inputs, 2 * cells)), np.zeros(2 * cells, np.int64), np.array([(1, 0, 0, 1)], _COVER)
+        axes,
+        np.zeros((2, inputs)),
+        np.zeros((inputs, 2 * cells)),
+        np.zeros(2 * cells, np.int64),
+        np.array([(1, 0, 0, 1)], _COVER),
     )
 
 
@@ -63,11 +70,13 @@ def fence(columns: Floats) -> Work[tuple[Records, Bools]]:
     return axes, within if 2 * within.sum() > samples else np.ones(samples, np.bool_)
 
 
-def survey(columns: Floats, axes: Records, usable: Bools, inertia: float) -> Work[tuple[Territory, Ints]]:
-    """Cover the `usable` samples with cells. Gives every sample's cell too. `axes` have their metric."""
+def survey(
+    columns: Floats, axes: Records, metrics: Floats, usable: Bools, inertia: float
+) -> Work[tuple[Territory, Ints]]:
+    """Cover the `usable` samples with cells. Gives every sample's cell too. `axes` have their fences."""
     inputs, samples = len(columns) - 1, int(usable.sum())
     most = min(_SURVEYED_CELLS, 1 + samples // _SAMPLES_A_CELL)
-    territory = new_territory(inputs, most)._replace(axes=axes)
+    territory = new_territory(inputs, most)._replace(axes=axes, metrics=metrics)
     for piece, cost in pieces(len(columns), samples / 200):
         values = columns[piece].compress(usable, axis=1)
         axes["low"][piece], axes["high"][piece] = values.min(axis=1), values.max(axis=1)
@@ -76,7 +85,7 @@ def survey(columns: Floats, axes: Records, usable: Bools, inertia: float) -> Wor
     cells, farthest, count = np.zeros(len(usable), np.int64), int(usable.argmax()), 0
     while count < most and nearest[farthest] > _LEAST_RADIUS**2:
         territory.centres[:, count] = centre = columns[:inputs, farthest].copy()
-        farthest = _claim(columns, usable, axes, centre, count, cells, nearest, distances)
+        farthest = _claim(columns, usable, metrics[GROUND], centre, count, cells, nearest, distances)
         count += 1
         yield 3 + samples * (inputs + 4) / 2000
     squared_radius = max(nearest[farthest], _LEAST_RADIUS**2)
@@ -90,7 +99,7 @@ def survey(columns: Floats, axes: Records, usable: Bools, inertia: float) -> Wor
 def _claim(
     columns: Floats,
     usable: Bools,
-    axes: Records,
+    metric: Floats,
     centre: Floats,
     cell: int,
     cells: Ints,
@@ -98,7 +107,7 @@ def _claim(
     distances: Floats,
 ) -> int:
     """Give `cell` the samples that are nearest to it. Gives the usable sample left farthest."""
-    squared_distances(columns, np.int64(0), axes, centre, distances)
+    squared_distances(columns, np.int64(0), metric, centre, distances)
     farthest, largest = 0, -1.0
     for slot in range(len(cells)):
         if distances[slot] < nearest[slot]:
@@ -109,7 +118,7 @@ def _claim(
 
 
 @vector_kernel
-def squared_distances(points: Floats, first: np.int64, axes: Records, x: Floats, distances: Floats) -> None:
+def squared_distances(points: Floats, first: np.int64, metric: Floats, x: Floats, distances: Floats) -> None:
     """From `x` to the columns of `points` from `first` on, as many as `distances` holds."""
     for i in range(len(distances)):
         distances[i] = 0.0
@@ -118,7 +127,7 @@ def squared_distances(points: Floats, first: np.int64, axes: Records, x: Floats,
         k, m = min(j + 1, len(x) - 1), min(j + 2, len(x) - 1)
         a, b, c = points[j][first:], points[k][first:], points[m][first:]
         at_a, at_b, at_c = x[j], x[k], x[m]
-        per_a, per_b, per_c = axes[j].metric, axes[k].metric * (k > j), axes[m].metric * (m > k)
+        per_a, per_b, per_c = metric[j], metric[k] * (k > j), metric[m] * (m > k)
         for i in range(len(distances)):
             distances[i] += (
                 ((a[i] - at_a) * per_a) ** 2 + ((b[i] - at_b) * per_b) ** 2 + ((c[i] - at_c) * per_c) ** 2
@@ -128,7 +137,7 @@ def squared_distances(points: Floats, first: np.int64, axes: Records, x: Floats,
 @kernel
 def _to_cells(territory: Territory, x: Floats, distances: Floats) -> None:
     squared_distances(
-        territory.centres, np.int64(0), territory.axes, x, distances[: territory.cover[0].cells]
+        territory.centres, np.int64(0), territory.metrics[GROUND], x, distances[: territory.cover[0].cells]
     )
 
 
@@ -150,7 +159,7 @@ def locate(
     if least <= _REACH**2 * cover.squared_radius:
         for first in range(0, kept, _RUN):
             run = to_samples[: min(_RUN, kept - first)]
-            squared_distances(columns, np.int64(first), territory.axes, x, run)
+            squared_distances(columns, np.int64(first), territory.metrics[GROUND], x, run)
             for distance in run:
                 if distance <= cover.squared_gap:
                     return KNOWN, 0

@@ -118,11 +118,18 @@ def test_a_void_is_flagged_even_among_idle_inputs():
     random = np.random.default_rng(6)
     angle = random.uniform(0, 2 * np.pi, 3000)
     x = np.c_[np.cos(angle), np.sin(angle), random.uniform(size=(3000, 3))]
-    model = taught(x, np.cos(3 * angle) + random.normal(0, 0.05, 3000))
+    model = taught(x, np.sin(2 * angle) + random.normal(0, 0.05, 3000))
     void = model.estimate([0, 0, 0.5, 0.5, 0.5])
     assert void.quality == "extrapolating"
     assert abs(void.value) < 1.8
     assert model.estimate([1, 0, 0.5, 0.5, 0.5]).quality == "good"
+
+
+def test_a_void_is_flagged_along_an_input_that_seems_idle():
+    angle = np.random.default_rng(6).uniform(0, 2 * np.pi, 1000)
+    assert (
+        taught(np.c_[np.cos(angle), np.sin(angle)], np.cos(angle)).estimate([0, 0]).quality == "extrapolating"
+    )
 
 
 def test_a_void_in_six_dimensions_is_flagged():

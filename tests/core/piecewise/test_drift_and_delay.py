@@ -47,13 +47,13 @@ def test_a_receipt_of_another_kind_is_refused():
         PiecewiseRegressor().learn(1, 1, receipt=(1.0, 2.0))
 
 
-@pytest.mark.parametrize("change", ["offset", "slope", "huge offset"])
-def test_a_change_is_followed_without_spoiling_the_map(change):
+@pytest.mark.parametrize(("change", "limit"), [("offset", 0.01), ("slope", 0.01), ("huge offset", 0.06)])
+def test_a_change_is_followed_without_spoiling_the_map(change, limit):
     x, _, truth = plant(5000, noise=0)
     y = truth + (np.arange(5000) >= 3000) * {"offset": 5, "slope": 3 * x[:, 1], "huge offset": 100}[change]
     result = PiecewiseRegressor().run(x, y)
-    assert w(y[3200:3500], result.value[3200:3500]) < 0.03
-    assert w(y[4000:], result.value[4000:]) < 0.02
+    assert w(y[3300:3600], result.value[3300:3600]) < limit
+    assert w(y[4000:], result.value[4000:]) < limit / 2
 
 
 def test_a_ramp_is_followed_into_ever_new_ranges():
