@@ -114,7 +114,7 @@ class Adaptive:
             progress["levels"] -= absorbed
             self.model.planes[QUICK, 0] -= absorbed
 
-        due = learned + (1 if unfinished else 1 + kept // 16)
+        due = learned + (1 if unfinished else 1 + kept // 8)
         progress["next_chore"] = min(due, len(store.samples)) if kept < self._window else due
 
     def _backdate_drift(self, learned: int) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.arrays import Floats, Records
 from streamest.compiled import kernel
 from streamest.conformal import quantile
 from streamest.piecewise.blend import (
@@ -26,6 +26,7 @@ from streamest.piecewise.model import (
     FIRST_CORRECTION,
     LEVEL_RATES,
     MINIMA,
+    MOVE,
     POINT,
     SCORES,
     TO_CELLS,
@@ -38,6 +39,7 @@ from streamest.piecewise.sums import dot
 from streamest.piecewise.territory import LIKENESS, locate, squared_distances
 from streamest.piecewise.tree import ROOT, evaluate, leaf_of
 
+_FARTHEST = 1e6  # in standard deviations, so that squares stay finite
 _OVERSHOOT = 0.25  # how far a value may pass the target's range, as a share of that range
 # While the neighbours earn no weight, they are tried once in so many calls: a prime, unlike a lab's period.
 _TRIAL_EVERY = 23
@@ -57,47 +59,70 @@ def answer(model: Model, x: Floats, receipt: Floats, detailed: bool) -> Finding:
     """Fill in the `receipt`. Leaves the scores of `x` and its distances to the cells in the scratch."""
     progress, tree, scratch = model.progress[0], model.tree, model.scratch
     z, corrections, weights = scratch.vectors[SCORES], receipt[FIRST_CORRECTION:], progress.blend.weights
-    z[0] = 1.0
+    z[0], squared_move = 1.0, 0.0
     for j in range(len(x)):
-        z[1 + j] = min(max((x[j] - tree.frames[ROOT, j].centre) * tree.frames[ROOT, j].per_unit, -1e6), 1e6)
+        frame, metric = tree.frames[ROOT, j], model.territory.metrics[LIKENESS, j]
+        z[1 + j] = min(max((x[j] - frame.centre) * frame.per_unit, -_FARTHEST), _FARTHEST)
+        squared_move += min(abs(x[j] - model.store.columns[j, progress.hand]) * metric, _FARTHEST) ** 2
+    receipt[MOVE] = math.sqrt(squared_move)
     mapped, local_error, unsplit = evaluate(tree, x, scratch.visits, scratch.vectors[CLIPPED])
     settled = dot(model.planes[SETTLED], z, len(z))
-    base = _sane(model, mapped + settled)
+    base = receipt[BASE] = _sane(model, mapped + settled)
 
+    freshness = _freshness(progress, receipt[MOVE])
     for plane in (SLOW, QUICK):
         corrections[plane] = _sane(model, base + dot(model.planes[plane], z, len(z))) - base
     corrections[DIRECT] = _sane(model, dot(model.planes[DIRECT], z, len(z))) - base
     for level in range(len(LEVEL_RATES)):
         corrections[LEVELS + level] = progress.levels[level]
+    corrections[LAST_TARGET] = freshness * (progress.last_target - base)
+    corrections[TREND] = freshness * progress.trend
     corrections[ROOT_ONLY] = _sane(model, unsplit + settled) - base
-    corrections[TREND] = progress.trend
-    corrections[LAST_TARGET] = progress.last_target - base
     corrections[SHARP_DETAIL] = corrections[BROAD_DETAIL] = corrections[NEAR_TARGETS] = 0.0
     on_trial = progress.learned < _ALWAYS_TRIED or progress.calls % _TRIAL_EVERY == 0
     earns_weight = weights[SHARP_DETAIL] + weights[BROAD_DETAIL] + weights[NEAR_TARGETS] > 0
     if detailed and (on_trial or earns_weight):
         _add_detail(model, x, base - settled, corrections)
+    value = _sane(model, base + dot(weights, corrections, CORRECTIONS))
+    receipt[VALUE] = value if tree.nodes[ROOT].samples else math.nan
 
-    kept, to_cells, to_samples = (
-        min(progress.learned, progress.window),
-        scratch.distances[TO_CELLS],
-        scratch.distances[TO_SAMPLES],
+    ground, culprit, leverage = _ground(model, x, z)
+    level = error_level(model)
+    # On a slow plant, the tree too has always just seen the neighbourhood, which flatters its unaided error.
+    unaided = max(level, progress.unaided_error * (2 - min(1.0, 2 / progress.inertia)))
+    unevenness = 0.25 + 0.75 * local_error / progress.leaf_error if progress.leaf_error else 1.0
+    receipt[SCALE] = (
+        unevenness * math.sqrt(1 + min(leverage, 25.0)) * (unaided + freshness * (level - unaided))
     )
-    ground, culprit = locate(model.territory, model.store.columns, kept, x, to_cells, to_samples)
+    receipt[QUANTILE] = quantile(model.calibration)
+    return Finding(ground, culprit, leaf_of(tree.nodes, x), leverage, settled)
+
+
+@kernel
+def _freshness(progress: Records, move: float) -> float:
+    """1 while the last measurement is about as recent and as near as usual, then falling smoothly to 0.
+
+    The weights and the calibration were earned under the usual conditions, and promise nothing beyond them.
+    """
+    gap = max(progress["usual_gap"], 1.0)
+    overdue = max(0.0, progress["unmeasured"] - 2 * gap) / (gap + 4)
+    too_far = max(0.0, move / (progress["usual_move"] + 1e-3) - 3) / 2
+    return float(1 / (1 + overdue**2 + too_far**2))
+
+
+@kernel
+def _ground(model: Model, x: Floats, z: Floats) -> tuple[int, int, float]:
+    """The ground, the input in a new range, and the leverage zᵀ(Σ zzᵀ)⁻¹z."""
+    progress, distances = model.progress[0], model.scratch.distances
+    kept, columns = min(progress.learned, progress.window), model.store.columns
+    ground, culprit = locate(model.territory, columns, kept, x, distances[TO_CELLS], distances[TO_SAMPLES])
     leverage = 0.0
     for j in range(len(z)):
         leverage += z[j] * dot(model.precision[j], z, len(z))
     # Inputs that always moved together have come apart, by too little to leave the cells.
-    if ground == KNOWN and leverage > max(0.25, (3 * len(x) + 30) / tree.nodes[ROOT].samples):
+    if ground == KNOWN and leverage > max(0.25, (3 * len(x) + 30) / model.tree.nodes[ROOT].samples):
         ground = VOID
-
-    overall = progress.leaf_error
-    unevenness = 0.25 + 0.75 * local_error / overall if overall else 1.0
-    value = _sane(model, base + dot(weights, corrections, CORRECTIONS))
-    receipt[VALUE] = value if tree.nodes[ROOT].samples else math.nan
-    receipt[SCALE] = unevenness * math.sqrt(1 + min(max(leverage, 0.0), 25.0)) * error_level(model)
-    receipt[QUANTILE], receipt[BASE] = quantile(model.calibration), base
-    return Finding(ground, culprit, leaf_of(tree.nodes, x), leverage, settled)
+    return ground, culprit, max(leverage, 0.0)
 
 
 @kernel

@@ -14,7 +14,9 @@ from streamest.compiled import vector_kernel
 
 CORRECTIONS = 13
 # The first three are the planes of `drift`. LEVELS is the first of four running means of the residual.
-LEVELS, ROOT_ONLY, LAST_TARGET, TREND, SHARP_DETAIL, BROAD_DETAIL, NEAR_TARGETS = 3, *range(7, CORRECTIONS)
+LEVELS, LAST_TARGET, TREND = 3, 7, 8
+# These last ones depend on where the point is, and not on what was measured lately.
+ROOT_ONLY, SHARP_DETAIL, BROAD_DETAIL, NEAR_TARGETS = range(9, CORRECTIONS)
 
 BLEND = np.dtype(
     [

@@ -6,7 +6,7 @@ from streamest.arrays import Floats
 from streamest.compiled import kernel
 from streamest.conformal import observe
 from streamest.piecewise.answering import Finding, error_level, rank_neighbours
-from streamest.piecewise.blend import reweigh
+from streamest.piecewise.blend import ROOT_ONLY, reweigh
 from streamest.piecewise.drift import follow, make_settled
 from streamest.piecewise.method import KNOWN, QUANTILE, SCALE, VALUE
 from streamest.piecewise.model import (
@@ -14,11 +14,13 @@ from streamest.piecewise.model import (
     FIRST_CORRECTION,
     GAIN,
     LEVEL_RATES,
+    MOVE,
     SCORES,
     TO_CELLS,
     Model,
 )
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE, evict
+from streamest.piecewise.sums import dot
 from streamest.piecewise.territory import is_stray, settle
 from streamest.piecewise.tree import ROOT, route
 
@@ -27,7 +29,7 @@ _WILD_SPREAD = 0.25  # if it is also this share of the target's standard deviati
 _RECENT, _LONG = 16, 300  # the memories of the two error levels, in measurements
 _BEYOND_DOUBT = 10.0
 _FEWEST_TO_SETTLE = 50
-_STALE_SHARE = 1 / 10  # a node is solved again when its samples have grown by this share
+_STALE_SHARE = 1 / 8  # a node is solved again when its samples have grown by this share
 _FEWEST_WAITING = 8
 
 
@@ -43,6 +45,8 @@ def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, publ
         if standing == USABLE:
             target -= _follow_drift(model, y, y - now[BASE])
             _await(model, x, finding.leverage)
+    progress.usual_gap += (progress.unmeasured - progress.usual_gap) / min(progress.learned + 1, _RECENT)
+    progress.unmeasured = 0
     if standing != SUSPECT:
         progress.trend = progress.trend / 2 + y - progress.last_target if progress.learned else 0.0
         progress.last_target = y
@@ -79,6 +83,10 @@ def _score(model: Model, y: float, published: Floats, trusted: bool) -> None:
     progress.typical_error += (size - progress.typical_error) / min(progress.scored, _RECENT)
     progress.usual_error += (size - progress.usual_error) / min(progress.scored, _LONG)
     if trusted:
+        spatial, weights = published[FIRST_CORRECTION + ROOT_ONLY :], progress.blend.weights[ROOT_ONLY:]
+        unaided = abs(y - published[BASE] - dot(weights, spatial, len(spatial)))
+        progress.unaided_error += (unaided - progress.unaided_error) / min(progress.scored, _LONG)
+        progress.usual_move += (published[MOVE] - progress.usual_move) / min(progress.scored, 2 * _RECENT)
         reweigh(progress.blend, published[FIRST_CORRECTION:], y - published[BASE], error, error_level(model))
 
 

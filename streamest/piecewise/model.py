@@ -14,8 +14,9 @@ from streamest.piecewise.store import Store, new_store
 from streamest.piecewise.territory import Territory, new_territory
 from streamest.piecewise.tree import VISIT, Tree
 
-# A receipt goes on with the value before any correction, and then each correction.
-BASE, FIRST_CORRECTION = 3, 4
+# A receipt goes on with the value before any correction, the distance from the inputs last measured, and then
+# each correction.
+BASE, MOVE, FIRST_CORRECTION = 3, 4, 5
 RECEIPT_LENGTH = FIRST_CORRECTION + CORRECTIONS
 
 LEVEL_RATES = (1.0, 1 / 4, 1 / 16, 1 / 100)
@@ -31,6 +32,13 @@ PROGRESS = np.dtype(
         ("scored", np.int64),
         ("typical_error", np.float64),  # the recent mean size of the published errors
         ("usual_error", np.float64),  # the same over a long time
+        (
+            "unaided_error",
+            np.float64,
+        ),  # and the same without the corrections that rest on recent measurements
+        ("unmeasured", np.int64),  # steps since the last measurement
+        ("usual_gap", np.float64),  # the mean of that, when a measurement comes
+        ("usual_move", np.float64),  # the mean MOVE of the estimates that were scored
         ("surprise", np.float64),  # the last measurement's error, if it was a suspect
         ("spread", np.float64),  # the target's standard deviation
         ("leaf_error", np.float64),  # the mean over the samples
@@ -89,7 +97,16 @@ def new_model(tree: Tree, window: int, coverage: float) -> Model:
 
 def start_corrections(model: Model, mean: float) -> None:
     """Forget all that was learned from errors, for a target with this `mean`."""
-    for name in ("scored", "typical_error", "usual_error", "trend", "levels", "drift_evidence", "blend"):
+    for name in (
+        "scored",
+        "typical_error",
+        "usual_error",
+        "unaided_error",
+        "trend",
+        "levels",
+        "drift_evidence",
+        "blend",
+    ):
         model.progress[name] = 0
     model.planes[:] = 0
     model.planes[DIRECT, 0] = mean

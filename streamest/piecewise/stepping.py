@@ -27,9 +27,10 @@ def advance(
             finding.ground,
         )
         published = receipts[match(model.ledger, x, y, verb, receipts)]
+        progress.calls += verb in (STEP, LEARN)
+        progress.unmeasured += verb == STEP
         if not math.isnan(y):
             learn(model, x, y, now, finding, published)
-        progress.calls += verb in (STEP, LEARN)
         row += 1
         due = progress.learned >= progress.next_chore or is_full(model.ledger)
         if due or row == len(targets):

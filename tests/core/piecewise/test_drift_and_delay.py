@@ -93,3 +93,17 @@ def test_a_small_region_of_wild_values_is_believed_in_the_end():
     model = PiecewiseRegressor()
     model.run(x, y)
     assert model.estimate([0.5, 0.5]).value == pytest.approx(20.5, abs=3)
+
+
+@pytest.mark.parametrize("asked", ["in a stream", "one by one"])
+def test_when_measurements_stop_the_last_one_is_not_repeated_with_narrow_bounds(asked):
+    x, _, truth = drifting(4000, drift="wander", inertia=50)
+    y = np.convolve(truth, np.full(20, 1 / 20))[
+        :4000
+    ]  # smooth, so that the last measurement is the best guess
+    model = PiecewiseRegressor()
+    model.run(x[:3000], y[:3000])
+    answers = [(model.step if asked == "in a stream" else model.estimate)(row) for row in x[3000:]]
+    value, lower, upper = np.array([(answer.value, answer.lower, answer.upper) for answer in answers]).T
+    assert w(y[3000:], value) < 0.8 * w(y[3000:], np.full(1000, y[2999]))
+    assert np.mean((lower <= y[3000:]) & (y[3000:] <= upper)) > 0.75
