@@ -16,7 +16,7 @@ _HEIGHTS = np.array([0.25, 0.12, 0.08, 0.045, 0.02])  # metres
 class Rover:
     """The route is a figure of eight, 12 m across, with a bridge at the crossing. `seed` shapes the ground.
 
-    The signals are the position `x` and `y`, the tool's `clearance` and the `ground` height that follows from
+    The signals are `east` and `north`, the tool's `clearance` and the `ground` height that follows from
     it, in metres, and the `speed`, which varies by a tenth. `noise` is the deviation of the clearance sensor,
     and that of the position is twice as much.
 
@@ -57,8 +57,8 @@ class Rover:
         ground = self._ground()
         east, north, down, odometer = self._random.normal(0, self._noise, 4).tolist()
         return {
-            "x": Reading(place.real + 2 * east, place.real),
-            "y": Reading(place.imag + 2 * north, place.imag),
+            "east": Reading(place.real + 2 * east, place.real),
+            "north": Reading(place.imag + 2 * north, place.imag),
             "speed": Reading(speed + 5 * odometer, speed),
             "clearance": Reading(self._height - ground + down, self._height - ground),
             "ground": Reading(ground - down, ground),

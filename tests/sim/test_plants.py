@@ -38,9 +38,9 @@ def test_more_steam_strips_more_butane():
 
 def test_the_rover_crosses_its_own_track_at_another_height():
     rover = table("rover", 1300, noise=0)
-    steps = np.hypot(np.diff(rover["x"]), np.diff(rover["y"]))
+    steps = np.hypot(np.diff(rover["east"]), np.diff(rover["north"]))
     assert steps == pytest.approx(0.02 * rover["speed"][1:], rel=0.01)
-    assert np.ptp(rover["truth"][np.hypot(rover["x"], rover["y"]) < 0.05]) > 0.3
+    assert np.ptp(rover["truth"][np.hypot(rover["east"], rover["north"]) < 0.05]) > 0.3
 
 
 def test_the_rovers_tool_follows_a_command_late():

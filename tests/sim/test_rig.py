@@ -149,6 +149,16 @@ def test_an_estimator_that_feeds_itself_without_end_is_refused():
         rig.run("1s")
 
 
+def test_refits_that_estimates_depend_on_are_adopted_and_recorded(tmp_path):
+    rig = new(
+        CONFIG.replace('"tol"', '"fuzzy"').replace("y_error = 0.1", 'model = "a + b*x"\nrefit_every = "20s"')
+    )
+    rig.run("1min")
+    assert rig.run("30s")["line"].rmse < 0.05
+    rig.save(tmp_path / "run.jsonl")
+    assert (tmp_path / "run.jsonl").read_text().count('"summary"') == 5
+
+
 def test_a_switch_freezes_learning():
     rig = new(CONFIG + 'learn_when = "teach"\n[sources.panel]\ntopic = "panel"\nsignals = { teach = "." }')
     rig.send(teach=True)
