@@ -71,11 +71,11 @@ def bouc_wen(
     return Samples(x, truth + np.random.default_rng(seed).normal(0, noise, samples), truth)
 
 
-def sticking_valve(samples: int, *, noise: float = 0.1, seed: int = 0, gain: float = 0.25) -> Samples:
+def sticking_valve(samples: int, *, noise: float = 0.1, seed: int = 0, period: float = 40) -> Samples:
     """Flow against controller output, in per cent, in a PI loop that a sticking valve keeps cycling.
 
     The stem holds until the command is about 3% from it, by a different amount each time, and then slips. The
-    flow lags the stem, and is measured with Gaussian `noise`. A cycle takes about 9 / `gain` samples.
+    flow lags the stem, and is measured with Gaussian `noise`. A cycle takes about `period` samples.
     """
     random = np.random.default_rng(seed)
     x, y, truth = np.empty((3, samples))
@@ -83,13 +83,13 @@ def sticking_valve(samples: int, *, noise: float = 0.1, seed: int = 0, gain: flo
     command = integral
     for sample in range(samples):
         pull = command - stem
-        if abs(pull) > breakaway or pull * sliding > 1.5:
+        if abs(pull) > breakaway or pull * sliding > 0.5:
             sliding = math.copysign(1, pull)
-            stem = command - 1.5 * sliding
+            stem = command - 0.5 * sliding
         elif sliding:
             sliding, breakaway = 0.0, random.uniform(2.6, 3.4)
-        flow += 0.5 * (stem - flow)
+        flow += (1 - math.exp(-6 / period)) * (stem - flow)
         x[sample], y[sample], truth[sample] = command, flow + noise * random.normal(), flow
-        integral += gain * (50 - y[sample])
+        integral += 9 / period * (50 - y[sample])
         command = integral + 0.2 * (50 - y[sample])
     return Samples(x, y, truth)

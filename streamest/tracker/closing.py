@@ -3,7 +3,18 @@
 import math
 
 from streamest.compiled import kernel
-from streamest.tracker.route import NOWHERE, PER_AXIS, SMOOTH, Route, cell, earlier_pass, piece_start, slot
+from streamest.tracker.route import (
+    DISTANCE,
+    NOWHERE,
+    PER_AXIS,
+    SMOOTH,
+    Route,
+    cell,
+    earlier_pass,
+    piece_start,
+    slot,
+    x_distance,
+)
 
 _NEAR = 0.04  # spans: laps this close are the same road
 _PASSES = 4
@@ -51,7 +62,7 @@ def close_route(route: Route) -> None:
     chord = min(max(int(0.03 / max(shape.spacing, 1e-3)), 1), 12)
     behind = max(piece_start(route, newest), newest - chord)
     near = max(_NEAR, 3 * route.shape[0].y_noise * route.scales[inputs].per_span)
-    reach = min(max(near, 2 * shape.longest), 0.4)
+    reach = min(max(near, max(3 * shape.longest, 8 * shape.spacing * shape.unevenness)), 0.45)
     for axis in range(inputs + 1):
         scale, centre = route.scales[axis], cell(route, newest, SMOOTH + PER_AXIS * axis)
         scale.seek_low, scale.seek_high = centre - reach * scale.span, centre + reach * scale.span
@@ -86,13 +97,17 @@ def _rejoin(route: Route, first: int, last: int, behind: int, chord: int, near: 
     if nearest == NOWHERE:
         return False
     start = piece_start(route, nearest)
-    if _cosine(route, behind, shape.newest, max(start, nearest + 1 - chord), nearest + 1) < 0.5:
+    travelled = cell(route, shape.newest, DISTANCE) - cell(route, nearest, DISTANCE)
+    if travelled < 0.25 * shape.extent + 2 * x_distance(route, nearest, shape.newest):
         return False
-    if nearest == start and share < 0:
-        if least > reach**2 or (
-            least > near**2 and _cosine(route, behind, shape.newest, shape.newest, start) < 0.7
-        ):
-            return False
+    tail = max(start, nearest + 1 - chord)
+    if _cosine(route, behind, shape.newest, tail, min(tail + chord, shape.newest)) < 0.3:
+        return False
+    if (
+        tail == start
+        and least <= reach**2
+        and _cosine(route, behind, shape.newest, shape.newest, start) > 0.5
+    ):
         shape.closure = start
         return True
     if least > near**2 or (reach == 0 and not 0 <= share <= 1):
@@ -120,4 +135,4 @@ def _learn_wander(route: Route, nearest: int, share: float) -> None:
         across = max(1 - (tangent * scale.per_span) ** 2 / length, 0.0)
         gap = abs(here[column] - start[column] - share * tangent)
         scale.wander_weight = min(scale.wander_weight + across**2, 500.0)
-        scale.wander += across * (gap - across * scale.wander) / (scale.wander_weight + 1)
+        scale.wander += across * (gap - across * scale.wander) / (scale.wander_weight + 10)

@@ -32,8 +32,8 @@ from streamest.tracker.route import (
     x_distance,
 )
 
-_WIDTHS = 4  # the half-widths tried are 1 (no smoothing), 3, 6 and 12 nodes
-_WIDEST = 12
+_WIDTHS = (2, 4, 8, 16)  # the half-widths tried, in nodes
+_WIDEST = 16
 _NODES_A_MOVE = 6  # where noise hides the motion, each clear move is shared among so many nodes
 
 _PROGRESS = np.dtype(
@@ -41,8 +41,9 @@ _PROGRESS = np.dtype(
         ("merged", np.int64),  # samples in the newest node
         ("usual_dwell", np.float64),
         ("width", np.int64),
+        ("noise", np.float64),
         ("trials", np.int64),
-        ("errors", np.float64, _WIDTHS),  # of leave-one-out, for each width
+        ("errors", np.float64, len(_WIDTHS)),  # of leave-one-out, for each width
     ]
 )
 
@@ -82,11 +83,12 @@ def add_sample(route: Route, mapper: Mapper, x: Floats, y: float) -> None:
             return
 
     progress.merged = 1
-    shape.unevenness = unevenness(mapper.motion) / max(1.0, progress.usual_dwell)
+    shape.unevenness = unevenness(gait) / max(1.0, progress.usual_dwell)
     _append(route, point)
     _fit_box(route)
     _update_scales(route)
-    _smooth_recent(route, progress)
+    _smooth_recent(route, progress, mapper.motion.axes)
+    shape.y_noise = min(progress.noise, 1.5 * mapper.motion.axes[len(x)].noise)
     close_route(route)
 
 
@@ -103,8 +105,8 @@ def _append(route: Route, point: Floats) -> None:
             leap = max(leap, change)
         length, distance = math.sqrt(length), previous[DISTANCE]
         # The first few segments say little about how long one can be.
-        allowed = max(4 * shape.longest, 0.05) if number > 12 else 50.0
-        if length <= allowed and leap < (3.0 if number > 12 else 50.0):
+        allowed = max(5 * shape.longest, 0.1) * (1 + 3 * shape.unevenness) if number > 12 else 50.0
+        if (length <= allowed and leap < (3.0 if number > 12 else 50.0)) or _carries_on(route, point):
             piece = previous[PIECE]
             shape.spacing += max(1 / number, 0.005) * (min(length, 1.0) - shape.spacing)
         shape.longest = max(0.97 * shape.longest, min(min(length, allowed), 0.5))
@@ -114,6 +116,21 @@ def _append(route: Route, point: Floats) -> None:
     row[PIECE], row[DISTANCE] = piece, distance
     for axis in range(inputs + 1):
         row[RAW + PER_AXIS * axis] = row[SMOOTH + PER_AXIS * axis] = point[axis]
+
+
+@kernel
+def _carries_on(route: Route, point: Floats) -> bool:
+    """Whether this leap and the one before go the same way at about the same pace, which jumps do not."""
+    newest = route.shape[0].newest
+    if newest <= route.shape[0].oldest or cell(route, newest, PIECE) < newest:
+        return False
+    size, earlier_size, agreement = 0.0, 0.0, 0.0
+    for axis in range(len(point)):
+        last, per_span = cell(route, newest, RAW + PER_AXIS * axis), route.scales[axis].per_span
+        leap, earlier = point[axis] - last, last - cell(route, newest - 1, RAW + PER_AXIS * axis)
+        size, earlier_size = size + (leap * per_span) ** 2, earlier_size + (earlier * per_span) ** 2
+        agreement += leap * earlier * per_span**2
+    return agreement > 0 and size < 25 * earlier_size
 
 
 @kernel
@@ -162,49 +179,55 @@ def _update_scales(route: Route) -> None:
     shape.spacing /= growth
     shape.longest /= growth
 
+    shape.y_resolution = 1e-4 * route.scales[inputs].span + 1e-12 * abs(route.scales[inputs].high) + 1e-140
     scale, memory = route.scales[inputs], 1 / (shape.newest - shape.oldest + 1)
     y = min(max(cell(route, shape.newest, RAW + PER_AXIS * inputs), scale.low), scale.high)
     shape.y_mean = min(max(shape.y_mean + memory * (y - shape.y_mean), scale.low), scale.high)
-    shape.y_deviation += memory * (abs(y - shape.y_mean) - shape.y_deviation)
+    shape.y_deviation = math.sqrt((1 - memory) * shape.y_deviation**2 + memory * (y - shape.y_mean) ** 2)
 
 
 @kernel
-def _quadratic(route: Route, number: int, width: int, column: int) -> tuple[float, float, float]:
-    """A Savitzky–Golay fit round a node: its change to the node, that change without the node, its slope."""
-    centre, total, slope = cell(route, number, column), 0.0, 0.0
-    peak = 3 * width * (width + 1) - 1.0
-    norm = (2 * width - 1) * (2 * width + 1) * (2 * width + 3) / 3
+def _leverage(width: int) -> float:
+    """The weight of the middle node in its own fit."""
+    return (9 * width * (width + 1) - 3) / ((2 * width - 1) * (2 * width + 1) * (2 * width + 3))
+
+
+@kernel
+def _quadratic(route: Route, number: int, width: int, column: int) -> float:
+    """The change to a node that a Savitzky–Golay fit makes."""
+    centre, total, peak = cell(route, number, column), 0.0, 3 * width * (width + 1) - 1
     for offset in range(1, width + 1):
         after, before = cell(route, number + offset, column), cell(route, number - offset, column)
         total += (peak - 5 * offset * offset) * ((after - centre) + (before - centre))
-        slope += offset * (after - before)
-        if width == 1:
-            return 0.0, ((after - centre) + (before - centre)) / 2, slope
-    return total / norm, total / (norm - peak), slope
+    return total * _leverage(width) / peak
 
 
 @kernel
 def _try_widths(route: Route, progress: Records, number: int) -> None:
     """Score each width by how far a node lies from the curve that its neighbours give."""
     progress.trials += 1
-    memory, best, inputs = max(1 / progress.trials, 0.002), 0, len(route.scales) - 1
-    for choice in range(_WIDTHS):
-        width = max(1, 3 * (1 << choice) // 2)
-        size, along, tangent = 0.0, 0.0, 1e-300
+    memory, inputs, noise = max(1 / progress.trials, 0.002), len(route.scales) - 1, math.inf
+    chord = min(1 + int(0.03 / (route.shape[0].spacing + 1e-9)), _WIDEST)
+    for choice in range(len(_WIDTHS)):
+        size, along, length = 0.0, 0.0, 1e-300
         for axis in range(inputs + 1):
-            _, miss, slope = _quadratic(route, number, width, RAW + PER_AXIS * axis)
-            miss, slope = miss * route.scales[axis].per_span, slope * route.scales[axis].per_span
-            size, along, tangent = size + miss * miss, along + miss * slope, tangent + slope * slope
-        error = math.sqrt(max(size - along * along / tangent, 0.0)) * route.scales[inputs].span
+            column, per_span = RAW + PER_AXIS * axis, route.scales[axis].per_span
+            miss = _quadratic(route, number, _WIDTHS[choice], column) * per_span
+            tangent = (cell(route, number + chord, column) - cell(route, number - chord, column)) * per_span
+            size, along, length = size + miss * miss, along + miss * tangent, length + tangent * tangent
+        error = math.sqrt(max(size - along * along / length, 0.0)) * route.scales[inputs].span
         progress.errors[choice] += memory * (error - progress.errors[choice])
-        if progress.errors[choice] < 0.999 * progress.errors[best] - 1e-6 * route.scales[inputs].span:
-            best = choice
-    progress.width = max(1, 3 * (1 << best) // 2)
-    route.shape[0].y_noise = progress.errors[best]
+        noise = min(noise, progress.errors[choice] / math.sqrt(1 - _leverage(_WIDTHS[choice])))
+
+    progress.noise, progress.width, least = noise, 0, noise**2 - (1e-6 * route.scales[inputs].span) ** 2
+    for choice in range(len(_WIDTHS)):
+        risk = progress.errors[choice] ** 2 + (2 * _leverage(_WIDTHS[choice]) - 1) * noise**2
+        if risk < least and _WIDTHS[choice] * route.shape[0].spacing < 0.3:
+            progress.width, least = _WIDTHS[choice], risk
 
 
 @kernel
-def _smooth_recent(route: Route, progress: Records) -> None:
+def _smooth_recent(route: Route, progress: Records, axes: Records) -> None:
     """Smooth the nodes whose neighbourhood has just grown. A young route is redone as its width settles."""
     shape = route.shape[0]
     newest, start = shape.newest, piece_start(route, shape.newest)
@@ -219,7 +242,11 @@ def _smooth_recent(route: Route, progress: Records) -> None:
         if width > 1 or redo:
             for axis in range(len(route.scales)):
                 column = PER_AXIS * axis
-                change = _quadratic(route, number, width, RAW + column)[0] if width > 1 else 0.0
-                row[SMOOTH + column] = row[RAW + column] + change
+                change = _quadratic(route, number, width, RAW + column) if width > 1 else 0.0
+                sweep = abs(
+                    cell(route, number + width, RAW + column) - cell(route, number - width, RAW + column)
+                )
+                limit = 2.5 * (axes[axis].noise + 0.2 * math.sqrt(shape.unevenness) * sweep)
+                row[SMOOTH + column] = row[RAW + column] + min(max(change, -limit), limit)
         if number > start:
             row[DISTANCE] = cell(route, number - 1, DISTANCE) + x_distance(route, number - 1, number)

@@ -14,10 +14,13 @@ from streamest.arrays import Floats, Records
 from streamest.compiled import kernel
 
 RESOLUTION = 0.001  # of an axis's span: smaller moves do not count
-_NOISES_TO_MOVE = 4.0
+_NOISES_TO_MOVE = 5.5
 
 _AXIS = np.dtype(
-    [(name, np.float64) for name in ("last", "change", "earlier_change", "noise", "anchor", "heading")]
+    [
+        (name, np.float64)
+        for name in ("last", "change", "earlier_change", "noise", "anchor", "heading", "held")
+    ]
 )
 _GAIT = np.dtype(
     [
@@ -26,8 +29,8 @@ _GAIT = np.dtype(
         ("moved", np.float64),  # by this sample, in spans
         ("stride", np.float64),  # the last change in x, in spans
         ("speed", np.float64),  # of the last move, in spans a sample
-        ("energy", np.float64),  # the recent mean of stride²
-        ("roughness", np.float64),  # the recent mean of (stride − the stride before)²
+        ("usual_stride", np.float64),
+        ("roughness", np.float64),  # the recent mean of |stride − the stride before|
         ("turned", np.bool_),  # this sample reversed the heading
     ]
 )
@@ -54,7 +57,10 @@ def sense(motion: Motion, point: Floats, scales: Records, inputs: int) -> None:
         change = value - axis.last
         if change * axis.change < 0 and axis.change * axis.earlier_change < 0:
             zigzag = min(abs(change), min(abs(axis.change), abs(axis.earlier_change)))
-            axis.noise += 0.12 * (1.3 * zigzag - axis.noise)
+            axis.noise += (0.15 if 0.3 * zigzag > axis.noise else 0.04) * (1.3 * zigzag - axis.noise)
+        elif change != 0 and axis.held:  # a step of a coarse sensor
+            axis.noise += 0.05 * max(0.4 * min(abs(change), abs(axis.change)) - axis.noise, 0.0)
+        axis.held = change == 0
         if change != 0:
             axis.last, axis.change, axis.earlier_change = value, change, axis.change
         away = value - axis.anchor
@@ -68,8 +74,8 @@ def sense(motion: Motion, point: Floats, scales: Records, inputs: int) -> None:
     gait.dwell += 1
     stride = min(math.sqrt(stride), 1.0)
     memory = max(1 / gait.samples, 0.03)
-    gait.energy += memory * (stride**2 - gait.energy)
-    gait.roughness += memory * ((stride - gait.stride) ** 2 - gait.roughness)
+    gait.usual_stride += memory * (stride - gait.usual_stride)
+    gait.roughness += memory * (abs(stride - gait.stride) - gait.roughness)
     gait.stride, gait.turned = stride, left and agreement < 0
     gait.moved = math.sqrt(moved) if left else 0.0
     if left:
@@ -82,7 +88,15 @@ def sense(motion: Motion, point: Floats, scales: Records, inputs: int) -> None:
 
 
 @kernel
-def unevenness(motion: Motion) -> float:
-    """The variance of a stride over its square: near 0 at a steady pace, 1 for samples at random times."""
+def stop(motion: Motion) -> None:
+    """Forget the heading and the pace, as after being carried somewhere else."""
     gait = motion.gait[0]
-    return float(gait.roughness / (2 * gait.energy - gait.roughness + 1e-300))
+    gait.speed = gait.usual_stride = gait.roughness = gait.stride = 0.0
+    for axis in motion.axes:
+        axis.heading = 0.0
+
+
+@kernel
+def unevenness(gait: Records) -> float:
+    """The variance of a stride over its square: near 0 at a steady pace, 1 for samples at random times."""
+    return float(min(gait.roughness / (gait.usual_stride + 1e-300), 1.2) ** 2)

@@ -1,6 +1,6 @@
 """A small robust linear regression that forgets, for the corrections that the tracker learns online.
 
-It keeps the weighted normal equations and solves them now and then by Cholesky. The ridge is a share of each
+It keeps the weighted normal equations, and solves them by Cholesky when asked. The ridge is a share of each
 diagonal entry, so the features need no common scale, and one that is always 0 is ignored.
 """
 
@@ -11,14 +11,17 @@ import numpy as np
 from streamest.arrays import Floats, Records
 from streamest.compiled import kernel
 
-FEATURES = 11
+MOST_FEATURES = 10
 _MEMORY = 1000.0  # in units of the samples' weight
+_SQUARE = (MOST_FEATURES + 1, MOST_FEATURES)  # a lower triangle, and under it a row for the target
 
 REGRESSION = np.dtype(
     [
-        ("gram", np.float64, (FEATURES + 1, FEATURES + 1)),  # lower triangle; the target is the last feature
-        ("coefficients", np.float64, FEATURES),
+        ("gram", np.float64, _SQUARE),
+        ("factor", np.float64, _SQUARE),
+        ("coefficients", np.float64, MOST_FEATURES),
         ("samples", np.int64),
+        ("solutions", np.int64),
         ("mass", np.float64),
         ("error", np.float64),  # the recent mean size of its errors, each made before learning
         ("plain_error", np.float64),  # the same, for answering 0
@@ -35,30 +38,30 @@ def predict(regression: Records, features: Floats) -> float:
 
 
 @kernel
-def fit(regression: Records, features: Floats, target: float, weight: float, factor: Floats) -> None:
-    """Learn from one sample. `factor` is scratch, of the shape of the Gram matrix."""
+def fit(regression: Records, features: Floats, target: float, weight: float) -> None:
+    """Take in one sample. The coefficients stay as they are until `solve`."""
     count, gram, error = len(features), regression.gram, abs(target - predict(regression, features))
     regression.samples += 1
     regression.mass = min(regression.mass + weight, _MEMORY)
-    usual = regression.error if regression.samples > 8 and regression.error > 0 else math.inf
-    memory, share = weight / min(regression.mass, _MEMORY / 3), weight / regression.mass
+    usual = min(regression.error, regression.plain_error)
+    usual = usual if regression.samples > 8 and usual > 0 else math.inf
+    memory, share = weight / min(regression.mass / 3 + weight, 150.0), weight / regression.mass
     regression.error += memory * (min(error, 100 * usual) - regression.error)
-    regression.plain_error += memory * (
-        min(abs(target), 100 * max(usual, regression.plain_error)) - regression.plain_error
-    )
+    cap = 100 * max(usual, regression.plain_error)
+    regression.plain_error += memory * (min(abs(target), cap) - regression.plain_error)
     # Huber's weights, which fall faster still for a wild sample, since its features may be wild too.
     trust = min(1.0, 2 * usual / error) * min(1.0, 30 * usual / error) if error > 0 else 1.0
     for row in range(count + 1):
         scaled = share * trust * (features[row] if row < count else target)
         for column in range(min(row + 1, count)):
             gram[row, column] += scaled * features[column] - share * gram[row, column]
-    if regression.samples % (16 if regression.samples > 256 else 2) == 0:
-        _solve(regression, count, factor)
 
 
 @kernel
-def _solve(regression: Records, count: int, factor: Floats) -> None:
-    gram, ridge = regression.gram, 1e-4 + (3 / regression.mass) ** 2
+def solve(regression: Records, count: int, ridge: float) -> None:
+    """Set the coefficients of the first `count` features."""
+    gram, factor = regression.gram, regression.factor
+    regression.solutions += 1
     for column in range(count):
         for row in range(column, count + 1):
             entry = gram[row, column] * (1 + ridge if row == column else 1.0)
@@ -73,3 +76,17 @@ def _solve(regression: Records, count: int, factor: Floats) -> None:
         for later in range(column + 1, count):
             entry -= factor[later, column] * regression.coefficients[later]
         regression.coefficients[column] = entry / factor[column, column]
+
+
+@kernel
+def gain(moments: Floats) -> float:
+    """The share of a hint that is worth following, from 0 to 1: a half until `learn_gain` says otherwise."""
+    return float(min(max(moments[0] / moments[1], 0.0), 1.0)) if moments[1] > 0 else 0.5
+
+
+@kernel
+def learn_gain(moments: Floats, hint: float, error: float, memory: float) -> None:
+    """Regress the `error` made without a hint on that hint, by its sign, so that no one sample dominates."""
+    if hint != 0:
+        moments[0] += memory * ((error if hint > 0 else -error) - moments[0])
+        moments[1] += memory * (abs(hint) - moments[1])

@@ -46,8 +46,9 @@ _SHAPE = np.dtype(
         ("longest", np.float64),  # a fading maximum of that length
         ("unevenness", np.float64),
         ("y_mean", np.float64),
-        ("y_deviation", np.float64),  # the mean distance of y from its mean
+        ("y_deviation", np.float64),
         ("y_noise", np.float64),
+        ("y_resolution", np.float64),  # a difference in y that is too small to matter
     ]
 )
 
@@ -60,6 +61,7 @@ class Route(NamedTuple):
 
 def new_route(window: int, inputs: int) -> Route:
     shape = np.zeros(1, _SHAPE)
+    shape["y_resolution"] = 1e-140
     shape["newest"] = shape["closure"] = NOWHERE
     return Route(new_buffer(window, 2 + PER_AXIS * (inputs + 1)), np.zeros(inputs + 1, _SCALE), shape)
 
@@ -84,6 +86,8 @@ def piece_start(route: Route, number: int) -> int:
 def onward(route: Route, number: int, steps: int) -> int:
     """The node so many steps on (or back), round a closed route if need be. NOWHERE past an open end."""
     shape, target = route.shape[0], number + steps
+    if number == NOWHERE:
+        return NOWHERE
     if target > shape.newest:
         if shape.closure < shape.oldest or piece_start(route, shape.newest) > number:
             return NOWHERE

@@ -1,14 +1,19 @@
 """Finding new hypotheses: the other passes of the route through the present x.
 
-A pass enters at the cost of a jump, unless there is a cheaper story. It may be another lap of the road that we
-are on, if its recent past matches ours. Or it may be the way back from a turn that we took early.
+A pass enters at the cost of a jump, unless it has a cheaper story:
+
+- it is another lap of the road that we are on, since its past matches ours;
+- it turned where we just turned;
+- it is the way back from a turn that a hypothesis had yet to reach.
 """
 
 import math
+from typing import NamedTuple
 
 from streamest.arrays import Floats, Records
 from streamest.compiled import kernel
-from streamest.tracker.hypotheses import DEAD, JUMP_COST, Belief, follow, leader, start
+from streamest.tracker.following import start
+from streamest.tracker.hypotheses import DEAD, JUMP_COST, LOST_SLACKS, TROUBLED, Belief, backing_cost, leader
 from streamest.tracker.route import (
     DISTANCE,
     NOWHERE,
@@ -21,62 +26,62 @@ from streamest.tracker.route import (
     piece_start,
     place_at,
     read,
-    slot,
     y_column,
 )
 
-LOST_SLACKS = 10.0  # further than this from every pass, x is off the map
 _SWEEP = 48  # passes looked at in one step, at most
 _RECENT_PASSES = 64  # while all is well, older ones are left alone
+_AFTER_A_TURN = 0.15  # spans, for which a turn is still news
+
+
+class Story(NamedTuple):
+    """A past to compare a pass with: the route behind `place`, which we left `lag` ago."""
+
+    place: float
+    lag: float
+    cost: float
+    at_turn: bool
 
 
 @kernel
 def seed(route: Route, belief: Belief, x: Floats, just_measured: bool) -> None:
     """Look at a few more passes: at many after a turn or a misfit, and at none while standing still."""
-    conditions, gait, shape, lead = (
-        belief.conditions[0],
-        belief.motion.gait[0],
-        route.shape[0],
-        leader(belief),
-    )
-    troubled = lead.cost > JUMP_COST - 1
-    if gait.moved == 0 and not (troubled and gait.dwell % 8 == 0 or lead.cost == DEAD and gait.dwell < 3):
+    conditions, gait, shape = belief.conditions[0], belief.motion.gait[0], route.shape[0]
+    lead = leader(belief.guesses)
+    troubled, budget = lead.cost > TROUBLED, 1 + int(min(gait.moved, 1.0) / 0.01)
+    if gait.moved == 0 and not (troubled and (gait.dwell % 8 == 0 or gait.dwell < 3)):
         return
-    budget = min(1 + int(gait.moved / 0.01), _SWEEP)
     if troubled or gait.turned:
         budget = _SWEEP
-    elif gait.moved < 0.01 and gait.samples % 2:
+    elif conditions.since_turn < _AFTER_A_TURN and len(x) == 1:
+        budget *= 4
+    elif budget == 1 and gait.samples % 2:
         return
-    if (
-        (gait.turned and not troubled)
-        or conditions.cursor <= shape.oldest
-        or (conditions.passes > _RECENT_PASSES and not troubled)
+    if conditions.cursor <= shape.oldest or (
+        not troubled and (gait.turned or conditions.passes > _RECENT_PASSES)
     ):
         conditions.cursor, conditions.passes = shape.newest, 0
 
-    reach = 1.0 if len(x) == 1 else min(1 + 1.5 * lead.apart if lead.cost < DEAD else math.inf, LOST_SLACKS)
+    reach = 1.0 if len(x) == 1 else LOST_SLACKS if troubled else min(1 + 1.5 * lead.apart, LOST_SLACKS)
     for axis in range(len(x)):
         scale, radius = route.scales[axis], reach / belief.tolerances[axis].per_slack
         centre = min(max(x[axis], scale.low), scale.high) if len(x) == 1 else x[axis]
         scale.seek_low, scale.seek_high = centre - radius, centre + radius
     route.scales[len(x)].seek_low, route.scales[len(x)].seek_high = -math.inf, math.inf
 
-    # The newest node's past is the true one, if it was measured just now.
-    trail, trail_cost = (float(shape.newest), 0.0) if just_measured else (lead.place, lead.cost)
-    if not just_measured and lead.backed > conditions.slack:
-        trail_cost = DEAD
-    for attempt in range(budget + 1):
+    story = Story(lead.place, 0.0, lead.cost + 0.3 if lead.backed <= conditions.slack else DEAD, False)
+    if just_measured:  # then the newest node's past is the true one
+        story = Story(float(shape.newest), gait.stride * shape.extent, 0.3, False)
+    # A bridge from the route's end to its start is in no box, so it is tried first, as pass −1.
+    bridged = shape.closure >= shape.oldest and shape.closure == piece_start(route, shape.closure)
+    for attempt in range(-1 if bridged and troubled else 0, min(budget, _SWEEP)):
         first, last = shape.newest, shape.newest + 1
-        if attempt:
+        if attempt >= 0:
             first, last = earlier_pass(route, conditions.cursor)
             conditions.cursor, conditions.passes = first, conditions.passes + 1
-        elif (
-            shape.closure < shape.oldest or shape.closure != piece_start(route, shape.closure) or not troubled
-        ):
-            continue
-        place, speed = _best_place(route, belief, x, first, last, reach)
-        if place >= 0:
-            _admit(route, belief, x, place, speed, trail, trail_cost)
+        place, pace = _best_place(route, belief, x, first, last, reach)
+        if place >= 0 and (pace > 0 or troubled):
+            _admit(route, belief, place, pace, story)
         if conditions.cursor <= shape.oldest:
             break
 
@@ -85,97 +90,89 @@ def seed(route: Route, belief: Belief, x: Floats, just_measured: bool) -> None:
 def _best_place(
     route: Route, belief: Belief, x: Floats, first: int, last: int, reach: float
 ) -> tuple[float, float]:
-    """The place in a run that best fits x and its heading, and x's pace there in spans a node, signed by that."""
+    """The place in a run that best fits x, and the route's pace there: negative if against x's heading."""
     best, least, pace = float(NOWHERE), math.inf, 0.0
+    # A single input beyond the learned range is matched with the end of that range.
+    anywhere = len(x) == 1 and last <= route.shape[0].newest
     for number in range(first, last):
-        one, other = (
-            route.nodes.rows[slot(route, number)],
-            route.nodes.rows[slot(route, max(onward(route, number, 1), route.shape[0].oldest))],
-        )
-        size, along, length, stride, agreement = 0.0, 0.0, 1e-300, 1e-300, 0.0
+        following = max(onward(route, number, 1), route.shape[0].oldest)
+        size, along, length, stride, agreement = 0.0, 0.0, 1e-300, 1e-300, 1e-300
         for axis in range(len(x)):
             column, per_slack = SMOOTH + PER_AXIS * axis, belief.tolerances[axis].per_slack
-            miss, tangent = (x[axis] - one[column]) * per_slack, (other[column] - one[column]) * per_slack
-            size, along, length = size + miss * miss, along + miss * tangent, length + tangent * tangent
-            tangent = (other[column] - one[column]) * route.scales[axis].per_span
-            stride += tangent * tangent
-            agreement += tangent * belief.motion.axes[axis].heading
+            origin, per_span = cell(route, number, column), route.scales[axis].per_span
+            miss, tangent = (x[axis] - origin) * per_slack, cell(route, following, column) - origin
+            size, along = size + miss * miss, along + miss * tangent * per_slack
+            length, stride = length + (tangent * per_slack) ** 2, stride + (tangent * per_span) ** 2
+            agreement += tangent * per_span * belief.motion.axes[axis].heading
         share = min(max(along / length, 0.0), 1 - 1e-9)
         apart = size - 2 * share * along + share * share * length
-        score = apart + (1.0 if agreement < 0 else 0.0)
-        if score < least - 1e-9 and (
-            apart <= 2 * reach**2 or (len(x) == 1 and last <= route.shape[0].newest)
-        ):
-            best, least, pace = number + share, score, math.copysign(math.sqrt(stride), agreement + 1e-300)
+        score = apart + (agreement < 0)
+        if score < least - 1e-9 and (anywhere or apart <= 2 * reach**2):
+            best, least, pace = number + share, score, math.copysign(math.sqrt(stride), agreement)
     return best, pace
 
 
 @kernel
-def _admit(
-    route: Route, belief: Belief, x: Floats, place: float, pace: float, trail: float, trail_cost: float
-) -> None:
-    conditions, shape, lead = belief.conditions[0], route.shape[0], leader(belief)
-    distance = read(route, place, DISTANCE)
-    if pace < 0:
-        if lead.cost < JUMP_COST - 1:
+def _admit(route: Route, belief: Belief, place: float, pace: float, story: Story) -> None:
+    """Give a pass the cost of its cheapest story, and the worst hypothesis's seat if that costs more."""
+    conditions, shape, slack = belief.conditions[0], route.shape[0], belief.conditions[0].slack
+    distance, cost = read(route, place, DISTANCE), JUMP_COST + (1.0 if conditions.retraces else 5.0)
+    if pace > 0:
+        own_tail = cell(route, shape.newest, DISTANCE) - distance < 5 * slack or place > shape.newest - 2
+        if conditions.teaching and own_tail and place < shape.newest:
             return
-        cost = JUMP_COST + conditions.backing_cost
-    else:
-        to_newest = cell(route, shape.newest, DISTANCE) - distance
-        if (
-            conditions.teaching
-            and place < shape.newest
-            and (to_newest < 5 * conditions.slack or place > shape.newest - 2)
-        ):
-            return
-        cost = JUMP_COST
-        if trail_cost < JUMP_COST:
-            cost = min(cost, trail_cost + 0.3 + _trails_differ(route, conditions, place, trail))
+        cost = _tell(route, conditions, place, story, JUMP_COST)
+        if conditions.since_turn < _AFTER_A_TURN + 2 * shape.spacing:
+            turn = Story(
+                conditions.turn_place, conditions.since_turn * shape.extent, conditions.turn_cost, True
+            )
+            cost = _tell(route, conditions, place, turn, cost)
 
     worst = belief.guesses[0]
     for guess in belief.guesses:
-        if guess.cost < DEAD:
-            gap = (distance - read(route, guess.place, DISTANCE)) / conditions.slack
-            if (
-                (abs(gap) < 1.5 or abs(place - guess.place) < 1)
-                and (guess.backed < 0.3 * conditions.slack) == (pace > 0)
-                and (guess.rate >= 0) == (pace > 0)
-            ):
-                guess.cost = min(guess.cost, cost)
-                return
-            if pace > 0 and gap > 0 and guess.backed > 0:
-                cost = min(cost, guess.cost + 2 * math.log1p((gap / 4) ** 2))
         if guess.cost > worst.cost:
             worst = guess
+        if guess.cost == DEAD or (abs(place - guess.place) > 64 + 8 * conditions.pace and guess.backed == 0):
+            continue
+        gap = (distance - read(route, guess.place, DISTANCE)) / slack
+        same_way = (guess.backed < 0.3 * slack) == (pace > 0) and (guess.rate >= 0) == (pace > 0)
+        if same_way and (abs(gap) < 1.5 or abs(place - guess.place) < 1):
+            guess.cost = min(guess.cost, cost)
+            return
+        before_backing = max(guess.cost - backing_cost(conditions, guess.backed), 0.0)
+        if pace > 0 and 0 < gap < 200 and guess.backed > 0 and not math.isnan(guess.y):
+            y_gap = (read(route, place, y_column(route)) - guess.y) / conditions.y_slack
+            skipping = (1.0 if conditions.hysteretic else 2.0) * math.log1p((gap / 2) ** 2)
+            cost = min(cost, before_backing + skipping + math.log1p(y_gap**2))
     if cost < worst.cost - 0.5:
         # Near a turn the route's pace says little, and the leader's rate stands in.
-        blur = 0.5 * shape.spacing * (1 + 4 * shape.unevenness) + 1e-12
+        lead, blur = leader(belief.guesses), 0.5 * shape.spacing * (1 + 4 * shape.unevenness) + 1e-12
         known = abs(lead.rate) if lead.cost < JUMP_COST else 1.0
-        rate = math.copysign((belief.motion.gait[0].speed + blur * known) / (abs(pace) + blur), pace)
-        start(worst, route, conditions, place, rate, cost)
-        worst.backed = 0.0 if pace > 0 else 9 * conditions.slack
-        follow(worst, route, x, belief.tolerances, conditions, pace == pace)
+        rate = (belief.motion.gait[0].speed + blur * known + 1e-15) / (abs(pace) + blur)
+        start(worst, conditions, place, math.copysign(rate, pace), cost)
 
 
 @kernel
-def _trails_differ(route: Route, conditions: Records, place: float, trail: float) -> float:
-    """The cost of taking two places for one: their squared gaps in y, now and at two distances back."""
-    column, total = y_column(route), 0.0
-    # The trail may be a sample behind, which the gap at equal distances before the same x would hide.
-    one, other = read(route, place, DISTANCE), read(route, trail, DISTANCE)
-    lag = 0.0
-    if trail == route.shape[0].newest:
-        for axis in range(SMOOTH, column, PER_AXIS):
-            lag += (read(route, place, axis) - read(route, trail, axis)) ** 2
-    one -= math.sqrt(lag)
-    for back in (0.0, 0.1, 0.3):
-        first = place_at(route, int(place), one - back * route.shape[0].extent)
-        second = place_at(route, int(trail), other - back * route.shape[0].extent) if back else trail
-        if math.isnan(first) or math.isnan(second):
-            if back:
-                break
-            first = place
-        total += ((read(route, first, column) - read(route, second, column)) / conditions.y_slack) ** 2
-        if total > JUMP_COST:
+def _tell(route: Route, conditions: Records, place: float, story: Story, limit: float) -> float:
+    """The cost of taking the past behind `place` for the story's, or `limit` if that is less.
+
+    The two are compared at several distances back: in y lately, and in x where a turn would show.
+    """
+    if story.cost >= limit or story.place < route.shape[0].oldest:
+        return limit
+    column, extent, cost = y_column(route), route.shape[0].extent, story.cost
+    ours, theirs = read(route, place, DISTANCE) - story.lag, read(route, story.place, DISTANCE)
+    for back in (0.0, 0.1, 0.3, 0.9):
+        if cost >= limit or (story.at_turn and back > 0.2):
             break
-    return 4 * total
+        one = place_at(route, int(place), ours - back * extent) if back or story.lag else place
+        other = place_at(route, int(story.place), theirs - back * extent) if back else story.place
+        if back and math.isnan(one + other):
+            break
+        one = place if math.isnan(one) else one
+        if back < 0.5:
+            cost += 4 * ((read(route, one, column) - read(route, other, column)) / conditions.y_slack) ** 2
+        if back > 0.5 or story.at_turn:
+            x_gap = read(route, one, SMOOTH) - read(route, other, SMOOTH)
+            cost += 0.8 * math.log1p((2 * x_gap / (conditions.slack + 0.03 * back * extent)) ** 2)
+    return min(cost, limit)

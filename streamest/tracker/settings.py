@@ -21,6 +21,9 @@ class TrackerSettings(Settings):
                 {},
                 {"ahead": [0.2, 0.5]},
                 {"invert": "wanted"},
+                {"method": "nadaraya_watson", "kernel": "parabolic"},
+                {"method": "sequential", "width": 0.4},
+                {"method": "gated", "kernel": "rectangular", "width": 0.4},
             ]
         }
     )

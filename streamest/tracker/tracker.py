@@ -1,79 +1,160 @@
-"""`BranchTracker`: y from x on a curve that has several y for one x."""
+"""`BranchTracker`: y from x, on a curve that has several y for one x."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from streamest.arrays import Floats
-from streamest.buffer import in_order, with_room
+from streamest.buffer import with_room
 from streamest.compiled import unchecked
 from streamest.estimate import Estimate, Estimates
-from streamest.estimator import Estimator, Job, Signals, Summary
+from streamest.estimator import LARGEST, Estimator, Job, Signals, Summary
+from streamest.settings import KernelName
 from streamest.state import State, flatten, unflatten
-from streamest.tracker.answering import RECEIPT
-from streamest.tracker.filter import advance, new_filter
-from streamest.tracker.route import PER_AXIS, SMOOTH
-from streamest.tracker.settings import TrackerSettings
-from streamest.tracker.verdicts import QUALITY_OF, VERDICTS
+from streamest.tracker import filter as default
+from streamest.tracker import paper
+from streamest.tracker.inversion import STATUSES
+from streamest.tracker.settings import TrackerMethod, TrackerSettings
+from streamest.tracker.verdicts import DETAILS, QUALITY_OF, VERDICTS, Answer
 
-_advance = unchecked(advance)
+_CURVE_POINTS = 2000
+_BLOCK = 1024
+_advance_filter, _advance_paper = unchecked(default.advance), unchecked(paper.advance)
+
+Model = default.Filter | paper.Paper
 
 
 @dataclass(slots=True)
 class TrackerEstimate(Estimate):
+    """A tracker's answer, with what a controller needs. Each addition is None where it is not known."""
+
     slope: float | None = None
+    """Along the branch: dy/dx for a single input, and else the rise for each unit of distance travelled."""
     off_route: float | None = None
+    """For several inputs, the distance from x to the nearest taught lap of this branch."""
     ahead: list[float | None] | None = None
+    """y at each of the `ahead` distances. None past an open end, or where the taught laps part."""
     inverse: float | None = None
+    """The x to move to for the y that the `invert` signal wants."""
     inverse_status: str | None = None
+    """"reachable"; "flat" where y hardly depends on x; or "unreachable", when `inverse` only comes nearest."""
 
 
 class BranchTracker(Estimator):
+    """Follows a route or a hysteresis loop, and keeps its branch from x alone.
+
+    It keeps the measured path as a polyline, and a few hypotheses of where on it x is. Their agreement gives the
+    value, their spread the quality, and the path beyond them the look-ahead. It knows only what it was shown:
+    teach every branch, in the direction that it will be travelled.
+
+    >>> angle = np.arange(700) * 0.02
+    >>> tracker = BranchTracker()
+    >>> _ = tracker.run(np.cos(angle), np.sin(angle))
+    >>> [round(tracker.step(x).value, 2) for x in np.cos(14 + np.arange(300) * 0.02)][::100]
+    [0.99, -0.29, -0.75]
+
+    The arguments are described in `TrackerSettings`.
+    """
+
     answer = TrackerEstimate
     settings: TrackerSettings
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(TrackerSettings(**settings))
-
-    def _allocate(self, inputs: int) -> None:
-        self._model = new_filter(self.settings.window, inputs, self.settings.coverage)
-
-    def _advance(self, x: Floats, y: Floats, answers: Floats, late: bool) -> None:
-        route = self._model.route
-        self._model = self._model._replace(route=route._replace(nodes=with_room(route.nodes, len(y))))
-        _advance(self._model, x, y, answers, late)
-
-    def _step(self, x: Floats, y: float, signals: Signals) -> Estimate:
-        answers = np.empty((1, 4))
-        self._advance(x, np.array([y]), answers, False)
-        value, lower, upper, verdict = (None if v != v else v for v in answers[0].tolist())
-        receipt = tuple(self._model.corrector.memory["receipt"][0].tolist())
-        return TrackerEstimate(value, lower, upper, *VERDICTS[int(verdict)], receipt)
-
-    def _learn(self, x: Floats, y: float, signals: Signals, receipt: tuple[float, ...]) -> None:
-        self._advance(x, np.array([y]), np.array([receipt or [np.nan] * RECEIPT]), True)
-
-    def _estimate(self, x: Floats, signals: Signals) -> Estimate:
-        kept = self._model
-        self._restore(self._export())
-        try:
-            return self._step(x, np.nan, signals)
-        finally:
-            self._model = kept
-
-    def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
-        answers = np.empty((len(rows), 4))
-        self._advance(rows.ravel(), targets, answers, False)
-        self.verdicts = answers[:, 3].astype(int)
-        return Estimates(*answers.T[:3].copy(), QUALITY_OF[answers[:, 3].astype(int)])
+    def __init__(
+        self,
+        window: int = 20_000,
+        coverage: float = 0.9,
+        ahead: Sequence[float] = (),
+        invert: str | None = None,
+        method: TrackerMethod = "filter",
+        kernel: KernelName = "triangular",
+        width: float | None = None,
+    ) -> None:
+        super().__init__(
+            TrackerSettings(
+                window=window,
+                coverage=coverage,
+                ahead=tuple(ahead),
+                invert=invert,
+                method=method,
+                kernel=kernel,
+                width=width,
+            )
+        )
 
     def refit(self) -> Job | None:
-        if not self.inputs:
-            return None
-        return partial(_curve, in_order(self._model.route.nodes)[:, SMOOTH::PER_AXIS])
+        """A job that gives the learned curve, thinned to 2,000 points in the order they were travelled."""
+        return partial(_curve, self._model.points()) if self.inputs else None
+
+    def _allocate(self, inputs: int) -> None:
+        settings, is_filter = self.settings, self.settings.method == "filter"
+        self._model: Model = (default.new_filter if is_filter else paper.new_paper)(settings, inputs)
+        self._advance = _advance_filter if is_filter else _advance_paper
+        self._room = 0  # samples that can be learned before the buffer needs another look
+        self._ahead_from = DETAILS + self._model.receipt_size
+        self._target, self._out = np.zeros(1), np.zeros((1, self._ahead_from + len(settings.ahead)))
+
+    def _make_room(self, samples: int) -> None:
+        buffer = with_room(self._model.buffer, samples)
+        self._model = self._model.with_buffer(buffer)
+        full_size = len(buffer.rows) == buffer.window
+        self._room = (1 << 60 if full_size else len(buffer.rows) - int(buffer.pushed[0])) - samples
+
+    def _step(self, x: Floats, y: float, signals: Signals) -> Estimate:
+        if y == y:
+            self._room -= 1
+            if self._room < 0:
+                self._make_room(1)
+        return self._answer(self._model, x, y, signals)
+
+    def _estimate(self, x: Floats, signals: Signals) -> Estimate:
+        return self._answer(self._model.detached(), x, math.nan, signals)
+
+    def _answer(self, model: Model, x: Floats, y: float, signals: Signals) -> Estimate:
+        settings = self.settings
+        wanted = _wanted(signals, settings.invert) if settings.invert else math.nan
+        self._target[0] = y
+        self._advance(model, x, self._target, self._out, wanted, False)
+        out = self._out.tolist()[0]
+        value, lower, upper, verdict, slope, off_route, inverse, status = out[:DETAILS]
+        quality, reason = VERDICTS[int(verdict)]
+        # Only NaN differs from itself, and this is the quickest test for it.
+        return TrackerEstimate(
+            value if value == value else None,
+            lower if lower == lower else None,
+            upper if upper == upper else None,
+            quality,
+            reason,
+            tuple(out[DETAILS : self._ahead_from]),
+            slope if slope == slope else None,
+            off_route if off_route == off_route else None,
+            [y if y == y else None for y in out[self._ahead_from :]] if settings.ahead else None,
+            inverse if inverse == inverse else None,
+            STATUSES[int(status)] if status == status else None,
+        )
+
+    def _learn(self, x: Floats, y: float, signals: Signals, receipt: tuple[float, ...]) -> None:
+        size = self._model.receipt_size
+        if len(receipt) not in (0, size):
+            raise ValueError(f"this tracker's receipts have {size} numbers, but this one has {len(receipt)}")
+        self._room -= 1
+        if self._room < 0:
+            self._make_room(1)
+        self._target[0] = y
+        row = np.array([receipt if len(receipt) else (math.nan,) * size], np.float64)
+        self._advance(self._model, x, self._target, row, math.nan, True)
+
+    def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
+        answers = np.empty((len(rows), len(Answer._fields)))
+        # A block at a time, so that samples which add no point reserve no memory.
+        for first in range(0, len(rows), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            self._make_room(int(np.count_nonzero(targets[block] == targets[block])))
+            self._advance(self._model, rows[block].ravel(), targets[block], answers[block], math.nan, False)
+        value, lower, upper, verdict = answers.T.copy()
+        return Estimates(value, lower, upper, QUALITY_OF[verdict.astype(int)])
 
     def _export(self) -> State:
         return flatten(self._model)
@@ -82,6 +163,13 @@ class BranchTracker(Estimator):
         self._model = unflatten(self._model, state)
 
 
+def _wanted(signals: Signals, name: str) -> float:
+    wanted = signals.get(name)
+    if wanted is not None and abs(wanted) > LARGEST:
+        raise ValueError(f"{name} must be finite, and within ±{LARGEST:g}, but it is {wanted}")
+    return math.nan if wanted is None else float(wanted)
+
+
 def _curve(points: Floats) -> Summary:
-    points = points[:: len(points) // 2000 + 1]
-    return {"curve": {"x": points[:, :-1].tolist(), "y": points[:, -1].tolist()}}
+    kept = points[np.linspace(0, len(points) - 1, min(len(points), _CURVE_POINTS)).round().astype(int)]
+    return {"curve": {"x": kept[:, :-1].tolist(), "y": kept[:, -1].tolist()}}

@@ -1,4 +1,6 @@
-"""Each way an answer can turn out. Compiled code names a verdict by its place in `VERDICTS`."""
+"""Each way an answer can turn out, and where compiled code writes one."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +15,10 @@ VERDICTS = (
     (Quality.EXTRAPOLATING, "the last measurements are on no learned branch"),
     (Quality.AMBIGUOUS, "more than one branch fits the recent x"),
     (Quality.AMBIGUOUS, "x turned back mid-branch, and y may retrace it or cross to another"),
-    (Quality.AMBIGUOUS, "x has not followed this branch for long enough"),
-    (Quality.AMBIGUOUS, "x says too little about the place along this stretch"),
+    (Quality.AMBIGUOUS, "x has not yet shown which branch it is on"),
+    (Quality.AMBIGUOUS, "x says too little about y along this stretch"),
+    (Quality.AMBIGUOUS, "the last y was not measured, and this method may have left its branch"),
+    (Quality.EXTRAPOLATING, "too few estimates have been checked to set bounds"),
 )
 (
     GOOD,
@@ -27,5 +31,18 @@ VERDICTS = (
     REVERSED,
     JUST_FOUND,
     UNSURE,
+    UNANCHORED,
+    UNCALIBRATED,
 ) = range(len(VERDICTS))
 QUALITY_OF = np.array([quality for quality, _ in VERDICTS], dtype=object)
+
+
+class Answer(NamedTuple):
+    value: float
+    lower: float
+    upper: float
+    verdict: int  # a place in VERDICTS
+
+
+# A row of answers is an `Answer` and, if there is room, these details, the receipt, and y at each look-ahead.
+SLOPE, OFF_ROUTE, INVERSE, INVERSE_STATUS, DETAILS = range(len(Answer._fields), len(Answer._fields) + 5)

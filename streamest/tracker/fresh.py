@@ -1,0 +1,116 @@
+"""The estimate while y is being measured: the last measurement, plus its foretold change.
+
+The change is regressed on the last few changes and on what the route says. Off the route a second regression,
+which has only the changes, takes over. The bounds have their own calibration, and are far tighter than blind.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamest.arrays import Records
+from streamest.compiled import kernel
+from streamest.conformal import Calibration, new_calibration, observe, quantile
+from streamest.tracker import verdicts
+from streamest.tracker.hypotheses import JUMP_COST, Belief, leader
+from streamest.tracker.regression import REGRESSION, fit, predict, solve
+from streamest.tracker.route import Route
+from streamest.tracker.verdicts import Answer
+
+_OFF_ROUTE, _ON_ROUTE = range(2)
+_FEATURES = 6
+
+_MEMORY = np.dtype(
+    [
+        ("streak", np.int64),  # measured samples in a row, up to the last one
+        ("y", np.float64),
+        ("changes", np.float64, 3),  # newest first
+        ("route_change", np.float64),  # as the route foretold it for the last sample
+        ("error", np.float64),  # the mean size of the last few
+        # The estimate that awaits its measurement:
+        ("regression", np.int64),
+        ("features", np.float64, _FEATURES),
+        *[(name, np.float64) for name in ("value", "scale", "quantile")],
+    ]
+)
+
+
+class Fresh(NamedTuple):
+    memory: Records
+    regressions: Records
+    calibration: Calibration
+
+
+def new_fresh(coverage: float) -> Fresh:
+    return Fresh(np.zeros(1, _MEMORY), np.zeros(2, REGRESSION), new_calibration(coverage))
+
+
+@kernel
+def fresh_answer(route: Route, belief: Belief, fresh: Fresh, blind: Answer) -> Answer:
+    """The better answer if the last two samples were measured, and else the blind one."""
+    memory, shape, span = fresh.memory[0], route.shape[0], route.scales[len(route.scales) - 1].span
+    on_route = not math.isnan(blind.value) and leader(belief.guesses).cost < JUMP_COST / 2
+    memory.value = math.nan
+    if memory.streak < 2:
+        return blind
+    features, changes = memory.features, memory.changes
+    features[0], features[1], features[2] = changes[0], changes[0] - changes[1], changes[1] - changes[2]
+    features[3] = _route_change(belief.guesses) if on_route else 0.0
+    features[4] = memory.route_change if on_route else 0.0
+    features[5] = blind.value - memory.y if on_route else 0.0
+    memory.route_change = features[3] if on_route else changes[0]
+    memory.regression = _ON_ROUTE if on_route else _OFF_ROUTE
+    regression = fresh.regressions[memory.regression]
+    regression = regression if regression.samples >= 16 else fresh.regressions[_OFF_ROUTE]
+    memory.value = memory.y + min(max(predict(regression, features[:]), -span), span)
+    memory.scale = memory.error + 0.3 * regression.error + 0.01 * shape.y_resolution
+    memory.quantile = quantile(fresh.calibration)
+    if shape.newest < 2 and math.isnan(memory.quantile):
+        return blind
+
+    reach, verdict = memory.quantile * memory.scale, blind.verdict
+    if math.isnan(reach):
+        reach, verdict = (
+            -2 * math.log(1 - fresh.calibration.coverage) * (memory.scale + abs(changes[0])),
+            verdicts.NEW_GROUND,
+        )
+    elif not on_route:
+        verdict = verdicts.NEW_GROUND
+    elif verdict != verdicts.BEYOND_THE_RANGE and verdict != verdicts.BESIDE_THE_ROUTE:
+        verdict = verdicts.GOOD if memory.scale <= 2.5 * belief.conditions[0].y_slack else verdicts.UNSURE
+    return Answer(memory.value, memory.value - reach, memory.value + reach, verdict)
+
+
+@kernel
+def _route_change(guesses: Records) -> float:
+    """The change in y since the last sample, by the hypotheses that have foretold such changes best."""
+    total, change, least = 0.0, 0.0, math.inf
+    for guess in guesses:
+        if guess.weight > 0 and guess.y_miss < least:
+            least = guess.y_miss
+    for guess in guesses:
+        if guess.weight > 0 and not math.isnan(guess.y_change):
+            merit = 0.2 if math.isnan(guess.y_miss) else ((least + 1e-300) / (guess.y_miss + 1e-300)) ** 2
+            total, change = total + guess.weight * merit, change + guess.weight * merit * guess.y_change
+    return change / total if total > 0 else 0.0
+
+
+@kernel
+def measure(fresh: Fresh, y: float, parked: bool) -> float:
+    """Learn from the measurement of the sample just answered. Gives its change, or NaN if that is unknown."""
+    memory, changes = fresh.memory[0], fresh.memory[0].changes
+    change = y - memory.y if memory.streak else math.nan
+    if not math.isnan(memory.value):
+        error, regression = abs(y - memory.value), fresh.regressions[memory.regression]
+        observe(fresh.calibration, min(error / memory.scale, 1e6), memory.quantile)
+        memory.error += 0.2 * (error - memory.error)
+        fit(regression, memory.features[:], change, 0.05 if parked else 1.0)
+        if regression.samples % (16 if regression.samples > 256 else 2) == 0:
+            solve(regression, len(memory.features), 1e-4 + (3 / regression.mass) ** 2)
+    if memory.streak > 1:
+        changes[2], changes[1], changes[0] = changes[1], changes[0], change
+    elif memory.streak:
+        changes[0] = changes[1] = changes[2] = change
+    memory.y, memory.streak = y, memory.streak + 1
+    return float(change)
