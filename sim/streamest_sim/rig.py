@@ -147,7 +147,7 @@ class Rig(Loop):
         """Hand each answer to the controller's end, and to any source that subscribes to it."""
         now, links = self.engine.now, 0
         for answer in answers:  # which grows, as those sources make estimators step
-            if now > answer.send_by or (answer.valid_for and not online):
+            if answer.expired(now) or (answer.valid_for and not online):
                 continue
             self._answers[answer.estimator] = answer
             if answer.topic in self._read_back:
@@ -170,5 +170,5 @@ class Rig(Loop):
         answer, estimate = self._answers.get(estimator), self._standing(estimator)
         if not answer or estimate is _EXPIRED:
             now, seq = self._simulation.now, answer.seq if answer else 0
-            answer = Answer(estimator, "", "", now / SECOND, now, seq, estimate, now, 0, now)
+            answer = Answer(estimator, "", "", now / SECOND, now, seq, estimate, now, 0)
         return EstimateMessage.model_validate_json(answer.encode())

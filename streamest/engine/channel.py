@@ -13,7 +13,7 @@ from streamest.engine.late import LateTargets, Target
 from streamest.engine.messages import Answer, Measurement, Refit
 from streamest.engine.payloads import Sample
 from streamest.engine.plan import Plan
-from streamest.engine.stamps import LAST_TIME, SECOND
+from streamest.engine.stamps import SECOND
 from streamest.engine.topics import KEY
 from streamest.estimate import Estimate, Quality
 from streamest.state import State, nest, part
@@ -115,23 +115,15 @@ class Channel(ABC):
         if self._agenda.measurements is not None and not math.isnan(y):
             self._agenda.measurements.append(Measurement(self.plan.name, self.key, time, y))
 
-    def _publish(
-        self, estimate: Estimate, time: int, stamp: Any, now: int, valid_for: int, send_by: int
-    ) -> None:
+    def _publish(self, estimate: Estimate, time: int, stamp: Any, now: int, valid_for: int) -> None:
         self._seq += 1
         self._stale_reason = estimate.reason if estimate.quality is Quality.STALE else None
         self.tally.qualities[estimate.quality] += 1
         t = now / SECOND if stamp is None else stamp
-        answer = Answer(
-            self.plan.name, self.key, self.topic, t, time, self._seq, estimate, now, valid_for, send_by
-        )
+        answer = Answer(self.plan.name, self.key, self.topic, t, time, self._seq, estimate, now, valid_for)
         self._agenda.answers.append(answer)
 
     def _publish_none(self, quality: Quality, reason: str, sample: Sample | None, now: int) -> None:
         estimate = self.model.answer(None, None, None, quality, reason)
-        if sample:
-            self._publish(
-                estimate, sample.time, sample.stamp, now, 0, now + self.inputs.first.feed.clock.silence
-            )
-        else:  # bad news that no sample asked for is worth sending however late it is
-            self._publish(estimate, now, None, now, 0, LAST_TIME)
+        time, stamp = sample[:2] if sample else (now, None)
+        self._publish(estimate, time, stamp, now, 0)

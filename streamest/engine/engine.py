@@ -114,6 +114,10 @@ class Engine:
         samples = intake.read(key, message.payload, now, message.retained)
         if not samples or not (feed := self.fleet.feed(source, key)):
             return
+        # Each subscription brings it again, and a quiet key's has long left the fleet's memory of repeats.
+        if message.retained and samples[-1].time == feed.last_time:
+            intake.tally.note("repeat", "a retained message came again")
+            return
         mode = Mode.BACKLOG if message.backlog or message.retained else Mode.ANSWERED
         many = len(samples) > 1
         if many and stamped and (mode is Mode.BACKLOG or intake.source.answer == "last"):

@@ -46,10 +46,12 @@ class Feed:
         self.suspect: Sample | None = (
             None  # held aside until the next sample shows whether the clock was reset
         )
+        self.last_time: int | None = None  # of the last sample, whatever became of it
         self._kept = [(self.slots[name], history.add) for name, history in self.histories.items()]
 
     def take(self, sample: Sample, arrival: int, mode: Mode) -> None:
         time, _, values, _, _ = sample
+        self.last_time = time
         for slot, _ in self._kept:
             if not math.isnan(values[slot]):
                 break
@@ -96,7 +98,7 @@ class Feed:
         self.clock.latest = None
 
     def export_state(self) -> State:
-        state: State = {"clock": self.clock.export_state()}
+        state: State = {"clock": self.clock.export_state(), "last_time": self.last_time}
         if self.suspect:
             state |= {
                 "suspect": [self.suspect.time, str(self.suspect.stamp)],
@@ -108,6 +110,7 @@ class Feed:
 
     def restore_state(self, state: State) -> None:
         self.clock.restore_state(state["clock"])
+        self.last_time = state["last_time"]
         if "suspect" in state:
             time, stamp = state["suspect"]
             self.suspect = Sample(time, stamp, state["suspect_values"].tolist())

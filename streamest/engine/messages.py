@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from streamest.engine.stamps import SECOND
-from streamest.estimate import Estimate
+from streamest.estimate import Estimate, Quality
+
+_GRACE = SECOND // 100  # an estimate whose held input is just at its `max_age` is still sent
 
 
 class Message(NamedTuple):
@@ -66,18 +68,23 @@ class Answer:
     estimate: Estimate
     made: int  # the engine's time
     valid_for: int
-    send_by: int  # after this time, it answers a question that nobody is waiting on
 
-    def encode(self, waited: int = 0) -> bytes:
-        """Strict JSON. `waited` is how much of `valid_for` has been used up in queues."""
+    def expired(self, now: int, waited: int = 0) -> bool:
+        """`waited` is how long its inputs queued before they reached us. `stale` never expires."""
+        late = now - self.made + waited
+        return late > self.valid_for + _GRACE and self.estimate.quality is not Quality.STALE
+
+    def encode(self, now: int | None = None, waited: int = 0) -> bytes:
+        """Strict JSON, with what is left of `valid_for`."""
         kind: type = type(self.estimate)
         names, read = _published_fields(kind)
-        valid_for = (self.valid_for - waited) / SECOND if self.valid_for > waited else 0.0
-        values = (self.t, self.seq, *read(self.estimate), valid_for)
+        sent = self.made if now is None else now
+        left = self.valid_for - (sent - self.made) - waited
+        values = (self.t, self.seq, *read(self.estimate), left / SECOND if left > 0 else 0.0, sent / SECOND)
         return to_json(dict(zip(names, values, strict=True)), inf_nan_mode="null")
 
 
 @cache
 def _published_fields(answer: type) -> tuple[tuple[str, ...], Callable[[Estimate], Any]]:
     own = [field.name for field in fields(answer) if field.name != "receipt"]
-    return ("t", "seq", *own, "valid_for"), attrgetter(*own)
+    return ("t", "seq", *own, "valid_for", "sent"), attrgetter(*own)

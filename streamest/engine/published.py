@@ -28,7 +28,9 @@ class EstimateMessage(_Documented):
     reason: str | None
     """Why the quality is not good."""
     valid_for: float
-    """Seconds until an input goes stale."""
+    """Seconds until an input goes stale, counted from `sent`."""
+    sent: float | None = None
+    """By the service's clock, in epoch seconds."""
 
 
 class SourceStatus(_Documented):

@@ -54,7 +54,7 @@ class SampledChannel(Channel):
         if silent_after < self.alarm:
             self._agenda.set_alarm(self, silent_after)
         valid_for = silent_after - arrival if whole else self.inputs.fresh_for(time, silent_after - arrival)
-        self._publish(estimate, time, stamp, arrival, valid_for, arrival + feed.clock.silence)
+        self._publish(estimate, time, stamp, arrival, valid_for)
 
     def ring(self, due: int, now: int) -> None:
         if self._stale_reason:
@@ -88,7 +88,7 @@ class PeriodicChannel(Channel):
             self._learn_late(self.alarm - self._clock_offset(), arrival)
 
     def ring(self, due: int, now: int) -> None:
-        period, clock = self.wiring.every or 0, self.inputs.first.feed.clock
+        clock = self.inputs.first.feed.clock
         # Nothing but a message ends a silence, so the steps until now need no catching up.
         silent = due > self.inputs.silent_after() or clock.latest is None
         self.rewind(now if silent else due + 1)
@@ -97,7 +97,7 @@ class PeriodicChannel(Channel):
         row = None if silent or undated else self.inputs.row_at(time)
         if row is not None:
             valid_for = self.inputs.fresh_for(time, self.inputs.silent_after() - due)
-            self._publish(self._step(time, row, math.nan, due), time, None, due, valid_for, due + period)
+            self._publish(self._step(time, row, math.nan, due), time, None, due, valid_for)
         else:
             reason = self.inputs.why_stale(time, due) or f"{self.inputs.first.signal}: no live reading yet"
             if reason != self._stale_reason:

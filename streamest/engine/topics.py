@@ -40,6 +40,20 @@ def overlap(first: str, second: str) -> bool:
     return True
 
 
+def covers(wide: str, narrow: str) -> bool:
+    """Whether every topic that one subscription matches, the wide one does too.
+
+    >>> covers("a/#", "a/+"), covers("a/+", "a/b"), covers("a/+", "a/#"), covers("a/b", "a/+")
+    (True, True, False, False)
+    """
+    for level, wanted in zip_longest(narrow.split("/"), wide.split("/")):
+        if wanted == "#":
+            break
+        if level in (None, "#") or wanted not in ("+", level):
+            return False
+    return wide.startswith("$") or not narrow.startswith("$")  # a leading wildcard skips $ topics
+
+
 def _pattern(text: str) -> str:
     levels = text.split("/")
     if not text or not text.isprintable() or len(text) > 1000:

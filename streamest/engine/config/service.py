@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from streamest.engine.config.broker import Broker
 from streamest.engine.config.source import Source
 from streamest.engine.config.wiring import METHODS, WiredMethod
-from streamest.engine.topics import KEY, Level, overlap, subscription
+from streamest.engine.topics import KEY, Level, covers, overlap, subscription
 from streamest.errors import UserError
 from streamest.settings import Strict
 
@@ -54,7 +54,9 @@ class Config(Strict):
 
     @property
     def subscriptions(self) -> list[str]:
-        return sorted({subscription(source.topic) for source in self.sources.values()})
+        """Without those that another covers, which some brokers would deliver twice."""
+        wanted = {subscription(source.topic) for source in self.sources.values()}
+        return sorted(one for one in wanted if not any(covers(other, one) for other in wanted - {one}))
 
     def sources_read_by(self, estimator: str) -> list[str]:
         return list(dict.fromkeys(self.source_of[name] for name in self.estimators[estimator].all_signals))
