@@ -15,9 +15,9 @@ from streamest.compiled import kernel
 from streamest.tol.program import NO_ROW
 
 # For an objective whose largest component is 1.
-_NO_WEIGHT = 1e-11
+_NO_WEIGHT = 3e-11
 _RATIO_SLACK = 1e-13
-_NO_PIVOT = 1e-10
+_NO_PIVOT = 1e-11  # below `_NO_WEIGHT`, or a direction could matter and yet never be held
 
 _MEMBER = np.dtype(
     [("row", np.int64), ("loose", np.int64)] + [(name, np.float64) for name in ("limit", "weight", "share")]
@@ -79,11 +79,16 @@ def restart(basis: Basis) -> None:
 
 
 @kernel
-def lean(basis: Basis, reach: float) -> bool:
-    """Move out by `reach` along each edge on which the objective would still rise. True if there was one."""
+def lean(basis: Basis, reach: float, flat: float) -> bool:
+    """Move out by `reach` along each edge on which the objective would still rise. True if there was one.
+
+    A loose member's edge that rises by less than `flat` a unit of its length does not count.
+    """
     moved = False
     for i in range(len(basis.point)):
         member = basis.members[i]
+        if member.loose and member.weight**2 < flat**2 * dot(basis.edges[i], basis.edges[i]):
+            continue
         if member.weight < -_NO_WEIGHT:
             member.row, member.loose, member.limit, member.weight = (
                 NO_ROW,

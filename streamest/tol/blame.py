@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from streamest.arrays import Floats
+from streamest.errors import UserError
 from streamest.tol.solution import TolFit
 from streamest.tol.table import in_order, least_squares, table_of
 from streamest.tol.united import Group, sample_number
@@ -43,7 +44,10 @@ def _rows_at_fault(cells: Floats) -> list[int]:
     while rows and len(blamed) < MOST_BLAMED:
         signs, misses = _misses(cells)
         orthant = np.where((signs > 0)[:, None], (0, math.inf), (-math.inf, 0))
-        fit = TolFit(cells, np.where(inexact[:, None], orthant, (-math.inf, math.inf)))
+        try:
+            fit = TolFit(cells, np.where(inexact[:, None], orthant, (-math.inf, math.inf)))
+        except UserError:  # the alarm stands, even where the columns are too ill-conditioned to lay blame
+            break
         if fit.verdict != "empty":
             break
         worst = int(fit.critical_rows[misses[fit.critical_rows].argmax()])

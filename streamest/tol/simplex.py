@@ -34,6 +34,7 @@ from streamest.tol.table import Table, output_size
 _TOLERANCE = 1e-13  # of a violation, against the size of the terms that cancel in it
 _ROUGHEST = 1e-9  # what the tolerance may grow to, when rounding keeps a solve from settling
 _PATIENCE = 40  # pivots a variable before ties are shuffled, and between rises of the tolerance
+_FLAT = 1e-14  # a slope that rounding can explain
 _FURTHER = 1e3  # the growth of a loose constraint's reach
 _ENDLESS = 1e13  # a reach of so many output sizes counts as unbounded
 
@@ -62,10 +63,10 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
         basis.members[i].weight = dot(basis.edges[i], goal)
     reach = unit = output_size(table)
     moved = cold or _climb(program, basis, normal, _TOLERANCE * unit)
-    checked = 0 if lean(basis, reach) or moved else stamp.checked
+    checked = 0 if lean(basis, reach, 0.0) or moved else stamp.checked
     stamp.version = 0  # until it is solved
 
-    patience, tolerance = _PATIENCE * (len(goal) + 2), _TOLERANCE
+    patience, tolerance, error = _PATIENCE * (len(goal) + 2), _TOLERANCE, math.inf
     for turn in range(1, 10 * patience):
         if turn % patience == 0:
             tolerance = min(10 * tolerance, _ROUGHEST)
@@ -79,11 +80,13 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
             place = leaving(basis.members, largest, turn * (turn > patience))
             if place >= 0:
                 _pivot(program, basis, entering, normal, place)
+                error = math.inf
                 continue
-        error = refine(basis, goal, residual, size)
+        before, error = error, refine(basis, goal, residual, size)
         if error > tolerance:
-            if error > _ROUGHEST:
+            if error > before / 10 and before > tolerance:
                 reinvert(basis)
+                error = math.inf
         elif entering >= 0 and not gives_way(basis.members):
             # Real constraints alone contradict this one, unless it is by no more than rounding.
             if tolerance >= _ROUGHEST or most_violated(program, basis.point, _ROUGHEST * size) == entering:
@@ -91,11 +94,11 @@ def maximise(program: Program, bases: Bases, table: Table, objective: Floats) ->
             tolerance *= 10
         elif entering < 0 and scan(program, table, basis.point, checked, 2 * tolerance * size):
             continue
-        elif lean(basis, reach * _FURTHER):
+        elif lean(basis, reach * _FURTHER, _FLAT if entering < 0 else 0.0):
             checked, reach = 0, reach * _FURTHER
             if reach > _ENDLESS * unit:
                 return math.inf
-        else:
+        elif entering < 0:
             stamp.version, stamp.checked = status.version, span.end
             return length * _proven_value(basis)
     return math.nan

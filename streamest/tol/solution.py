@@ -19,6 +19,8 @@ from streamest.tol.table import Table, coefficient_map, rounding_at, table_of
 
 MOST_OPEN_SIGNS = 12  # weak compatibility takes a program for each orthant
 
+_LARGEST_FRAMED = 1e9  # in output sizes; larger terms cancel too many digits
+
 Verdict = Literal["empty", "boundary", "interior"]
 
 
@@ -35,6 +37,7 @@ class TolFit:
         """`cells` are a table's columns, with the input radii of weak rows negated."""
         self._table, self._m = table_of(cells), len(cells) // 2 - 1
         self._limits = np.array([(-math.inf, math.inf)] * self._m) if limits is None else limits
+        self._pooled = 6 * self._m + 16
         self.tol, bases = max(map(self._best_in, self._regions()), key=lambda found: found[0])
         self._point, self._members = bases.points[0, : self._m], bases.members[0]
 
@@ -156,21 +159,36 @@ class TolFit:
         fixed = lift(terms, lifted, margin=margin)
         if np.isfinite(region).any():
             fixed = np.vstack([fixed, _walls(self._table, region, fixed.shape[1])])
-        return new_program(terms, fixed, margin=margin, pooled=6 * self._m + 16, grace=grace)
+        return new_program(terms, fixed, margin=margin, pooled=self._pooled, grace=grace)
 
     def _best_in(self, region: Floats) -> tuple[float, Bases]:
         program = self._program(region, margin=True)
         objective = np.zeros(len(program.pool) - 1)
         objective[-1] = 1.0
         bases = new_bases(len(objective))
-        tol = _proven(solve(program, bases, self._table, objective))
-        if tol == math.inf:
+        tol = solve(program, bases, self._table, objective)
+        columns, m = self._table.columns, self._m
+        shortfall = -tol if -math.inf < tol < 0 else 0.0
+        largest = _LARGEST_FRAMED * (columns["spread"][m] + columns["high"][-1] + shortfall)
+        if tol == math.inf and columns["low"][m + 1 :].min() < 0:
             # Any compatible point will do, so stop the margin at the widest output radius.
-            fixed = program.pool[:, : program.status["fixed"][0]].T
-            fixed = np.vstack([fixed, np.r_[objective, self._table.columns["high"][-1]]])
-            capped = new_program(program.terms, fixed, margin=True, pooled=6 * self._m + 16)
-            _proven(solve(capped, bases, self._table, objective))
+            self._solve_within(program, np.r_[objective, columns["high"][-1]], bases, objective)
+        elif not math.isfinite(tol) or np.abs(bases.points).max() > largest > 0:
+            # Nearly dependent columns draw the maximiser so far out that rounding would swamp its outputs.
+            normals = np.eye(m, len(objective))
+            cage = np.c_[np.r_[normals, -normals], np.full(2 * m, largest / 100)]
+            tol = self._solve_within(program, cage, bases, objective)
         return tol, bases
+
+    def _solve_within(self, program: Program, more: Floats, bases: Bases, objective: Floats) -> float:
+        """The margin attained under `more` fixed constraints."""
+        fixed = np.vstack([program.pool[:, : program.status["fixed"][0]].T, more])
+        bases.stamps["version"] = 0
+        program = new_program(program.terms, fixed, margin=True, pooled=self._pooled)
+        tol = solve(program, bases, self._table, objective)
+        if not math.isfinite(tol):
+            raise UserError("the inputs are too nearly dependent to solve for: drop one, or centre them")
+        return float(bases.points[0, -1])
 
 
 def _walls(table: Table, box: Floats, width: int) -> Floats:
@@ -183,12 +201,6 @@ def _walls(table: Table, box: Floats, width: int) -> Floats:
 
 def _open_signs(box: Floats, among: Bools) -> list[int]:
     return [j for j, (low, high) in enumerate(box.tolist()) if among[j] and low < 0 < high]
-
-
-def _proven(value: float) -> float:
-    if math.isnan(value):
-        raise UserError("the inputs are too nearly dependent to solve for: drop one of them, or centre them")
-    return value
 
 
 def around(boxes: Floats) -> Floats:

@@ -92,6 +92,18 @@ def test_the_maximum_is_that_of_linprog_in_any_units(cases, most_rows, most_colu
         assert found.functional(found.coef) == pytest.approx(found.tol, abs=1e-8)
 
 
+@pytest.mark.parametrize("digits", range(6, 16))
+def test_a_column_that_repeats_another_to_so_many_digits_is_solved_for(digits):
+    random = np.random.default_rng(digits)
+    for _ in range(10):
+        x = np.c_[np.ones(60), random.normal(size=(60, 3))]
+        x[:, 2] = 1 + 0.3 * x[:, 1] + 10.0**-digits * x[:, 2]
+        y = x.sum(axis=1) + random.uniform(-1, 1, 60)
+        found, without = fit(x, 0, y, 1), fit(x[:, [0, 1, 3]], 0, y, 1)
+        assert found.tol >= without.tol - 1e-6
+        assert found.functional(found.coef) == pytest.approx(found.tol, abs=1e-3)
+
+
 @given(seeds)
 def test_large_offsets_cost_no_accuracy(seed):
     random = np.random.default_rng(seed)

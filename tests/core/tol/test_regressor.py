@@ -99,6 +99,14 @@ def test_exact_repeated_collinear_samples_are_good_along_their_line_alone(y_erro
     assert (aside.quality, aside.lower, aside.model_upper) == ("extrapolating", None, None)
 
 
+@pytest.mark.parametrize("digits", range(7, 14))
+def test_an_input_that_repeats_another_to_so_many_digits_keeps_its_bounds(digits):
+    x, y, _ = plant(300)
+    found = TolRegressor(0.3, window=60).run(np.c_[x, np.round(32 + 1.8 * x[:, 0], digits)], y)
+    assert not ((y < found.lower) | (y > found.upper)).any()
+    assert np.mean(found.quality[60:] == "good") > 0.95
+
+
 def test_a_steady_plant_is_bounded_only_at_its_operating_point():
     x, y, _ = plant(100)
     model = TolRegressor(0.3, window=50)
