@@ -1,4 +1,4 @@
-"""Kills, a soak and an overload, through Mosquitto. It takes about half an hour, so `make bench` leaves it out."""
+"""Kills, a soak and an overload, through Mosquitto. Too long for `make bench`: half an hour."""
 
 import json
 import random
@@ -19,7 +19,7 @@ def confirm(wire):
 
 
 def kills(count=200, each=600):
-    """Each kill falls at a random moment of a stream, of the backlog before it, or of the start before that."""
+    """Each kill falls at a random moment of a start, of a backlog, or of a live stream."""
     chance, messages, recoveries = random.Random(0), payloads(count * each + 1), []
     with bench() as stand:
         with stand.service(SOURCE + PIECEWISE):

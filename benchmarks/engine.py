@@ -111,7 +111,7 @@ def alignment():
 
 
 def fleets(folder):
-    rows, each = [], 300
+    rows, each = [], 150
     for kind in KINDS:
         config, table = case(kind, each, topic="in/{key}")
         samples, topics = table.to_dicts(), [f"in/{key}" for key in range(1000)]

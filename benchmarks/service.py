@@ -15,7 +15,8 @@ from streamest_sim.plant import plant
 
 NAMES = list("abcdef")
 SOURCE = f'[sources.s]\ntopic = "in"\ntime = "t"\nsignals = {[*NAMES, "y"]}\nmax_age = "1h"\n'
-PIECEWISE = f'[estimators.e]\nkind = "piecewise"\ninputs = {NAMES}\ntarget = "y"\npublish = "out"\nrefit_every = "1s"\n'
+PIECEWISE = f'[estimators.e]\nkind = "piecewise"\ninputs = {NAMES}\ntarget = "y"\npublish = "out"\n'
+PIECEWISE += 'refit_every = "1s"\n'
 OTHERS = f"""
 [estimators.tracker]
 kind = "tracker"
@@ -100,8 +101,12 @@ def round_trips():
     runs = [[measure(contender, messages) for contender in CONTENDERS.values()] for _ in range(3)]
     figures = np.median(runs, axis=0)
     rows = [
-        [name, *(f"{figure:.0f}" for figure in row), f"{figures[2, 0] / row[0]:.1f}×"]
-        + [f"{row[1] / figures[3, 1]:.2f}×, {row[2] / figures[3, 2]:.2f}×"]
+        [
+            name,
+            *(f"{figure:.0f}" for figure in row),
+            f"{figures[2, 0] / row[0]:.1f}×",
+            f"{row[1] / figures[3, 1]:.2f}×, {row[2] / figures[3, 2]:.2f}×",
+        ]
         for name, row in zip(CONTENDERS, figures, strict=True)
     ]
     header = [
@@ -115,9 +120,9 @@ def round_trips():
     print_table("Through Mosquitto", [*header, "Median and 99th over the echo's"], rows)
 
 
-def seconds_of(call):
+def seconds_of(command):
     start = time.perf_counter()
-    call()
+    subprocess.run(command, capture_output=True, check=True)
     return time.perf_counter() - start
 
 
@@ -125,9 +130,7 @@ def start_and_size():
     config, rows = SOURCE + PIECEWISE + OTHERS, []
     for option in ("--help", "--version"):
         command = [sys.executable, "-m", "streamest_adapters", option]
-        times = [
-            seconds_of(lambda: subprocess.run(command, capture_output=True, check=True)) for _ in range(5)
-        ]
+        times = [seconds_of(command) for _ in range(5)]
         rows.append([f"`streamest {option}`", f"{np.median(times):.2f} s"])
     with bench() as stand, tempfile.TemporaryDirectory() as cache:
         for when in ("cold compile cache", "warm compile cache", "after a kill with a full journal"):

@@ -1,6 +1,7 @@
 """A controller's end of the line: typed estimates, and never an expired one."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -15,12 +16,30 @@ from streamest_adapters.mqtt.connection import guest, listen, stay_connected, un
 from streamest_adapters.mqtt.stalls import BEAT, StallWatch
 from streamest_adapters.mqtt.transport import Incoming, Transport
 
+_DRIFT = 5e-4  # the most that two clocks' rates differ
+
 
 def _no_estimate(reason: str, seq: int) -> EstimateMessage:
     nothing = dict.fromkeys(("value", "lower", "upper"))
     return EstimateMessage(
         t=time.time(), seq=seq, quality=Quality.STALE, reason=reason, valid_for=0, **nothing
     )
+
+
+class _Transit:
+    """How late an estimate is, without comparing clocks: the quickest one so far had no wait at all."""
+
+    def __init__(self) -> None:
+        self._sent = self._least_offset = math.inf
+
+    def due(self, sent: float | None, now: int) -> int:
+        """When, by our monotonic clock, it would have come without waiting."""
+        if sent is None:
+            return now
+        offset, passed = now - sent * SECOND, (sent - self._sent) * SECOND
+        self._least_offset = min(offset, self._least_offset + _DRIFT * passed) if passed >= 0 else offset
+        self._sent = sent
+        return now - int(offset - self._least_offset)
 
 
 class Estimates:
@@ -30,7 +49,7 @@ class Estimates:
         self._estimate = _no_estimate("no estimate has arrived", 0)
         self._expires: int | None = None
         self._news = asyncio.Event()
-        self._stalls = StallWatch()
+        self._stalls, self._transit = StallWatch(), _Transit()
         self._failure: BaseException | None = None
 
     @property
@@ -63,7 +82,8 @@ class Estimates:
         with suppress(ValidationError):
             if not message.retain:
                 self._estimate = estimate = EstimateMessage.model_validate_json(message.payload)
-                arrival = self._stalls.arrival_of_message(time.monotonic_ns())
+                now = time.monotonic_ns()
+                arrival = min(self._stalls.arrival_of_message(now), self._transit.due(estimate.sent, now))
                 stale = estimate.quality is Quality.STALE
                 self._expires = None if stale else arrival + int(estimate.valid_for * SECOND)
                 self._news.set()

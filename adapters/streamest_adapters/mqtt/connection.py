@@ -15,6 +15,7 @@ from streamest_adapters.mqtt.transport import ConnectionLost, Login, Refused, Tr
 log = logging.getLogger("streamest")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_CLEAN_UP_SECONDS = 5
 _SETTLED_SECONDS = 5  # a connection that lasted this long was a success
 
 
@@ -68,11 +69,16 @@ async def until_first_ends(*jobs: Coroutine[Any, Any, object]) -> None:
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await _end(tasks)
     for task in done:
         task.result()
+
+
+async def _end(tasks: list[asyncio.Task[object]]) -> None:
+    # Before Python 3.12, `wait_for` can swallow a cancellation, and the client libraries use it.
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=_CLEAN_UP_SECONDS)
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def listen(

@@ -35,7 +35,7 @@ class Incoming(Protocol):
 
 
 class Transport(Protocol):
-    """Every method raises ConnectionLost once the connection has ended."""
+    """Its methods raise ConnectionLost once the connection has ended."""
 
     dropped: int
     """Incoming messages lost to a full queue."""
@@ -45,6 +45,11 @@ class Transport(Protocol):
 
     async def subscribe(self, patterns: Sequence[str], qos: int = 1) -> None:
         """Raises Refused. `messages` must be read meanwhile, as a backlog comes ahead of the reply."""
+
+    async def unsubscribe(self, patterns: Sequence[str]) -> None: ...
+
+    def unread(self) -> list[Any]:
+        """Once it has ended: the messages that it acknowledged by itself, and `messages` did not give."""
 
     def send(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> bool:
         """Publish without waiting. False if the outgoing queue is full."""

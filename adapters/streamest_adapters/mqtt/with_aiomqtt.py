@@ -4,9 +4,10 @@ import asyncio
 import logging
 import socket
 import ssl
+from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import aiomqtt
 from paho.mqtt.packettypes import PacketTypes
@@ -27,6 +28,7 @@ from streamest_adapters.mqtt.transport import (
 )
 
 _NEVER_EXPIRES = 0xFFFFFFFF
+_MOST_WAITING = 10 * MOST_QUEUED  # it cannot stop reading, so a backlog comes all at once
 
 
 class Received(NamedTuple):
@@ -42,19 +44,42 @@ class AiomqttTransport:
     def __init__(self, client: aiomqtt.Client) -> None:
         self.dropped = 0
         self._client = client
+        self._inbox: deque[Received] = deque()
+        self._news = asyncio.Event()
         self._sending: set[asyncio.Task[None]] = set()
 
-    async def __aenter__(self) -> "AiomqttTransport":
+    async def __aenter__(self) -> Self:
+        self._reading = asyncio.create_task(self._read())
+        self._reading.add_done_callback(lambda _: self._news.set())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for task in self._sending:
+        for task in (self._reading, *self._sending):
             task.cancel()
+        await asyncio.gather(self._reading, return_exceptions=True)
+
+    def offer(self, message: aiomqtt.Message) -> None:
+        if len(self._inbox) < _MOST_WAITING:
+            self._inbox.append(Received(message.topic.value, message.payload, message.qos, message.retain))
+            self._news.set()
+        else:
+            self.dropped += 1
 
     async def messages(self) -> AsyncIterator[Received]:
+        while not self._reading.done():
+            if self._inbox:
+                yield self._inbox.popleft()
+            else:
+                self._news.clear()
+                await self._news.wait()
+        self._reading.result()
+
+    def unread(self) -> list[Received]:
+        return [self._inbox.popleft() for _ in range(len(self._inbox))]
+
+    async def unsubscribe(self, patterns: Sequence[str]) -> None:
         with _translated():
-            async for message in self._client.messages:
-                yield Received(message.topic.value, message.payload, message.qos, message.retain)
+            await self._client.unsubscribe(list(patterns))
 
     async def subscribe(self, patterns: Sequence[str], qos: int = 1) -> None:
         with _translated():
@@ -76,6 +101,11 @@ class AiomqttTransport:
     async def acknowledge(self, messages: Sequence[Any]) -> None:
         """aiomqtt has done so already."""
 
+    async def _read(self) -> None:
+        with _translated():
+            async for message in self._client.messages:
+                self.offer(message)
+
     async def _send(self, topic: str, payload: bytes, qos: int, retain: bool) -> None:
         with suppress(ConnectionLost):  # `messages` reports it
             await self.deliver(topic, payload, qos, retain)
@@ -83,12 +113,11 @@ class AiomqttTransport:
 
 @asynccontextmanager
 async def connect(broker: Broker, login: Login) -> AsyncIterator[AiomqttTransport]:
-    class CountingQueue(asyncio.Queue[aiomqtt.Message]):
+    class Bypass(asyncio.Queue[aiomqtt.Message]):
+        """aiomqtt's iterator is slow, and loses a message when it is cancelled."""
+
         def put_nowait(self, item: aiomqtt.Message) -> None:
-            if self.full():
-                transport.dropped += 1
-            else:
-                super().put_nowait(item)
+            transport.offer(item)
 
     username, password = user_and_password(broker)
     session: dict[str, Any] = {"clean_session": not login.durable}
@@ -114,8 +143,7 @@ async def connect(broker: Broker, login: Login) -> AsyncIterator[AiomqttTranspor
         websocket_path=broker.websocket_path,
         tls_context=tls_context(broker),
         socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
-        queue_type=CountingQueue,
-        max_queued_incoming_messages=10 * MOST_QUEUED,  # a backlog comes all at once, with no back-pressure
+        queue_type=Bypass,
         timeout=CONNECT_SECONDS,
         logger=quiet,
         **session,

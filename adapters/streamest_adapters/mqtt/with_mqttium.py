@@ -1,8 +1,9 @@
 """The default transport. It can hold back an acknowledgement until the message is stored."""
 
+import asyncio
 import ssl
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 from mqttium import MQTTProtocolVersion, errors
@@ -23,6 +24,7 @@ from streamest_adapters.mqtt.transport import (
 
 _NEVER_EXPIRES = 0xFFFFFFFF
 _SESSION_TAKEN_OVER = 0x8E
+_BEHIND_BACKLOG = 3600  # seconds that a reply may take. A dead broker is caught by the keep-alive.
 
 
 class MqttiumTransport:
@@ -31,12 +33,16 @@ class MqttiumTransport:
     def __init__(self, client: AsyncClient) -> None:
         self._client = client
         self._ending: BaseException | None = None
+        self._ended = asyncio.Event()
         client.on_disconnect = self._note_ending
 
     async def messages(self) -> AsyncIterator[Message]:
         with _translated():
             async for message in self._client.messages():
                 yield message
+        with suppress(TimeoutError):  # the hook runs just after the messages end
+            async with asyncio.timeout(0.1):
+                await self._ended.wait()
         if (
             isinstance(self._ending, errors.BrokerDisconnectError)
             and self._ending.reason_code == _SESSION_TAKEN_OVER
@@ -47,10 +53,19 @@ class MqttiumTransport:
     async def subscribe(self, patterns: Sequence[str], qos: int = 1) -> None:
         with _translated():
             try:
-                # The reply waits behind the backlog. A dead broker is caught by the keep-alive.
-                await self._client.subscribe([(pattern, qos) for pattern in patterns], timeout=3600)
+                await self._client.subscribe(
+                    [(pattern, qos) for pattern in patterns], timeout=_BEHIND_BACKLOG
+                )
             except errors.SubscribeError as error:
                 check_granted(patterns, error.result.reason_codes)
+
+    async def unsubscribe(self, patterns: Sequence[str]) -> None:
+        with _translated():
+            await self._client.unsubscribe(patterns, timeout=_BEHIND_BACKLOG)
+
+    def unread(self) -> list[Any]:
+        """The broker still has them."""
+        return []
 
     def send(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> bool:
         try:
@@ -68,10 +83,14 @@ class MqttiumTransport:
     async def acknowledge(self, messages: Sequence[Any]) -> None:
         with _translated():
             for message in messages:
-                await self._client.ack(message)
+                try:  # noqa: SIM105
+                    await self._client.ack(message)
+                except errors.ProtocolError:  # the broker sent it twice, and it has had its reply
+                    pass
 
     def _note_ending(self, cause: BaseException | None) -> None:
         self._ending = cause
+        self._ended.set()
 
 
 @asynccontextmanager
@@ -92,6 +111,7 @@ async def connect(broker: Broker, login: Login) -> AsyncIterator[MqttiumTranspor
         manual_ack=login.durable,
         max_inbound_inflight=65535,  # Mosquitto 2.0 overruns a smaller window during a backlog
         max_iterator_messages=MOST_QUEUED,
+        max_iterator_bytes=257 << 20,  # above the largest packet: one that cannot fit would come for ever
         max_write_queue_messages=MOST_QUEUED,
         max_write_queue_bytes=16 << 20,
         connect_timeout=CONNECT_SECONDS,

@@ -5,13 +5,14 @@ probes to itself through the same queues. While a probe has not come back, whate
 and has waited at least as long. Brokers queue QoS 0 and QoS 1 apart, so each has its own probes.
 """
 
-import math
 from collections import deque
 from collections.abc import Callable
 
 from streamest.engine.stamps import SECOND
 
 _BUSY_MESSAGES, _BUSY_PERIOD = 50, SECOND // 20
+_LONGEST_TRIP = SECOND // 5  # more than this is a queue, even if no probe has been quicker
+_MOST_AWAY = 10_000
 
 
 class QueueDelay:
@@ -23,7 +24,7 @@ class QueueDelay:
             deque()
         )  # each probe's time of sending, and of what is ahead of it
         self._sent = self._messages = self._stall = 0
-        self._round_trip = math.inf  # the least seen. Until a probe returns, none is believed.
+        self._round_trip: int | None = None  # the least seen. Until a probe returns, none is believed.
 
     def waited(self, now: int, arrival: int) -> int:
         """For a message read now, which reached our socket no earlier than `arrival`."""
@@ -34,7 +35,12 @@ class QueueDelay:
             self._probe(now, arrival)
         elif self._messages >= _BUSY_MESSAGES and now - self._sent >= _BUSY_PERIOD:
             self._probe(now, now)
-        return int(max(0, now - self._away[0][1] - self._round_trip)) if self._away else 0
+        return self.current(now)
+
+    def current(self, now: int) -> int:
+        if not self._away or self._round_trip is None:
+            return 0
+        return max(0, now - self._away[0][1] - self._round_trip)
 
     def keep_probing(self, now: int) -> None:
         if now - self._sent >= SECOND:
@@ -42,13 +48,13 @@ class QueueDelay:
 
     def returned(self, sent: int, now: int) -> None:
         if self._away and self._away[0][0] <= sent <= self._sent:
-            self._round_trip = min(self._round_trip, now - sent)
+            self._round_trip = min(self._round_trip or _LONGEST_TRIP, now - sent)
             while self._away and self._away[0][0] <= sent:
                 self._away.popleft()
 
     def _probe(self, now: int, since: int) -> None:
         self._sent, self._messages = now, 0
-        if math.isinf(self._round_trip):
-            self._away.clear()  # they may never return, and must not pile up
+        if len(self._away) >= _MOST_AWAY:  # the oldest matter most
+            self._away.pop()
         self._away.append((now, since))
         self._send(now)

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,6 +17,7 @@ from functools import partial
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Event
 from streamest.engine.packing import pack_event
+from streamest.engine.repeats import REMEMBERED
 from streamest.engine.snapshot import Part, export_parts
 from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport
 from streamest_adapters.store import Store
@@ -39,6 +41,7 @@ class Journal:
         self._group: list[bytes] = []
         self._transport: Transport | None = None
         self._unacknowledged: list[Incoming] = []
+        self._coming_again: Counter[int] = Counter()
         self._widest_window = 0
         self._wanted, self._turn = asyncio.Event(), asyncio.Lock()
         self._events = self._bytes = 0  # since the snapshot
@@ -47,15 +50,32 @@ class Journal:
 
     def serve(self, transport: Transport) -> None:
         """The broker sends again whatever an earlier connection did not acknowledge."""
+        self._coming_again.update(hash((message.topic, message.payload)) for message in self._unacknowledged)
         self._transport, self._unacknowledged = transport, []
 
-    def append(self, event: Event, message: Incoming | None = None) -> None:
+    def is_redelivery(self, message: Incoming) -> bool:
+        """For the backlog. After a full disk there can be more of these than the engine remembers."""
+        mark = hash((message.topic, message.payload))
+        if found := self._coming_again[mark] > 0:
+            self._coming_again[mark] -= 1
+        return found
+
+    def end_backlog(self) -> None:
+        self._coming_again.clear()
+
+    def append(self, event: Event) -> None:
         if self._snapshot_time is not None:  # or else the snapshot to come holds it
             self._group.append(pack_event(event))
-        if message and message.qos:
-            if not self._unacknowledged:
-                self._wanted.set()
-            self._unacknowledged.append(message)
+
+    def acknowledge_when_stored(self, message: Incoming) -> None:
+        if not self._unacknowledged:
+            self._wanted.set()
+        self._unacknowledged.append(message)
+
+    @property
+    def behind(self) -> bool:
+        """Whether reading should wait: a crash must not bring back more than the engine can recognise."""
+        return len(self._unacknowledged) >= REMEMBERED // 2 and not self.failure
 
     async def run(self) -> None:
         while True:
@@ -64,7 +84,8 @@ class Journal:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), _IDLE_PAUSE)
+                async with asyncio.timeout(_IDLE_PAUSE):
+                    await self._wanted.wait()
                 # Larger groups cost less, but a broker with a narrow window stops sending until we reply.
                 await asyncio.sleep(0.02 if self._widest_window > _USUAL_WINDOW else 0.005)
 
@@ -101,11 +122,13 @@ class Journal:
         events, self._group = self._group, []
         packed, now = b"".join(events), time.monotonic()
         self._events, self._bytes = self._events + len(events), self._bytes + len(packed)
+        # A large state is copied less often, so that snapshots write no more than the journal does.
+        stretch = max(1, self._store.snapshot_bytes / SNAPSHOT_BYTES)
         if (
             snapshot
             or self._snapshot_time is None
-            or self._events >= SNAPSHOT_EVENTS
-            or self._bytes >= SNAPSHOT_BYTES
+            or self._events >= SNAPSHOT_EVENTS * stretch
+            or self._bytes >= SNAPSHOT_BYTES * stretch
             or (self._events and now - self._snapshot_time >= SNAPSHOT_SECONDS)
         ):
             self._events, self._bytes, self._snapshot_time = 0, 0, now
@@ -116,7 +139,9 @@ class Journal:
     def _note(self, failure: str | None) -> None:
         if failure and not self.failure:
             where = {"file": str(self._store.path), "cause": failure}
-            log.error("cannot store: still estimating, but acknowledging nothing", extra=where)
+            log.error(
+                "cannot store, so acknowledging nothing; the broker will soon hold QoS 1 back", extra=where
+            )
         elif self.failure and not failure:
             log.info("storing again")
         self.failure = failure

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from streamest.engine.config import Config
 from streamest.engine.engine import Engine
-from streamest.engine.messages import Answer, Event
+from streamest.engine.messages import Answer, Event, Message
 from streamest.engine.published import Status
 from streamest.engine.snapshot import Part
 from streamest.engine.tally import Tally
@@ -21,6 +21,7 @@ from streamest_adapters.service.counts import CountLog, estimator_statuses, sour
 from streamest_adapters.service.journal import Journal
 from streamest_adapters.service.recorder import Recorder
 from streamest_adapters.service.session import Session
+from streamest_adapters.service.twins import TwinWatch
 from streamest_adapters.store import Store, recover
 
 log = logging.getLogger("streamest")
@@ -36,7 +37,10 @@ class Service:
         self.config, self._record = config, record
         self.started, self.instance = time.time(), uuid4().hex[:12]
         self.state: Literal["starting", "online", "offline"] = "offline"
-        self.connections, self.has_been_online = 0, False
+        self.connections = 0
+        self.twins = TwinWatch(self.started, f"streamest-{config.name}")
+        self.former_subscriptions: list[str] = []  # which the broker's stored session still has
+        self._transport: Transport | None = None
         self.shed = Tally()
 
     async def __aenter__(self) -> Self:
@@ -57,6 +61,7 @@ class Service:
 
     async def __aexit__(self, *_: object) -> None:
         try:
+            self._learn_unread()
             await self.journal.commit(snapshot=True)
         finally:
             self.journal.close()
@@ -68,7 +73,7 @@ class Service:
         """The client id and last will, which an application's own client should use too."""
         will = Status(state="offline", started=self.started, connection=self.instance)
         topic, payload = self.config.status_topic, will.model_dump_json(exclude_unset=True).encode()
-        return Login(f"streamest-{self.config.name}", durable=True, will=(topic, payload))
+        return Login(self.twins.client_id, durable=True, will=(topic, payload))
 
     async def run(self) -> NoReturn:
         """Serve on the configured broker, reconnecting as needed. Raises UserError if it refuses us."""
@@ -76,16 +81,21 @@ class Service:
 
     async def serve(self, transport: Transport) -> None:
         """Serve on one connection, until it raises ConnectionLost."""
-        self.connections += 1
+        self._learn_unread()
+        self._transport, self.connections = transport, self.connections + 1
         self.journal.serve(transport)
         storing = [self.journal.run(), *([self._recorder.run()] if self._recorder else [])]
         await until_first_ends(Session(self, transport).run(), *storing)
 
-    def apply(self, event: Event, message: Incoming | None = None) -> list[Answer]:
-        self.journal.append(event, message)
+    def apply(self, event: Event) -> list[Answer]:
+        self.journal.append(event)
         if self._recorder:
             self._recorder.append(event)
         return self.engine.apply(event)
+
+    def receive(self, message: Incoming, backlog: bool) -> list[Answer]:
+        payload = message.payload[: self.config.max_payload + 1]  # enough to be refused again in recovery
+        return self.apply(Message(message.topic, payload, time.time_ns(), message.retain, backlog))
 
     def status(self) -> Status:
         sources = source_statuses(self.engine)
@@ -104,4 +114,13 @@ class Service:
 
     def _prepare(self, store: Store) -> tuple[Engine, list[Part]]:
         warm_up(self.config)
-        return recover(self.config, store.take_contents())
+        contents = store.take_contents()
+        if contents.config:
+            former = Config.model_validate_json(contents.config).subscriptions
+            self.former_subscriptions = sorted({*former} - {*self.config.subscriptions})
+        return recover(self.config, contents)
+
+    def _learn_unread(self) -> None:
+        for message in self._transport.unread() if self._transport else ():
+            if not message.topic.startswith(self.config.status_topic):
+                self.receive(message, backlog=True)

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from streamest.engine.messages import Adoption, Answer, Message, Refit
+from streamest.engine.messages import Adoption, Answer, Refit
 from streamest.engine.published import Status
 from streamest.engine.stamps import SECOND
-from streamest.errors import UserError
+from streamest.estimate import Quality
 from streamest_adapters.mqtt.connection import until_first_ends
 from streamest_adapters.mqtt.stalls import BEAT, StallWatch
 from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport
@@ -38,7 +38,7 @@ class Session:
         self._transport = transport
         self._stalls = StallWatch()
         self._delays = [QueueDelay(partial(self._send_probe, qos)) for qos in (0, 1)]
-        self._dropped, self._met_twin = 0, False
+        self._dropped = 0
 
     async def run(self) -> None:
         service = self._service
@@ -53,37 +53,41 @@ class Session:
             service.state = "offline"
             with suppress(ConnectionLost, TimeoutError):
                 await service.journal.commit()
-                farewell = self._transport.deliver(self._config.status_topic, self._status(), retain=True)
-                await asyncio.wait_for(farewell, 1)
+                async with asyncio.timeout(1):
+                    await self._transport.deliver(self._config.status_topic, self._status(), retain=True)
 
     async def _read(self) -> None:
-        service, own_topics = self._service, (self._config.status_topic, self._config.probe_topic)
-        kept = self._config.max_payload + 1  # enough to be refused again in recovery
-        count = 0
+        service, journal = self._service, self._service.journal
+        own_topics, count = (self._config.status_topic, self._config.probe_topic), 0
         async for message in self._transport.messages():
             now = time.monotonic_ns()
             if message.topic in own_topics:
                 self._hear_own(message, now)
                 await self._transport.acknowledge([message])
                 continue
-            live = service.state == "online"
-            event = Message(message.topic, message.payload[:kept], time.time_ns(), message.retain, not live)
-            answers = service.apply(event, message)
-            waited = (
-                self._delays[message.qos > 0].waited(now, self._stalls.arrival_of_message(now)) if live else 0
-            )
-            self._send(answers, waited)
+            backlog = service.state != "online"
+            if not (backlog and journal.is_redelivery(message)):
+                waited = self._delays[message.qos > 0].waited(now, self._stalls.arrival_of_message(now))
+                self._send(service.receive(message, backlog), waited)
+            if message.qos:
+                journal.acknowledge_when_stored(message)
             if not (count := (count + 1) % _TURN):
-                await asyncio.sleep(0)
+                await (journal.commit() if journal.behind else asyncio.sleep(0))
 
     async def _keep_time(self) -> None:
         while True:
             self._stalls.beat(time.monotonic_ns())
-            self._send(self._engine.advance(time.time_ns()))
+            self._send(self._engine.advance(time.time_ns()), self._longest_wait())
             await asyncio.sleep(min(BEAT, (self._engine.next_alarm - time.time_ns()) / SECOND))
+
+    def _longest_wait(self) -> int:
+        return max(delay.current(time.monotonic_ns()) for delay in self._delays)
 
     async def _report(self) -> None:
         config, service = self._config, self._service
+        if service.former_subscriptions:
+            await self._transport.unsubscribe(service.former_subscriptions)
+            service.former_subscriptions = []
         await self._transport.subscribe([*config.subscriptions, config.status_topic, config.probe_topic])
         seconds = 0
         while True:
@@ -98,23 +102,24 @@ class Session:
             await asyncio.sleep(1)
 
     def _announce(self) -> None:
+        for delay in self._delays:
+            delay.keep_probing(time.monotonic_ns())
         self._transport.send(self._config.status_topic, self._status(), qos=1, retain=True)
-        if self._service.state == "online":
-            for delay in self._delays:
-                delay.keep_probing(time.monotonic_ns())
 
-    def _send(self, answers: list[Answer], waited: int = 0) -> None:
+    def _send(self, answers: list[Answer], waited: int) -> None:
         now, shed = self._engine.now, self._service.shed
         for answer in answers:
-            # Periodic steps wait in our own queue, while a backlog is worked off.
-            if now + waited > answer.send_by or (answer.valid_for and self._service.state != "online"):
+            if self._service.state != "online" and answer.estimate.quality is not Quality.STALE:
+                continue  # a periodic step, on a backlog
+            if answer.expired(now, waited):
                 shed.note("expired", "estimates had expired before they could be sent")
-            elif not self._transport.send(answer.topic, answer.encode(now - answer.made + waited)):
+            elif not self._transport.send(answer.topic, answer.encode(now, waited)):
                 shed.note("outgoing", "the broker is not taking estimates as fast as they are made")
 
     def _finish_refit(self, refit: Refit, summary: bytes) -> None:
         if refit.adopt:
-            self._send(self._service.apply(Adoption(refit.estimator, refit.key, summary, time.time_ns())))
+            adoption = Adoption(refit.estimator, refit.key, summary, time.time_ns())
+            self._send(self._service.apply(adoption), self._longest_wait())
         if not self._transport.send(refit.topic, summary, qos=1, retain=True):
             self._service.shed.note("outgoing", "the broker did not take a model")
 
@@ -132,23 +137,12 @@ class Session:
             return
         service = self._service
         if status.connection == f"{service.instance}.{service.connections}" and service.state == "starting":
-            service.state, service.has_been_online = "online", True
+            service.state = "online"
+            service.journal.end_backlog()
             self._announce()
             log.info("online", extra={"url": self._config.broker.url})
-        elif service.has_been_online and not status.connection.startswith(service.instance):
-            self._meet_twin(status)
-
-    def _meet_twin(self, twin: Status) -> None:
-        """Two services with one client id throw each other off without end, so the younger gives way."""
-        problem = (
-            f"another service is using the client id {self._service.login.client_id}; "
-            "stop it, or give one of the configs another name"
-        )
-        if twin.started < self._service.started:
-            raise UserError(problem)
-        if not self._met_twin:
-            self._met_twin = True
-            log.error(problem)
+        elif not status.connection.startswith(service.instance):
+            service.twins.see(status.started, service.connections)
 
     def _status(self) -> bytes:
         return self._service.status().model_dump_json().encode()

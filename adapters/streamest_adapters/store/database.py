@@ -38,7 +38,7 @@ class Store:
     """Opens or makes the file. One that is refused, with UserError, is left as it was."""
 
     def __init__(self, path: Path | str) -> None:
-        self.path = Path(path).absolute()
+        self.path = Path(path).resolve()
         with _explained(self.path):
             # Closing a writer folds the log into the file, so a file with a log is first tried read-only.
             if self.path.exists() and Path(f"{self.path}-wal").exists():
@@ -54,6 +54,7 @@ class Store:
         # Left by the read-only try. Under an exclusive lock, SQLite keeps that index in memory.
         Path(f"{self.path}-shm").unlink(missing_ok=True)
         self._contents = contents
+        self.snapshot_bytes = 0  # of the last `replace`
 
     def take_contents(self) -> Contents:
         """What the file held when it was opened. It is large, so it is handed over once."""
@@ -77,6 +78,7 @@ class Store:
             self._database.execute("DELETE FROM journal")
             self._database.execute("DELETE FROM snapshot")
             self._database.executemany("INSERT INTO snapshot VALUES (NULL, ?, ?, ?)", rows())
+        (self.snapshot_bytes,) = self._database.execute("SELECT sum(length(body)) FROM snapshot").fetchone()
 
     def close(self) -> None:
         self._database.close()
@@ -84,11 +86,12 @@ class Store:
 
 def read_contents(path: Path) -> Contents:
     """Read a file without changing it."""
+    path = path.resolve()  # the log lies beside a link's target
     # A file without a log is complete, and opening it as immutable leaves no side files behind.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
     with (
         _explained(path),
-        closing(sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", 1, uri=True)) as database,
+        closing(sqlite3.connect(f"{path.as_uri()}?{mode}", 1, uri=True)) as database,
     ):
         return _read(database) or Contents(None, [], [], [])
 

@@ -15,6 +15,10 @@ from tests.support.engines import line, tags
 from tests.support.services import STREAMEST, Peer, process, serving, until, write_config
 
 
+def full_disk(*_):
+    raise sqlite3.OperationalError("database or disk is full")
+
+
 @needs_mosquitto
 async def test_after_kills_every_sample_was_learned_once(broker, tmp_path):
     config, chance = write_config(tmp_path, broker.url), random.Random(0)
@@ -70,16 +74,13 @@ async def test_snapshots_bound_the_journal(broker, tmp_path, monkeypatch):
 async def test_on_a_full_disk_it_estimates_says_so_and_loses_nothing(
     broker, tmp_path, monkeypatch, space_returns
 ):
-    def fail(*_):
-        raise sqlite3.OperationalError("database or disk is full")
-
     monkeypatch.setattr(journal, "_RETRY_SECONDS", 0.1)
     config = write_config(tmp_path, broker.url)
     async with Peer(broker.port) as peer:
         with pytest.MonkeyPatch.context() as disk:
             async with serving(config):
-                disk.setattr(Store, "append", fail)
-                disk.setattr(Store, "replace", fail)
+                disk.setattr(Store, "append", full_disk)
+                disk.setattr(Store, "replace", full_disk)
                 await peer.teach()
                 assert (await peer.ask(20))["quality"] == "good"
                 await until(lambda: peer.status.get("storage") == "failing: database or disk is full")
@@ -89,6 +90,21 @@ async def test_on_a_full_disk_it_estimates_says_so_and_loses_nothing(
         async with serving(config) as service:
             source, estimator = service.status().sources["s"], service.status().estimators["e"]
     assert (estimator.learned, source.received) == (20, 21)
+
+
+@needs_mosquitto
+async def test_what_a_full_disk_left_unacknowledged_is_not_learned_again_after_a_reconnect(
+    broker, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("streamest.engine.repeats.REMEMBERED", 10)
+    async with Peer(broker.port) as peer, serving(write_config(tmp_path, broker.url)) as service:
+        monkeypatch.setattr(Store, "append", full_disk)
+        monkeypatch.setattr(Store, "replace", full_disk)
+        await peer.teach(range(100))
+        await peer.ask(100)
+        await service._transport._client.disconnect()
+        await until(lambda: service.connections == 2 and service.state == "online")
+        assert service.status().sources["s"].received == 101
 
 
 async def test_a_recording_replays_to_the_same_estimates_across_restarts(broker, tmp_path):

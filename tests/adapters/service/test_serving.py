@@ -154,6 +154,47 @@ async def test_the_client_never_hands_out_an_expired_estimate(broker):
         assert (held_up.seq, held_up.value) == (3, None)
 
 
+async def test_the_client_counts_a_wait_on_the_way_against_valid_for(broker):
+    said = {"t": 0, "value": 1, "lower": 0, "upper": 2, "quality": "good", "reason": None, "valid_for": 0.5}
+    async with Peer(broker.port) as peer, subscribe(broker.url, "answers") as estimates:
+        await until(
+            lambda: (
+                peer.send("answers", said | {"seq": 1, "sent": time.time() + 99}) and estimates.latest.value
+            )
+        )
+        delayed = said | {"seq": 2, "sent": time.time() + 99}
+        await asyncio.sleep(1)
+        peer.send("answers", delayed)
+        await until(lambda: estimates.latest.seq == 2)
+        assert estimates.latest.value is None
+
+
+@needs_mosquitto
+async def test_a_stop_in_mid_flood_loses_nothing(client, broker, tmp_path):
+    config = write_config(tmp_path, broker.url, broker=client)
+    async with Peer(broker.port) as peer:
+        async with serving(config):
+            sending = asyncio.create_task(peer.teach(range(3000)))
+            await until(lambda: len(peer.estimates) > 50)
+        await sending
+        async with serving(config) as service:
+            assert service.status().estimators["e"].learned == 3000
+
+
+@needs_mosquitto
+async def test_overlapping_and_former_subscriptions_bring_no_message_twice(client, broker, tmp_path):
+    unstamped = LINE.replace('time = "t"', "") + '[sources.wide]\ntopic = "{}"\nsignals = ["z"]\n'
+    async with Peer(broker.port) as peer:
+        for round_, wide in enumerate(["s/#", "+"], start=1):
+            async with serving(
+                write_config(tmp_path, broker.url, unstamped.format(wide), client + "protocol = 5")
+            ) as service:
+                await peer.teach()
+                peer.send("s", {"z": round_})
+                await until(lambda: service.status().sources["s"].reasons.get("no_reading", 0) >= round_)  # noqa: B023
+                assert service.status().estimators["e"].learned == 20 * round_
+
+
 async def test_metrics_and_health(broker, tmp_path):
     port = free_port()
 

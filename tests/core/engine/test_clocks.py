@@ -121,3 +121,12 @@ def test_an_unstamped_backlog_is_learned_only_from_whole_messages():
     assert driver.send("s", {"x": 1, "y": 2}, backlog=True) == driver.send("b", {"v": 1}, backlog=True) == []
     assert (driver.learned, driver.reasons("s"), driver.reasons("b")) == (1, {}, {"undated_backlog": 1})
     assert driver.send("s", {"x": 1})[1]["reason"] == "b: no reading yet"
+
+
+def test_a_retained_sample_is_not_learned_again_once_its_repeat_is_forgotten(monkeypatch):
+    monkeypatch.setattr("streamest.engine.repeats.REMEMBERED", 5)
+    driver = Driver(ONE_SOURCE.replace('"s"', '"{key}"') + line("x"))
+    driver.send("quiet", {"t": 0, "x": 1, "y": 2})
+    driver.teach("busy")
+    driver.send("quiet", {"t": 0, "x": 1, "y": 2}, retained=True)
+    assert driver.learned == 21
