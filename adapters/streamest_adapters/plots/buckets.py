@@ -1,6 +1,7 @@
 """Any number of estimates and measurements, reduced to the extremes in each slice of time.
 
-Unlike every nth sample, extremes lose no spike and no single estimate that was not good.
+Unlike every nth sample, extremes lose no spike and no single estimate that was not good. But they say
+nothing of what is typical, so each slice also keeps one of its measurements.
 """
 
 import numpy as np
@@ -8,8 +9,9 @@ import numpy as np
 from streamest.arrays import Floats, Ints
 from streamest.estimate import Quality
 
-_LOWS = ("answered", "value_low", "lower", "measured", "y_low")
+_LOWS = ("answered", "value_low", "lower", "y_low")
 _HIGHS = ("until", "value_high", "upper", "y_high")
+_SAMPLED = ("measured", "y")
 _NEVER = -(2**62)
 
 
@@ -19,7 +21,7 @@ class Buckets:
     def __init__(self, width: float, count: int) -> None:
         self.width = width
         self._numbers = np.full(count, _NEVER)
-        self._extremes = {name: np.full(count, np.nan) for name in _LOWS + _HIGHS}
+        self._extremes = {name: np.full(count, np.nan) for name in _LOWS + _HIGHS + _SAMPLED}
         self._qualities = np.zeros((count, len(Quality)), np.int64)
 
     def add_estimates(
@@ -31,7 +33,9 @@ class Buckets:
         np.add.at(self._qualities.ravel(), slots * len(Quality) + codes[rows], 1)
 
     def add_measurements(self, times: Floats, y: Floats) -> None:
-        self._add(times, {"measured": times, "y_low": y, "y_high": y})
+        times, y = times[~np.isnan(y)], y[~np.isnan(y)]
+        slots, rows = self._add(times, {"y_low": y, "y_high": y})
+        self._extremes["measured"][slots], self._extremes["y"][slots] = times[rows], y[rows]
 
     def add_bounds(
         self, times: Floats, until: Floats, value: Floats, lower: Floats, upper: Floats, codes: Ints

@@ -119,7 +119,7 @@ class SubAreaView(ModelView):
 
     def caption(self, summary: Summary) -> str:
         count = len(summary["sub_areas"])
-        return f"{count:,} in all. The one in use is coloured."
+        return f"{count:,} in all, each as wide as it has samples."
 
     def draw(self, summary: Summary) -> figure:
         data, plot = (

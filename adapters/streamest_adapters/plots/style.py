@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from bokeh.models import ColumnDataSource, DataRange1d, PlainText
+from bokeh.models import BasicTickFormatter, ColumnDataSource, DataRange1d, PlainText
 from bokeh.plotting import figure
 
 from streamest.arrays import Floats, Ints
@@ -46,6 +46,7 @@ def new_figure(x_label: str = "", y_label: str = "", height: int = 290, **option
         axis.update(major_label_text_color=MUTED, major_label_text_font=FONT, major_label_standoff=2)
         axis.update(axis_label_text_color=MUTED, axis_label_text_font=FONT)
         axis.update(axis_label_text_font_style="normal", axis_label_text_font_size="12px")
+        axis.formatter = BasicTickFormatter(power_limit_low=-5, power_limit_high=8)
         axis.axis_label = PlainText(text=label) if label else None
     return plot
 

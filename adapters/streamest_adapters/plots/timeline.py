@@ -49,20 +49,21 @@ def timeline_layers(
         band["ys"].append(np.r_[lower[held], upper[held][::-1]])
         band["colour"].append(COLOUR_OF_CODE[worst[run[0]]])
 
-    measured, several = ~np.isnan(slices["y_low"]), slices["y_low"] < slices["y_high"]
-    y = np.r_[slices["y_low"][measured], slices["y_high"][several]]
-    x = (np.r_[slices["measured"][measured], slices["measured"][several]] + origin) * scale
+    measured = _measured(slices)
+    measured["x"] = (measured["x"] + origin) * scale
     # The first bounds can be vast, and would flatten everything after them.
     reach = (upper - lower)[np.isfinite(upper - lower)]
     usual = upper - lower <= (3 * np.median(reach) if len(reach) else 0)
     return {
         "band": band,
         "line": line,
-        "measured": {"x": x, "y": y, "size": np.full(len(y), 6 if len(y) < 100 else 2.8)},
+        "measured": measured,
         "strip": _strip(left, right, counts),
         "view": {
             "x": [(start + origin) * scale, (end + origin) * scale],
-            "y": padded(np.r_[y, low, high, lower[usual], upper[usual]], below=0.13),
+            "y": padded(
+                np.r_[measured["low"], measured["high"], low, high, lower[usual], upper[usual]], below=0.13
+            ),
         },
     }
 
@@ -72,12 +73,14 @@ def residual_layers(
 ) -> Layers:
     """At the scale of the usual bounds and residuals. A wilder residual is drawn at the edge."""
     layers, slices = timeline_layers(buckets, start, end, origin, scale), buckets.since(start)
-    sizes = np.abs(layers["measured"]["y"]), slices["upper"] - slices["lower"]
+    sizes = np.maximum(-slices["y_low"], slices["y_high"]), slices["upper"] - slices["lower"]
     typical = [
         np.quantile(size[size > 0], q) for size, q in zip(sizes, (0.95, 0.5), strict=True) if (size > 0).any()
     ]
     reach = 1.5 * max(typical, default=1)
-    layers["measured"]["y"] = layers["measured"]["y"].clip(-reach, reach)
+    layers["measured"] |= {
+        name: layers["measured"][name].clip(-reach, reach) for name in ("y", "low", "high")
+    }
     layers["view"]["y"] = [-1.08 * reach, 1.08 * reach]
     del layers["strip"]
     return layers
@@ -87,6 +90,7 @@ def draw_timeline(layers: Layers, x_label: str, y_label: str, dated: bool, heigh
     data = sources(layers)
     plot = new_time_figure(x_label, y_label, dated, height)
     plot.min_border_left, plot.min_border_right = 76, 24
+    plot.segment("x", "low", "x", "high", source=data["measured"], color=INK, alpha="opacity")
     plot.patches("xs", "ys", source=data["band"], fill_color="colour", fill_alpha=0.22, line_color=None)
     plot.scatter("x", "y", source=data["measured"], size="size", fill_color=INK, alpha=0.55, line_color=None)
     plot.multi_line("xs", "ys", source=data["line"], color="colour", line_width=1.3, line_join="round")
@@ -108,6 +112,15 @@ def new_time_figure(x_label: str, y_label: str, dated: bool, height: int = 290) 
             milliseconds="%T.%3N", seconds="%T", minsec="%T", minutes="%H:%M", hours="%H:%M", days="%F"
         )
     return plot
+
+
+def _measured(slices: dict[str, Floats]) -> Columns:
+    """A dot for each slice, on a bar across its range. The bar is faint, unless it holds a spike."""
+    x, y, low, high = (slices[name][~np.isnan(slices["y"])] for name in ("measured", "y", "y_low", "y_high"))
+    ranges = high - low
+    spiky = ranges > (3 * np.median(ranges[ranges > 0]) if ranges.any() else 0)
+    look = {"size": np.full(len(y), 6 if len(y) < 100 else 3), "opacity": np.where(spiky, 0.9, 0.15)}
+    return {"x": x, "y": y, "low": low, "high": high} | look
 
 
 def _runs(codes: Ints, joined: Bools, values: Floats) -> list[Ints]:

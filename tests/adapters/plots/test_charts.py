@@ -41,6 +41,7 @@ def test_buckets_keep_the_extremes_of_the_newest_slices_in_any_order(blocks):
     kept = [slices[number] for number in sorted(slices) if number > max(slices) - 8]
     found = buckets.since(-1000)
     assert found["y_low"].tolist() == [min(each) for each in kept]
+    assert all(y in each for y, each in zip(found["y"], kept, strict=True))
     assert found["y_high"].tolist() == [max(each) for each in kept]
 
 

@@ -168,6 +168,14 @@ def test_the_samples_of_one_message_are_spread_over_their_times():
     assert scene.ages() == {2: 0, 1: 1, 0: 2}
 
 
+def test_jitter_on_the_way_does_not_move_a_sample():
+    scene = Scene()
+    for t, delay in enumerate([0, 0.3, 0]):
+        scene.wait_until(1000 + t + delay)
+        scene.send("in", {"t": t, "x": 1, "y": t})
+    assert list(scene.ages()) == pytest.approx([2, 1, 0], abs=0.03)
+
+
 def test_a_reason_outlasts_its_estimates():
     scene = Scene()
     for quality, reason in [("ambiguous", "two fit"), ("ambiguous", "three fit"), ("good", None)]:
@@ -217,7 +225,7 @@ def test_a_kilohertz_stream_fills_neither_memory_nor_frames():
                 scene.now = 1000 + t
                 scene.send("in", b'{"t": %f, "x": 1, "y": %f}' % (t, t))
                 scene.answer(t=round(t, 6), value=t)
-        assert len(scene.card()["layers"]["time"]["measured"]["y"]) <= 1202
+        assert len(scene.card()["layers"]["time"]["measured"]["y"]) <= 601
         return len(pickle.dumps((scene.board.pasts, scene.board.units)))
 
     full = stream(range(11))

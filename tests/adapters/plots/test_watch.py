@@ -99,14 +99,15 @@ def test_the_page_picks_a_unit_shows_text_as_text_and_admits_to_outages(page, br
             estimate = {"t": n, "seq": n, "value": value, "lower": 0, "upper": 3, "valid_for": 3600}
             yield f"in/{key}", {"t": n, "x": 10 * value}
             yield f"out/{key}", estimate | {"quality": quality, "reason": MARKUP if value == 2 else None}
+        yield f"out/crowd{n % 70}", estimate | {"quality": "lost", "reason": "far away"}
 
     with watching(write_config(tmp_path, broker.url, FLEET)) as watch, publishing(broker, fleet):
         page.goto(watch.address)
+        expect(page.locator("#census")).to_have_text("1 ambiguous, 70 lost, 1 good")
         page.locator("#units button", has_text=MARKUP).click()
         expect(page.locator(".reason")).to_have_text(MARKUP)
         expect(page.locator(".topic")).to_have_text(f"out/{MARKUP}")
         expect(page.locator("#alerts")).to_contain_text(MARKUP)
-        expect(page.locator("#census")).to_have_text("1 ambiguous, 1 good")
         assert page.locator("img").count() == 0
 
         page.select_option("#unit", "r1")

@@ -13,6 +13,8 @@ from streamest.engine.payloads import Sample
 from streamest.engine.stamps import SECOND, is_epoch
 
 _KEPT = 5000
+# A message that is a little late is placed when its stamp says it was due, or jitter would kink each curve.
+_JITTER, _SLACK = 0.5, 1.02  # the most seconds, and how much slower than ours the sender's clock may run
 
 
 class Readings:
@@ -24,6 +26,9 @@ class Readings:
         """Our times for the samples of one message: the last arrived just now, and the others before it."""
         last = max(sample.time for sample in samples)
         length = (last - min(sample.time for sample in samples)) / SECOND
+        if self._rows and last > self._rows[-1][0]:
+            due = self._heard + _SLACK * (last - self._rows[-1][0]) / SECOND
+            arrival = min(arrival, max(due, arrival - _JITTER))
         squeeze = min(1, max(0, arrival - self._heard) / length) if length else 1
         self._heard = arrival
         times = [arrival - squeeze * (last - sample.time) / SECOND for sample in samples]

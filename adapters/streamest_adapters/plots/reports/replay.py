@@ -1,6 +1,7 @@
 """The report of `replay`."""
 
 import math
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -68,7 +69,8 @@ def _qualities(digest: Digest) -> Sheet:
 
 def _pictures(digest: Digest, target: str, nominal: float | None) -> list[Picture]:
     origin, scale = (digest.first_time / SECOND if digest.timed else 0), (1000 if digest.dated else 1)
-    label = "time (UTC)" if digest.dated else "time (s)" if digest.timed else "measurement"
+    label = "time (s)" if digest.timed else "measurement"
+    label = f"time (UTC), from {datetime.fromtimestamp(origin, UTC):%Y-%m-%d}" if digest.dated else label
     view, dated = (0, digest.length, origin, scale), digest.dated
     estimates = draw_timeline(timeline_layers(digest.estimates, *view), label, target, dated, 320)
     residuals = draw_timeline(residual_layers(digest.residuals, *view), label, "residual", dated, 220)
@@ -86,7 +88,7 @@ def _pictures(digest: Digest, target: str, nominal: float | None) -> list[Pictur
     return [
         Picture(
             "Estimates",
-            "Each slice of time shows its extremes, in the colour of its worst quality.",
+            "Each slice of time has the colour of its worst quality, and a dot for one of its measurements.",
             estimates,
             wide=True,
         ),

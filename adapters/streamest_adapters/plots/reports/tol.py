@@ -51,7 +51,7 @@ def _coefficients(fit: TolFit, names: list[str]) -> Sheet:
         : 2 if fit.verdict == "empty" else 5
     ]
     caption = "Every point of the set fits all rows within their intervals."
-    return Sheet("Coefficients", caption, headings, [row[: len(headings)] for row in rows])
+    return Sheet("Coefficients", caption, headings, [row[: len(headings)] for row in rows], wide=True)
 
 
 def _observations(fit: TolFit, table: IntervalTable, names: list[str], shown: Ints) -> Picture:
