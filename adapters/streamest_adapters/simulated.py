@@ -4,9 +4,11 @@ import asyncio
 import math
 import time
 from collections.abc import Coroutine
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from pydantic import ValidationError
 
 from streamest.engine.config import Broker, Config
 from streamest.engine.published import EstimateMessage, Status
@@ -60,7 +62,7 @@ def out_of_reach(broker: Broker, error: ConnectionLost) -> UserError:
 class LiveRig(Loop):
     """`Rig`'s loop over the config's broker, with `streamest run` as the service. Use it in a `with` block.
 
-    Entering waits up to `patience` seconds for the service to be online. Estimates come through the client.
+    It first waits up to `patience` seconds for the service to be online. Estimates come through the client.
     """
 
     def __init__(
@@ -78,22 +80,16 @@ class LiveRig(Loop):
         config = config if isinstance(config, Config) else load_config(config)
         check_speed(speed, config)
         super().__init__(config, plant, controller, period, seed, key)
-        self._speed, self._patience = speed, patience
-        self._runner: asyncio.Runner | None = None
-
-    def __enter__(self) -> Self:
         with ExitStack() as undo:
             self._runner, connections = undo.enter_context(asyncio.Runner()), AsyncExitStack()
-            undo.callback(setattr, self, "_runner", None)
             undo.callback(lambda: self._run(connections.aclose()))
-            self._run(self._connect(connections))
+            self._run(self._connect(connections, speed, patience))
             self._undo = undo.pop_all()
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._undo.close()
 
-    async def _connect(self, connections: AsyncExitStack) -> None:
+    async def _connect(self, connections: AsyncExitStack, speed: float, patience: float) -> None:
         broker = self.config.broker
         transport = await connections.enter_async_context(connect(broker, guest("sim")))
         self._estimates = {
@@ -101,36 +97,30 @@ class LiveRig(Loop):
             for name, topic in self._topics.items()
         }
         try:
-            await asyncio.wait_for(self._service_online(), self._patience)
+            await asyncio.wait_for(self._service_online(), patience)
         except TimeoutError:
             raise UserError(
                 f"the service {self.config.name!r} is not online at {broker.url}: use `streamest run`"
             ) from None
-        self._publisher = Publisher(transport, self._simulation, self._speed)
+        self._publisher = Publisher(transport, self._simulation, speed)
 
     async def _service_online(self) -> None:
         async with connect(self.config.broker, guest("sim")) as transport:
             await transport.subscribe([self.config.status_topic], qos=0)
             async for message in transport.messages():
                 # A retained status may be left from a service that is gone.
-                if not message.retain and Status.model_validate_json(message.payload).state == "online":
-                    return
+                with suppress(ValidationError):
+                    if not message.retain and Status.model_validate_json(message.payload).state == "online":
+                        return
 
     def _latest(self, estimator: str) -> EstimateMessage:
-        self._entered()
         return self._estimates[estimator].latest
 
     def _pass_period(self) -> None:
-        self._entered()
         self._run(self._publisher.pass_period())
 
     def _run(self, job: Coroutine[Any, Any, None]) -> None:
         try:
-            self._entered().run(job)
+            self._runner.run(job)
         except ConnectionLost as error:
             raise out_of_reach(self.config.broker, error) from None
-
-    def _entered(self) -> asyncio.Runner:
-        if not self._runner:
-            raise UserError("a LiveRig works only inside its `with` block")
-        return self._runner

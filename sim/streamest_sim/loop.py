@@ -7,7 +7,7 @@ controller, whose command drives the next step.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from streamest.engine.config import Config
 from streamest.engine.durations import to_duration
@@ -41,6 +41,15 @@ class Loop(ABC):
         self._simulation = Simulation(plant, in_sending_order(config), to_duration(period), seed, key)
         self._topics = {name: config.topic_of(name).replace(KEY, key) for name in config.estimators}
         self._command: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
 
     @property
     def t(self) -> float:

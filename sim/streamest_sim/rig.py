@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pydantic_core import to_json
 
@@ -63,11 +63,8 @@ class Rig(Loop):
         }
         self._reads_models = not self._read_back.issubset(self._topics.values())
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """There is nothing to close. `with` lets one script take this rig or a live one."""
+    def close(self) -> None:
+        """There is nothing to close, but one script can take this rig or a live one."""
 
     def stop(self) -> None:
         """The service dies. The plant and the controller carry on, and samples wait at the broker."""

@@ -1,0 +1,1 @@
+"""A rover that follows the terrain it was taught."""
