@@ -10,3 +10,4 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 # A structured array. Compiled code reads and writes its fields by name: `totals[0].count += 1`.
 Records = NDArray[Any]
+Record = Any  # one element of `Records`
