@@ -7,7 +7,6 @@ from pydantic import ValidationError
 from benchmarks.timing import w
 from streamest import PiecewiseRegressor
 from streamest.errors import UserError
-from streamest_sim.plant import plant
 
 KERNELS = {
     "rectangular": lambda v: 0.5 * (np.abs(v) < 1),
@@ -65,13 +64,13 @@ def test_tuning_widens_an_idle_inputs_bandwidth():
     assert area["error"] == pytest.approx(0.1, rel=0.25)
 
 
-def test_sub_areas_pay_on_very_uneven_samples():
-    x, y, truth = plant(3500, crowding="severe")
-    errors = [
-        w(truth[2500:], taught(x[:2500], y[:2500], sub_areas=count)[0].run(x[2500:]).value)
-        for count in (1, 8)
-    ]
-    assert errors[1] < errors[0]
+def test_sub_areas_pay_where_one_bandwidth_cannot_suit_both_a_crowd_and_a_fringe():
+    random = np.random.default_rng(0)
+    x = np.where(random.random(3000) < 0.8, random.uniform(0, 1, 3000), random.uniform(5, 25, 3000))
+    truth = np.where(x < 2, np.sin(40 * x), 0.02 * x)
+    y = truth + random.normal(0, 0.2, 3000)
+    whole, split = (taught(x[:2000], y[:2000], sub_areas=count)[0].run(x[2000:]).value for count in (1, 3))
+    assert w(truth[2000:], split) < 0.7 * w(truth[2000:], whole)
 
 
 def test_where_the_formula_is_zero_over_zero_the_nearest_sample_answers():
