@@ -19,7 +19,7 @@ from streamest.tol.table import Table, coefficient_map, rounding_at, table_of
 
 MOST_OPEN_SIGNS = 12  # weak compatibility takes a program for each orthant
 
-_LARGEST_FRAMED = 1e9  # in output sizes; larger terms cancel too many digits
+_LARGEST_FRAMED = 1e8  # in output sizes; larger terms cancel too many digits
 
 Verdict = Literal["empty", "boundary", "interior"]
 
@@ -176,7 +176,7 @@ class TolFit:
         elif not math.isfinite(tol) or np.abs(bases.points).max() > largest > 0:
             # Nearly dependent columns draw the maximiser so far out that rounding would swamp its outputs.
             normals = np.eye(m, len(objective))
-            cage = np.c_[np.r_[normals, -normals], np.full(2 * m, largest / 100)]
+            cage = np.c_[np.r_[normals, -normals], np.full(2 * m, largest / 10)]
             tol = self._solve_within(program, cage, bases, objective)
         return tol, bases
 
