@@ -81,7 +81,9 @@ class Answer:
         sent = self.made if now is None else now
         left = self.valid_for - (sent - self.made) - waited
         values = (self.t, self.seq, *read(self.estimate), left / SECOND if left > 0 else 0.0, sent / SECOND)
-        return to_json(dict(zip(names, values, strict=True)), inf_nan_mode="null")
+        message = dict(zip(names, values))  # noqa: B905
+        message["quality"] = str(self.estimate.quality)  # an enum would double the cost of encoding
+        return to_json(message, inf_nan_mode="null")
 
 
 @cache
