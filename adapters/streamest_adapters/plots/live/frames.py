@@ -76,7 +76,7 @@ class Frames:
             "layers": {},
         } | _figures(estimate)
         if trace:
-            wall = time.time() - now
+            wall = time.time() - time.monotonic()
             local = wall + time.localtime().tm_gmtoff  # Bokeh shows every time as UTC
             (estimates, residuals), shown = trace.over(seconds), (now - seconds, now, local, 1000)
             card["layers"]["time"] = timeline_layers(estimates, *shown)
