@@ -30,7 +30,7 @@ _FIRST_BUILD = 2
 _GROWTH = 1.5  # until the window is full, the tree is rebuilt each time the samples have grown by this factor
 _WINDOWS_A_BUILD = 2  # and from then on, once in so many windows,
 _WORSE = 1.5  # or sooner if the errors have grown by this factor
-_BACKDATED = 256
+_BACKDATED = 256  # samples
 _SOLVES_A_STEP = 3
 _LEAST_SPREAD = 0.01  # added to Σ zzᵀ, which collinear inputs would leave singular
 
@@ -96,7 +96,7 @@ class Adaptive:
             self._backdate_drift(learned)
         # Just after a sudden change, the newest samples may hold drift that has yet to be taken out.
         disturbed = progress["typical_error"] > 2 * progress["usual_error"] and progress["inertia"] < 10
-        if self._rebuild is None and self._rebuild_is_due(learned, disturbed):
+        if self._rebuild is None and self._rebuild_is_due(learned, bool(disturbed)):
             given = {"columns": store.columns[:, :kept].copy(), "samples": store.samples[:kept].copy()}
             self._rebuild = Sliced(rebuild, given | {"curved": curved_inputs(self._relevance)})
             self._built_at, progress["strays"] = learned, 0

@@ -48,5 +48,6 @@ def reweigh(blend: Records, corrections: Floats, needed: float, error: float, ty
         pull = agreement[k] + products[k, k] * weights[k]
         for other in range(CORRECTIONS):
             pull -= products[k, other] * weights[other]
+        # Only the trend has a use for a weight much above 1: it is carried on across the delay.
         excess = pull - _EVIDENCE * math.sqrt(products[k, k])
         weights[k] = min(excess / products[k, k], 2.0 if k == TREND else 1.2) if excess > 0 else 0.0

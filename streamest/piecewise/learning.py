@@ -27,7 +27,7 @@ from streamest.piecewise.tree import ROOT, route
 _WILD = 10.0  # an error this many times the one expected is suspect,
 _WILD_SPREAD = 0.25  # if it is also this share of the target's standard deviation
 _RECENT, _LONG = 16, 300  # the memories of the two error levels, in measurements
-_BEYOND_DOUBT = 10.0
+_BEYOND_DOUBT = 10.0  # the evidence at which drift is settled
 _FEWEST_TO_SETTLE = 50
 _STALE_SHARE = 1 / 8  # a node is solved again when its samples have grown by this share
 _FEWEST_WAITING = 8

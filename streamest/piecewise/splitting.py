@@ -45,11 +45,10 @@ def score_residuals(
             place = (x[j] - frame[j].centre) * frame[j].per_unit / _SLAB_WIDTH + _SLABS / 2
             slab = int(min(max(place, 0.0), _SLABS - 1.0))
             for test in range(tests.shape[3]):
-                along = (
-                    clipped[test - _OWN_TESTS]
-                    if test >= _OWN_TESTS
-                    else (place - slab - 0.5 if test else 1.0)
-                )
+                if test >= _OWN_TESTS:
+                    along = clipped[test - _OWN_TESTS]
+                else:
+                    along = place - slab - 0.5 if test else 1.0
                 tests[j, slab, 0, test] += residual * along
                 tests[j, slab, 1, test] += (residual * along) ** 2
 
