@@ -10,13 +10,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from streamest.engine.config import Broker, Config
+from streamest.engine.config import Config
 from streamest.engine.published import EstimateMessage, Status
 from streamest.engine.stamps import SECOND
 from streamest.errors import UserError
 from streamest_adapters.client import subscribe
 from streamest_adapters.config_file import load_config
-from streamest_adapters.mqtt.connection import connect, guest
+from streamest_adapters.mqtt.connection import connect, guest, unusable
 from streamest_adapters.mqtt.transport import ConnectionLost, Transport
 from streamest_sim.faults import Duration
 from streamest_sim.loop import Controller, Loop
@@ -53,10 +53,6 @@ def check_speed(speed: float, config: Config | None) -> None:
             raise UserError(
                 f"estimator {name!r} has `every`, which goes by the wall clock, so the speed must be 1"
             )
-
-
-def out_of_reach(broker: Broker, error: ConnectionLost) -> UserError:
-    return UserError(f"the broker at {broker.url} is out of reach: {error}")
 
 
 class LiveRig(Loop):
@@ -123,4 +119,4 @@ class LiveRig(Loop):
         try:
             self._runner.run(job)
         except ConnectionLost as error:
-            raise out_of_reach(self.config.broker, error) from None
+            raise unusable(self.config.broker, error) from None

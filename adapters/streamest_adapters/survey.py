@@ -9,9 +9,8 @@ from streamest.engine.config import Config
 from streamest.engine.intake import Intake
 from streamest.engine.stamps import SECOND
 from streamest.engine.topics import key_in
-from streamest.errors import UserError
-from streamest_adapters.mqtt.connection import connect, guest, listen, until_first_ends
-from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Refused
+from streamest_adapters.mqtt.connection import listen, until_first_ends, visit
+from streamest_adapters.mqtt.transport import Incoming
 
 
 @dataclass
@@ -37,15 +36,12 @@ class Survey:
         return (self._ended - (heard.intake.tally.heard or self._began)) / SECOND
 
     async def listen(self, seconds: float) -> None:
-        broker = self._config.broker
         try:
-            async with connect(broker, guest("check")) as transport:
+            async with visit(self._config.broker, "check") as transport:
                 self._began = time.time_ns()
                 await until_first_ends(
                     listen(transport, self._config.subscriptions, self._take), asyncio.sleep(seconds)
                 )
-        except (ConnectionLost, Refused) as error:
-            raise UserError(f"cannot use the broker at {broker.url}: {error}") from None
         finally:
             self._ended = time.time_ns()
 

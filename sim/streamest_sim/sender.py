@@ -5,7 +5,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from streamest.engine.config import Source
-from streamest.engine.payloads import _steps
+from streamest.engine.payloads import path_steps
 from streamest.engine.stamps import NANOSECONDS
 from streamest.engine.topics import KEY
 from streamest_sim.faults import Packet
@@ -50,7 +50,7 @@ class Sender:
 
 def _place(path: str | None) -> list[str]:
     """The keys that lead to a value, from a root that holds the whole payload under ""."""
-    return ["", *_steps(path)] if path else []
+    return ["", *path_steps(path)] if path else []
 
 
 def _put(holder: dict[str, Any], place: list[str], value: object) -> None:

@@ -97,7 +97,7 @@ class Engine:
     def _route(self, topic: str) -> list[tuple[str, Intake, str]]:
         keys = {name: key_in(topic, source.topic) for name, source in self.config.sources.items()}
         routes = [(name, self.fleet.intakes[name], key) for name, key in keys.items() if key is not None]
-        return sorted(routes, key=lambda route: self.fleet.makes_steps(route[0]))
+        return sorted(routes, key=lambda route: self.config.makes_steps(route[0]))
 
     def _move_to(self, now: int) -> int:
         if now < self.now - SECOND:

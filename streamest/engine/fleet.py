@@ -7,8 +7,7 @@ from streamest.engine.feed import Feed
 from streamest.engine.intake import Intake
 from streamest.engine.plan import Plan, horizons
 from streamest.engine.stepping import PeriodicChannel, SampledChannel
-
-LONGEST_KEY = 200
+from streamest.engine.topics import is_key
 
 
 class Fleet:
@@ -29,13 +28,7 @@ class Fleet:
         if feed := self.feeds.get((source, key)):
             return feed
         tally = self.intakes[source].tally
-        if (
-            not key
-            or len(key) > LONGEST_KEY
-            or not key.isprintable()
-            or key.startswith("$")
-            or {*key} & {*"/+#"}
-        ):
+        if not is_key(key):
             tally.note("bad_key", f"{key!r:.60} cannot be a key")
         elif len(self.keys) >= self.config.max_keys:
             tally.note("too_many_keys", f"{key!r:.60} is one more than max_keys, {self.config.max_keys}")
@@ -47,10 +40,6 @@ class Fleet:
         if key and key not in self.keys:
             self.keys.add(key)
             self._equip(key)
-
-    def makes_steps(self, source: str) -> bool:
-        """Of sources that share a message or a row, these go last, to see the others' readings."""
-        return any(plan.sources[0] == source and not plan.wiring.every for plan in self.plans.values())
 
     def rewind(self, now: int) -> None:
         """Our own clock was set back, so times of arrival no longer compare with it."""

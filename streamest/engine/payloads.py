@@ -45,7 +45,7 @@ class Decoder:
         paths = list(source.paths.values())
         self._bare = paths == ["."] and not source.samples and not source.time
         self._positional = not source.samples and any(
-            _steps(path)[0].isdecimal() for path in paths if path != "."
+            path_steps(path)[0].isdecimal() for path in paths if path != "."
         )
         self._array = _extractor({"samples": (source.samples or ".", core_schema.any_schema(), None)})
         extras = {"time": source.time, "quality": source.quality and source.quality.path, "id": source.id}
@@ -127,14 +127,14 @@ def _extractor(fields: dict[str, tuple[str, core_schema.CoreSchema, Any]]) -> An
     ).validate_python
 
 
-def _steps(path: str) -> list[str]:
+def path_steps(path: str) -> list[str]:
     return [] if path == "." else [step.replace("\\.", ".") for step in _UNESCAPED_DOT.split(path)]
 
 
 def _spellings(path: str) -> list[list[str | int]]:
     """The ways to follow a path: a number is a position or a key, and the whole may be one key with dots."""
     ways: list[list[str | int]] = [[""]]
-    for step in _steps(path):
+    for step in path_steps(path):
         readings: list[str | int] = [int(step), step] if step.isdecimal() else [step]
         ways = [[*way, reading] for way in ways for reading in readings][:_MOST_SPELLINGS]
     return [*ways, ["", path]] if len(ways[0]) > 2 else ways

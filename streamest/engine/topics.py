@@ -7,10 +7,16 @@ from pydantic import AfterValidator
 
 KEY = "{key}"
 _ONE_LEVEL = ("+", KEY)
+_LONGEST_KEY = 200
 
 
 def subscription(pattern: str) -> str:
     return pattern.replace(KEY, "+")
+
+
+def is_key(text: str) -> bool:
+    """Whether it can stand as a level of any topic that we publish to."""
+    return 0 < len(text) <= _LONGEST_KEY and text.isprintable() and text[0] != "$" and not {*text} & {*"/+#"}
 
 
 def key_in(topic: str, pattern: str) -> str | None:

@@ -9,7 +9,7 @@ import pytest
 from streamest.errors import UserError
 from streamest_adapters import extras
 from streamest_adapters.schemas import json_schema
-from tests.support.services import LINE, STREAMEST, Peer, process, until, write_config
+from tests.support.services import LINE, STREAMEST, Peer, process, serving, until, write_config
 
 SCHEMAS = Path(__file__).parents[2] / "docs" / "schemas"
 
@@ -52,6 +52,17 @@ async def test_check_shows_what_each_source_sends(broker, tmp_path):
             shown = check.stdout.read()
     assert all(words in shown for words in ("a second", "x = 5.0", "y = no reading", "unreadable; the last"))
     assert "\x1b" not in shown
+
+
+async def test_play_publishes_a_table_in_the_configs_own_shapes(broker, tmp_path):
+    shaped = LINE.replace('["x", "y"]', '{ x = { path = "at.0", scale = 2 }, y = "load" }')
+    config, table = write_config(tmp_path, broker.url, shaped), tmp_path / "log.csv"
+    table.write_text("t,x,y\n" + "".join(f"{t / 2},{t % 7},{2 * (t % 7)}\n" for t in range(20)) + "10,3,\n")
+    async with Peer(broker.port) as peer, serving(config):
+        with process("play", config, table, "--speed", "inf"):
+            await until(lambda: len(peer.estimates) == 21)
+    assert peer.estimates[-1]["value"] == pytest.approx(6, abs=0.01)
+    assert peer.estimates[-1]["t"] - peer.estimates[0]["t"] == pytest.approx(10)
 
 
 def test_the_demo_gives_good_estimates_that_fit_the_schema_and_leaves_nothing_behind(tmp_path):

@@ -92,7 +92,7 @@ def test_without_a_name_it_lists_the_plants():
         (["circle", "--broker", "BROKER", "--speed", 0], "above zero"),
         (["circle", "--broker", "localhost"], "is not a URL"),
         (["circle", "--broker", "BROKER", "--config", column.CONFIG], "the plant gives x, y"),
-        (["circle", "--broker", "BROKER"], "out of reach"),
+        (["circle", "--broker", "BROKER"], "cannot use the broker"),
     ],
 )
 def test_mistakes_are_named(broker, arguments, words):

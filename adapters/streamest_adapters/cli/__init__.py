@@ -12,6 +12,7 @@ from streamest_adapters.cli.fit_fuzzy import fuzzy
 from streamest_adapters.cli.fit_line import line
 from streamest_adapters.cli.fit_tol import tol
 from streamest_adapters.cli.init import init
+from streamest_adapters.cli.play import play
 from streamest_adapters.cli.replay import replay
 from streamest_adapters.cli.run import run
 from streamest_adapters.cli.schema import schema
@@ -21,7 +22,7 @@ from streamest_adapters.cli.watch import watch
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, init, check, replay, run, watch, sim, schema):
+for command in (demo, init, check, replay, run, watch, play, sim, schema):
     app.command()(command)
 fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="One-off fits of a table.")
 for command in (tol, fuzzy, line):

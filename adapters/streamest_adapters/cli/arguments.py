@@ -8,6 +8,9 @@ import typer
 from streamest.errors import UserError
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A TOML config.", show_default=False)]
+TimeColumn = Annotated[str | None, typer.Option("--time", metavar="COLUMN", help="The sample times.")]
+KeyColumn = Annotated[str, typer.Option("--key", metavar="COLUMN", help="Each row's unit, for a fleet.")]
+Speed = Annotated[float, typer.Option(help="Times real time. inf is as fast as the broker goes.")]
 
 
 def duration(option: str, text: str) -> int:
@@ -18,3 +21,26 @@ def duration(option: str, text: str) -> int:
         return to_duration(f"{text}s" if text[-1:].isdigit() else text)
     except ValueError as error:
         raise UserError(f"{option}: {error}") from None
+
+
+def named(option: str, entries: list[str] | None) -> dict[str, str]:
+    """The values of a repeated option that is written NAME=VALUE."""
+    values: dict[str, str] = {}
+    for entry in entries or ():
+        name, equals, value = (part.strip() for part in entry.partition("="))
+        if not equals or name in values:
+            raise UserError(f"{option} takes NAME=VALUE, once for each name, not {entry!r}")
+        values[name] = value
+    return values
+
+
+def bounds(entries: list[str] | None) -> dict[str, tuple[float, float]]:
+    """The limits that each `--bound NAME=LOW:HIGH` gives. An end that is left out is infinite."""
+    limits = {}
+    for name, text in named("--bound", entries).items():
+        try:
+            low, high = text.split(":")
+            limits[name] = float(low or "-inf"), float(high or "inf")
+        except ValueError:
+            raise UserError(f"--bound takes NAME=LOW:HIGH with numbers, not {text!r}") from None
+    return limits

@@ -1,13 +1,13 @@
 """`streamest fit fuzzy`: interval parameters for a nonlinear model, from a table of replicates."""
 
-import math
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from streamest.errors import UserError
+from streamest_adapters.cli.arguments import bounds, named
 from streamest_adapters.cli.console import err, out
-from streamest_adapters.cli.fuzzy_options import AsJson, Data, Responses, Where, named, progress_bar, read
+from streamest_adapters.cli.fuzzy_options import AsJson, Data, Responses, Where, progress_bar, read
 from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
 
@@ -65,7 +65,7 @@ def fuzzy(
     from streamest.fuzzy.paper import PaperOptions
 
     formula = Formula(model, [f"x{i + 1}" for i in range(len(x))] if x and len(x) > 1 else ["x"])
-    bounds = {name: _limits(text) for name, text in named("--bound", bound).items()}
+    limits = bounds(bound)
     guesses = named("--start", start)
     if guesses and guesses.keys() != set(formula.names):
         raise UserError(f"give --start for each of {', '.join(formula.names)}")
@@ -77,7 +77,7 @@ def fuzzy(
             formula,
             measured.x[:, 0] if len(formula.inputs) == 1 else measured.x.T,
             measured.y,
-            bounds,
+            limits,
             method,
             alpha=alpha,
             start=[_number("--start", guesses[name]) for name in formula.names] if guesses else None,
@@ -107,13 +107,6 @@ def _number(option: str, text: str) -> float:
         return float(text)
     except ValueError:
         raise UserError(f"{option}: {text!r} is not a number") from None
-
-
-def _limits(text: str) -> tuple[float, float]:
-    low, colon, high = text.partition(":")
-    if not colon:
-        raise UserError(f"--bound takes NAME=LOW:HIGH, but {text!r} has no colon")
-    return _number("--bound", low) if low else -math.inf, _number("--bound", high) if high else math.inf
 
 
 def _figures(fit: "FuzzyFit", crisp: "Confidence") -> dict[str, Any]:

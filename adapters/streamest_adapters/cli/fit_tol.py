@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamest.errors import UserError
+from streamest_adapters.cli.arguments import bounds
 from streamest_adapters.cli.console import err, out
-from streamest_adapters.cli.fuzzy_options import AsJson, named
+from streamest_adapters.cli.fuzzy_options import AsJson
 from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
 
@@ -73,7 +74,7 @@ def tol(
         raise UserError("there is nothing to fit: give an input with --x, or allow the intercept")
     ones = np.ones((len(rows.lines), int(intercept)))
     lower, upper = np.hstack([ones, rows.lower]), np.hstack([ones, rows.upper])
-    limits = _limits(names, named("--bound", bound))
+    limits = _limits(names, bounds(bound))
     fit = fit_tol(lower[:, :-1], upper[:, :-1], lower[:, -1], upper[:, -1], weak=weak_rows, limits=limits)
 
     result = {"output": rows.names[-1], "names": names, "rows": len(rows.lines)}
@@ -91,17 +92,10 @@ def tol(
         report_tol(report, data, fit, table, [*names, rows.names[-1]], rows.lines, rows.notes)
 
 
-def _limits(names: list[str], given: dict[str, str]) -> list[list[float]]:
-    limits = [[float("-inf"), float("inf")]] * len(names)
-    for name, text in given.items():
-        if name not in names:
-            raise UserError(f"--bound: there is no coefficient {name!r}. They are {', '.join(names)}.")
-        try:
-            low, high = text.split(":")
-            limits[names.index(name)] = [float(low or "-inf"), float(high or "inf")]
-        except ValueError:
-            raise UserError(f"--bound takes NAME=LOW:HIGH with numbers, not {text!r}") from None
-    return limits
+def _limits(names: list[str], given: dict[str, tuple[float, float]]) -> list[tuple[float, float]]:
+    for name in given.keys() - set(names):
+        raise UserError(f"--bound: there is no coefficient {name!r}. They are {', '.join(names)}.")
+    return [given.get(name, (float("-inf"), float("inf"))) for name in names]
 
 
 def _show(result: dict[str, Any]) -> None:

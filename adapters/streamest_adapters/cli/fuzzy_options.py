@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamest.errors import UserError
+from streamest_adapters.cli.arguments import named
 from streamest_adapters.cli.console import err
 
 if TYPE_CHECKING:
@@ -23,17 +23,6 @@ Where = Annotated[
     list[str] | None, typer.Option(help="Use only rows with this text in a column.", metavar="COLUMN=TEXT")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-
-
-def named(option: str, entries: list[str] | None) -> dict[str, str]:
-    """The values of a repeated option that is written NAME=VALUE."""
-    values: dict[str, str] = {}
-    for entry in entries or ():
-        name, equals, value = (part.strip() for part in entry.partition("="))
-        if not equals or name in values:
-            raise UserError(f"{option} takes NAME=VALUE, once for each name, not {entry!r}")
-        values[name] = value
-    return values
 
 
 def read(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamest.errors import UserError
-from streamest_adapters.cli.arguments import ConfigFile, duration
+from streamest_adapters.cli.arguments import ConfigFile, KeyColumn, TimeColumn, duration
 from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
 
@@ -25,8 +25,8 @@ def replay(
         Path, typer.Argument(metavar="DATA", help="A table, or a recording.", show_default=False)
     ],
     out: Annotated[Path | None, typer.Option(help="Write the estimates to this CSV.")] = None,
-    time: Annotated[str | None, typer.Option(metavar="COLUMN", help="The sample times.")] = None,
-    key: Annotated[str, typer.Option(metavar="COLUMN", help="Each row's unit, for a fleet.")] = "key",
+    time: TimeColumn = None,
+    key: KeyColumn = "key",
     delay: Annotated[
         list[str] | None, typer.Option(metavar="SIGNAL=8s", help="Hand the engine a signal so much later.")
     ] = None,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamest.errors import UserError
+from streamest_adapters.cli.arguments import Speed
 
 if TYPE_CHECKING:
     from streamest_sim.catalogue import Entry
@@ -33,7 +34,7 @@ def sim(
     config_file: Annotated[
         Path | None, typer.Option("--config", help="Use this config's broker, topics and payload shapes.")
     ] = None,
-    speed: Annotated[float, typer.Option(help="Times real time. inf is as fast as the broker goes.")] = 1.0,
+    speed: Speed = 1.0,
 ) -> None:
     """Publish a simulated plant to a broker, or write it to a table."""
     from streamest_sim.catalogue import look_up
@@ -93,9 +94,8 @@ def _publish(
     from streamest_adapters.cli.console import err
     from streamest_adapters.cli.process import run_until_signal
     from streamest_adapters.config_file import load_config
-    from streamest_adapters.mqtt.connection import connect, guest
-    from streamest_adapters.mqtt.transport import ConnectionLost
-    from streamest_adapters.simulated import Publisher, check_speed, out_of_reach
+    from streamest_adapters.mqtt.connection import visit
+    from streamest_adapters.simulated import Publisher, check_speed
     from streamest_sim.catalogue import ENDLESS
     from streamest_sim.simulation import Simulation, check_signals, in_sending_order
 
@@ -115,7 +115,7 @@ def _publish(
     simulation = Simulation(plant, sources, to_duration(entry.period), seed)
 
     async def publish() -> None:
-        async with connect(broker, guest("sim")) as transport:
+        async with visit(broker, "sim") as transport:
             err.print(f"Publishing to {', '.join(simulation.topics)} at {broker.url}", soft_wrap=True)
             publisher = Publisher(transport, simulation, speed)
             try:
@@ -125,7 +125,4 @@ def _publish(
             finally:
                 err.print(f"Sent {publisher.sent:,} messages.")
 
-    try:
-        run_until_signal(publish())
-    except ConnectionLost as error:
-        raise out_of_reach(broker, error) from None
+    run_until_signal(publish())

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, NoReturn
 from uuid import uuid4
 
@@ -35,6 +35,20 @@ def connect(broker: Broker, login: Login) -> AbstractAsyncContextManager[Transpo
     return with_mqttium.connect(broker, login)
 
 
+@asynccontextmanager
+async def visit(broker: Broker, role: str) -> AsyncIterator[Transport]:
+    """One connection as a guest, for a command that does not reconnect. Its failure is a UserError."""
+    try:
+        async with connect(broker, guest(role)) as transport:
+            yield transport
+    except (ConnectionLost, Refused) as error:
+        raise unusable(broker, error) from None
+
+
+def unusable(broker: Broker, error: Exception) -> Refused:
+    return Refused(f"cannot use the broker at {broker.url}: {error}")
+
+
 async def stay_connected(
     broker: Broker, login: Login, use: Callable[[Transport], Awaitable[object]]
 ) -> NoReturn:
@@ -51,7 +65,7 @@ async def stay_connected(
                 await use(transport)
         except (ConnectionLost, Refused) as error:
             if isinstance(error, Refused) and not has_worked:
-                raise Refused(f"cannot use the broker at {broker.url}: {error}") from None
+                raise unusable(broker, error) from None
             if str(error) != reported:
                 what = "lost the broker" if connected else "cannot reach the broker"
                 log.warning(f"{what}; will keep trying", extra={"url": broker.url, "cause": str(error)})

@@ -5,8 +5,9 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.arrays import Floats, Ints
 from streamest.engine.config import Config, Source
+from streamest.engine.stamps import SECOND
 from streamest.errors import UserError
 from streamest_adapters.tables import Chunk, Table
 
@@ -49,12 +50,16 @@ class Columns:
                 f"the config has a {{key}}, and {table.path} has no column {key!r}; name one with --key"
             )
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[tuple[Chunk, Ints]]:
+        """Each with its rows' times, which are 1 s apart if the table has none."""
         texts = [source.quality.path for source in self.config.sources.values() if source.quality]
         texts += [self.key] if self.key else []
-        return self._table.chunks(
+        done = 0
+        for chunk in self._table.chunks(
             [*self._column_of.values()], time=self.time, time_unit=self._unit, texts=texts
-        )
+        ):
+            yield chunk, SECOND * np.arange(done, done + len(chunk)) if chunk.times is None else chunk.times
+            done += len(chunk)
 
     def readings(self, chunk: Chunk, source: str) -> Floats:
         signals = self.config.sources[source].signals

@@ -35,7 +35,7 @@ class TableReplay:
         self.engine, self._columns, self._scoreboard = Engine(columns.config), columns, scoreboard
         scoreboard.follow(self.engine)
         config = columns.config
-        self._sources = sorted(config.sources, key=self.engine.fleet.makes_steps)
+        self._sources = sorted(config.sources, key=config.makes_steps)
         self._periodic = any(wiring.every for wiring in config.estimators.values())
         periods = [w.refit_every for w in config.estimators.values() if w.settings.build().needs_refit]
         self._refit_period, self._refitted = min(periods, default=math.inf), -LAST_TIME
@@ -53,21 +53,17 @@ class TableReplay:
         self._deliver_delayed(math.inf)
 
     def _blocks(self) -> Iterator[_Rows]:
-        done, before = 0, None
-        for chunk, following in pairwise(chain(self._columns.chunks(), [None])):
-            assert chunk
-            times = arrivals = (
-                SECOND * np.arange(done, done + len(chunk)) if chunk.times is None else chunk.times
+        before = None
+        for current, following in pairwise(chain(self._columns.chunks(), [None])):
+            assert current
+            chunk, times = current
+            # One wild stamp must not move the clock, so a row arrives at the median of three.
+            earlier = np.r_[times[0] if before is None else before, times[:-1]]
+            later = np.r_[times[1:], following[1][0] if following else times[-1]]
+            arrivals, before = (
+                np.clip(times, np.minimum(earlier, later), np.maximum(earlier, later)),
+                times[-1],
             )
-            if chunk.times is not None:
-                # One wild stamp must not move the clock, so a row arrives at the median of three.
-                after = times[-1] if following is None or following.times is None else following.times[0]
-                earlier, later = (
-                    np.r_[times[0] if before is None else before, times[:-1]],
-                    np.r_[times[1:], after],
-                )
-                arrivals = np.clip(times, np.minimum(earlier, later), np.maximum(earlier, later))
-            done, before = done + len(chunk), times[-1]
             readings = {source: self._columns.readings(chunk, source) for source in self._sources}
             yield _Rows(chunk, times, arrivals, readings, Results(self.engine.config.estimators, len(chunk)))
 

@@ -61,6 +61,12 @@ class Config(Strict):
     def sources_read_by(self, estimator: str) -> list[str]:
         return list(dict.fromkeys(self.source_of[name] for name in self.estimators[estimator].all_signals))
 
+    def makes_steps(self, source: str) -> bool:
+        """Of sources that share a message or a row, these go last, to see the others' readings."""
+        return any(
+            self.source_of[w.lagged[0].signal] == source and not w.every for w in self.estimators.values()
+        )
+
     def is_keyed(self, estimator: str) -> bool:
         return any(self.sources[name].keyed for name in self.sources_read_by(estimator))
 

@@ -11,11 +11,10 @@ from typing import Protocol
 from pydantic import ValidationError
 
 from streamest.engine.config import Config
-from streamest.engine.fleet import LONGEST_KEY
 from streamest.engine.intake import Intake
 from streamest.engine.published import EstimateMessage, Status
 from streamest.engine.stamps import to_nanoseconds
-from streamest.engine.topics import KEY, key_in, subscription
+from streamest.engine.topics import KEY, is_key, key_in, subscription
 from streamest_adapters.mqtt.transport import Incoming
 from streamest_adapters.plots.live.readings import Readings
 from streamest_adapters.plots.live.trace import Trace
@@ -121,7 +120,7 @@ class Board:
         return [(key, read) for key, keyed, read in matches if key is not None and bool(key) == keyed]
 
     def _admit(self, key: str) -> bool:
-        if len(self.units) > self.config.max_keys or len(key) > LONGEST_KEY:
+        if len(self.units) > self.config.max_keys or (key and not is_key(key)):
             return False
         self.units[key] = {name: Latest() for name, keyed in self._keyed.items() if keyed == bool(key)}
         if len(self.pasts) <= MOST_FOLLOWED:

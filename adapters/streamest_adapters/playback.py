@@ -1,0 +1,57 @@
+"""A table's rows, published as the config's sources would have sent them."""
+
+import asyncio
+import math
+import time
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from streamest.engine.config import Config, Signal
+from streamest.engine.stamps import SECOND
+from streamest.engine.topics import is_key
+from streamest.errors import UserError
+from streamest_adapters.mqtt.transport import Transport
+from streamest_adapters.replay.columns import Columns
+from streamest_sim.faults import Packet
+from streamest_sim.sender import Sender
+
+
+async def play_table(transport: Transport, config: Config, columns: Columns, speed: float) -> int:
+    """Times keep their intervals, and start from now. Gives the number of messages."""
+    began, sent = time.monotonic(), 0
+    for elapsed, topic, payload in _messages(config, columns, round(time.time_ns(), -6)):
+        await asyncio.sleep(began + elapsed / SECOND / speed - time.monotonic())
+        await transport.deliver(topic, payload)
+        sent += 1
+    return sent
+
+
+def _messages(config: Config, columns: Columns, start: int) -> Iterator[tuple[int, str, bytes]]:
+    @cache
+    def sender(name: str, key: str | None) -> Sender:
+        source = config.sources[name]
+        if source.keyed and not is_key(key or ""):
+            raise UserError(f"{key or ''!r} cannot be a key")
+        # The cells are raw readings already.
+        raw = {signal: Signal(path=path) for signal, path in source.paths.items()}
+        return Sender(source.model_copy(update={"signals": raw}), key or "")
+
+    names = sorted(columns.config.sources, key=config.makes_steps)
+    first = None
+    for chunk, times in columns.chunks():
+        first = int(times[0]) if first is None else first
+        readings = {name: columns.readings(chunk, name) for name in names}
+        # One wild stamp must not hold the rest up.
+        due = np.minimum(times, np.r_[times[1:], times[-1]]) - first
+        for row, elapsed in enumerate((times - first).tolist()):
+            for name in names:
+                source = columns.config.sources[name]
+                cells = zip(source.signals, readings[name][row].tolist(), strict=True)
+                values = {signal: value for signal, value in cells if not math.isnan(value)}
+                if values and (
+                    not source.quality or source.quality.accepts(chunk.texts[source.quality.path][row])
+                ):
+                    own = sender(name, columns.key and chunk.texts[columns.key][row])
+                    yield int(due[row]), own.topic, own.encode(Packet(values, start + elapsed))
