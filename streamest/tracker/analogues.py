@@ -1,4 +1,4 @@
-"""A second opinion for coarse loops that wander: y at the recent nodes that had this x and this change in x."""
+"""A second opinion for coarse loops that wander: y at recent nodes with this x and this change in x."""
 
 import math
 

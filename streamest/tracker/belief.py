@@ -5,7 +5,7 @@ import math
 from streamest.arrays import Floats
 from streamest.compiled import kernel
 from streamest.tracker.following import follow
-from streamest.tracker.hypotheses import DEAD, TROUBLED, Belief, best_each_way, leader, settle
+from streamest.tracker.hypotheses import DEAD, TROUBLED, Belief, best_each_way, leader, settle, thin
 from streamest.tracker.motion import sense, stop, unevenness
 from streamest.tracker.route import Route
 from streamest.tracker.seeding import seed
@@ -18,8 +18,8 @@ _CREDIT_DISTANCE = 0.02  # spans that the leader must fit for costs to fall by 1
 def carry_forward(route: Route, belief: Belief, x: Floats, just_measured: bool) -> bool:
     """Move the belief on to the sample `x`. Gives whether x leapt, so that y may have too.
 
-    A lone leap is a glitch, and is set aside. One that lasts means that we were carried off: a long one clears
-    the belief, and a shorter one leaves it hardly better than any newcomer.
+    A lone leap is a glitch, and is set aside. One that lasts means that we were carried off: a long one
+    clears the belief, and a shorter one leaves it hardly better than any newcomer.
     """
     conditions, gait, shape = belief.conditions[0], belief.motion.gait[0], route.shape[0]
     stride = 0.0
@@ -38,7 +38,7 @@ def carry_forward(route: Route, belief: Belief, x: Floats, just_measured: bool) 
     if jumped:
         stop(belief.motion)
         conditions.cursor = shape.newest
-    _set_conditions(route, belief)
+    _set_conditions(route, belief, x)
     lead, leapt = leader(belief.guesses), jumped or lurched
     if gait.turned and lead.backed < conditions.slack:
         conditions.turn_place, conditions.turn_cost, conditions.since_turn = lead.place, lead.cost, 0.0
@@ -46,11 +46,13 @@ def carry_forward(route: Route, belief: Belief, x: Floats, just_measured: bool) 
 
     for guess in belief.guesses:
         guess.cost += DEAD if jumped or guess.place < shape.oldest else TROUBLED if lurched else 0.0
+    if conditions.lean and lead.cost < 1:
+        thin(belief.guesses)
     _follow_all(route, belief, x, newcomers=False)
     fitted = not leapt and _deserves_credit(belief)
     settle(belief.guesses, min(gait.moved / _CREDIT_DISTANCE, 1 + 10 * shape.spacing) if fitted else 0.0)
-    seed(route, belief, x, just_measured and not leapt)
-    _follow_all(route, belief, x, newcomers=True)
+    if seed(route, belief, x, just_measured and not leapt):
+        _follow_all(route, belief, x, newcomers=True)
     return leapt
 
 
@@ -74,7 +76,7 @@ def _follow_all(route: Route, belief: Belief, x: Floats, newcomers: bool) -> Non
 
 
 @kernel
-def _set_conditions(route: Route, belief: Belief) -> None:
+def _set_conditions(route: Route, belief: Belief, x: Floats) -> None:
     """Set how closely x should follow the route, from its noise now and from how far the laps lie apart."""
     conditions, gait, shape = belief.conditions[0], belief.motion.gait[0], route.shape[0]
     inputs, slack = len(belief.tolerances), 0.0
@@ -89,6 +91,13 @@ def _set_conditions(route: Route, belief: Belief) -> None:
         belief.tolerances[axis].per_slack = 1 / (own_slack * math.sqrt(inputs))
         conditions.noise, conditions.wander = variance, wander**2 if inputs == 1 else 0.0
         slack += own_slack**2
+    if inputs == 1:
+        # A loop that outgrows the taught ones comes back shifted by as much.
+        beyond = max(route.scales[0].low - x[0], x[0] - route.scales[0].high) * (shape.lap > 0)
+        conditions.overshoot = max(
+            conditions.overshoot / (1 + 0.7 * gait.moved), min(beyond, 0.3 * shape.extent)
+        )
+        conditions.wander = max(conditions.wander, conditions.overshoot**2)
     conditions.slack, conditions.evidence = math.sqrt(slack), min(gait.moved / 0.01, 1.0)
     conditions.pace, conditions.unevenness = gait.usual_stride / (shape.spacing + 1e-9), unevenness(gait)
     conditions.retraces, conditions.hysteretic = (

@@ -1,8 +1,8 @@
 """The estimate from x alone, and how measurements correct and calibrate it.
 
-It is worked out at every sample, so each measurement is a *rehearsal* of running blind. Rehearsals teach how far
-to follow each of three hints (the latest lap, the analogues, the last errors), and calibrate the bounds. For a
-single input they also fit a Prandtl–Ishlinskii correction, which is used only while it proves better.
+It is worked out at every sample, so each measurement is a *rehearsal* of running blind. Rehearsals teach how
+far to follow each of three hints (the latest lap, the analogues, the last errors), and calibrate the bounds.
+For a single input they also fit a Prandtl–Ishlinskii correction, which is used only while it proves better.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
+from streamest.arrays import Floats, Record, Records
 from streamest.compiled import kernel
 from streamest.conformal import Calibration, new_calibration, observe, quantile
 from streamest.tracker import verdicts
@@ -31,6 +31,8 @@ from streamest.tracker.verdicts import Answer
 
 _PLAYS = (0.01, 0.03, 0.08, 0.16, 0.3)  # the half-widths of the play operators, in spans
 _COARSE = 0.008  # spans a node, from which the analogues are consulted
+_AGREEING = 0.02  # errors below this many standard deviations of y need few hypotheses
+_CLOSE = 0.05  # and below this, no analogues
 _UNSURE = 0.3  # an expected error of this many standard deviations of y is not good
 
 # A receipt is what a measurement needs in order to judge the estimate made at its time: the estimate after
@@ -49,6 +51,7 @@ _MEMORY = np.dtype(
         ("familiar", np.float64),  # the share of the recent way that the route explained
         ("rehearsals", np.float64),
         ("error", np.float64),  # their mean size
+        ("strain", np.float64),  # a fading maximum of the cost of turns
         ("score", np.float64),  # the mean of that over the estimate's scale
         *[(since, np.float64) for since in ("unchecked", "unscored", "unsolved")],  # spans moved
     ]
@@ -68,9 +71,12 @@ def new_blind(coverage: float) -> Blind:
 
 
 @kernel
-def advise(memory: Records, shape: Records, conditions: Records, samples: int) -> None:
+def advise(memory: Record, shape: Record, conditions: Record, samples: int) -> None:
     """Tell the belief what rehearsals have shown, before it moves on."""
     conditions.teaching = samples - memory.taught_at <= 2 * memory.usual_gap + 2
+    agreeing = memory.rehearsals > 200 and memory.error < _AGREEING * shape.y_deviation
+    lean = agreeing and conditions.teaching and memory.usual_gap < 1.5
+    conditions.refill, conditions.lean = not lean and (conditions.lean or conditions.refill), lean
     wander = min(4 * memory.error, 0.6 * shape.y_deviation)
     conditions.y_slack = max(0.4 * shape.y_deviation, wander, 4 * shape.y_noise, shape.y_resolution)
 
@@ -100,7 +106,12 @@ def blind_answer(route: Route, belief: Belief, blind: Blind, x: Floats, leapt: b
 
     usual = memory.error if memory.rehearsals > 10 else max(2 * shape.y_noise, 0.03 * shape.y_deviation)
     off_route = abs(agreed.residual) / shape.extent * shape.y_deviation
-    receipt[_SCALE] = scale = usual + agreed.deviation + off_route + shape.y_resolution
+    # A turn that no taught lap explains well leaves y in doubt for the stroke that follows.
+    strain = min(leader(belief.guesses).cost, 5.0) if len(x) == 1 and conditions.since_turn < 0.3 else 0.0
+    memory.strain = max(memory.strain / (1 + 2 * gait.moved), strain - 0.5)
+    receipt[_SCALE] = scale = (
+        usual + agreed.deviation + off_route + 0.04 * memory.strain * shape.y_deviation + shape.y_resolution
+    )
     receipt[_QUANTILE] = quantile(blind.calibration)
     # A rehearsal has the latest lap to go by, which a long blind run has not.
     reach = receipt[_QUANTILE] * min(1.15 + 0.1 * memory.unchecked, 2.0)
@@ -125,7 +136,7 @@ def _corrected(route: Route, belief: Belief, blind: Blind, x: float, value: floa
     change = belief.motion.axes[0].change / (1.0 if 0.6 < pace < 1.6 else pace + 1e-9)
     change = change if belief.motion.gait[0].stride > 0 else 0.0
     receipt[_ANALOGUE] = 0.0
-    if shape.spacing > _COARSE and memory.rehearsals > 10 and memory.error > 0.05 * shape.y_deviation:
+    if shape.spacing > _COARSE and memory.rehearsals > 10 and memory.error > _CLOSE * shape.y_deviation:
         opinion = analogue(route, x, change)
         receipt[_ANALOGUE] = 0.0 if math.isnan(opinion) else opinion - value
     value += gain(memory.analogue_gain) * receipt[_ANALOGUE]

@@ -22,7 +22,7 @@ _PASSES = 4
 
 @kernel
 def _project(route: Route, point: int, first: int, second: int) -> tuple[float, float]:
-    """How far along the line from `first` to `second` a node lies, and its squared distance from that segment."""
+    """How far along the segment from `first` to `second` a node lies, and its squared distance from it."""
     here, start, end = (
         route.nodes.rows[slot(route, point)],
         route.nodes.rows[slot(route, first)],
@@ -135,4 +135,6 @@ def _learn_wander(route: Route, nearest: int, share: float) -> None:
         across = max(1 - (tangent * scale.per_span) ** 2 / length, 0.0)
         gap = abs(here[column] - start[column] - share * tangent)
         scale.wander_weight = min(scale.wander_weight + across**2, 500.0)
-        scale.wander += across * (gap - across * scale.wander) / (scale.wander_weight + 10)
+        scale.wander += (
+            across * (gap - across * scale.wander) / (scale.wander_weight + 10) * (scale.wander_weight > 2)
+        )

@@ -26,7 +26,7 @@ class Consensus(NamedTuple):
 
 @kernel
 def consensus(route: Route, belief: Belief) -> Consensus:
-    """Weigh the hypotheses, and average those near their weighted median. The rest are left with no weight."""
+    """Weigh the hypotheses, and average those near their weighted median. The rest lose their weight."""
     conditions, guesses, best = belief.conditions[0], belief.guesses, leader(belief.guesses).cost
     total, latest, per_lap = 0.0, 0.0, 1 / route.shape[0].lap if route.shape[0].lap else 0.0
     for guess in guesses:

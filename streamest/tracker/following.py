@@ -12,7 +12,7 @@ is linearised. Where x says nothing, as on a vertical stretch, the rate carries 
 import math
 from typing import NamedTuple
 
-from streamest.arrays import Floats, Records
+from streamest.arrays import Floats, Record, Records
 from streamest.compiled import kernel
 from streamest.tracker.hypotheses import BACKED_FAR, DEAD, backing_cost
 from streamest.tracker.route import NOWHERE, PER_AXIS, SMOOTH, Route, onward, slot
@@ -34,7 +34,7 @@ class Match(NamedTuple):
 
 
 @kernel
-def start(guess: Records, conditions: Records, place: float, rate: float, cost: float) -> None:
+def start(guess: Record, conditions: Record, place: float, rate: float, cost: float) -> None:
     """Set a hypothesis a sample short of being followed onto `place`."""
     guess.cost, guess.place, guess.rate = cost, place, rate
     guess.offset = guess.place_rate = guess.place_offset = guess.rate_offset = 0.0
@@ -45,7 +45,7 @@ def start(guess: Records, conditions: Records, place: float, rate: float, cost: 
 
 
 @kernel
-def follow(guess: Records, route: Route, x: Floats, tolerances: Records, conditions: Records) -> None:
+def follow(guess: Record, route: Route, x: Floats, tolerances: Records, conditions: Record) -> None:
     """Move a hypothesis on to the sample `x`, and charge it for any misfit."""
     expected, new = guess.place, math.isnan(guess.y)
     if not new:
@@ -99,7 +99,7 @@ def follow(guess: Records, route: Route, x: Floats, tolerances: Records, conditi
 
 
 @kernel
-def _predict(guess: Records, shape: Records, conditions: Records) -> None:
+def _predict(guess: Record, shape: Record, conditions: Record) -> None:
     """The Kalman prediction. Noise grows with the pace, and with how unevenly either lap was sampled."""
     pace = abs(guess.rate)
     fade = 1 / (1 + (pace + 0.05) * shape.spacing / _OFFSET_LIFE)
@@ -115,7 +115,7 @@ def _predict(guess: Records, shape: Records, conditions: Records) -> None:
 
 @kernel
 def _search(
-    guess: Records, route: Route, x: Floats, tolerances: Records, expected: float, precision: float
+    guess: Record, route: Route, x: Floats, tolerances: Records, expected: float, precision: float
 ) -> Match:
     """The likeliest place near the `expected` one. `precision` scales that of the tolerances.
 
@@ -161,7 +161,7 @@ def _search(
 
 
 @kernel
-def _shrink(guess: Records, slope: float, noise: float) -> None:
+def _shrink(guess: Record, slope: float, noise: float) -> None:
     """The Kalman update of the covariance, for a measurement of slope·place + offset."""
     place = slope * guess.place_place + guess.place_offset
     rate = slope * guess.place_rate + guess.rate_offset
@@ -176,7 +176,7 @@ def _shrink(guess: Records, slope: float, noise: float) -> None:
 
 
 @kernel
-def _charge_backing(guess: Records, conditions: Records, advance: float, extent: float) -> None:
+def _charge_backing(guess: Record, conditions: Record, advance: float, extent: float) -> None:
     """Charge for moving back along the route, and refund what was only jitter."""
     backed = max(guess.backed - advance, 0.0)
     if backed > guess.backed or 0 < guess.backed < 2 * conditions.slack:

@@ -2,7 +2,7 @@
 
 import math
 
-from streamest.arrays import Floats, Records
+from streamest.arrays import Floats, Record, Records
 from streamest.compiled import kernel
 from streamest.tracker.route import (
     DISTANCE,
@@ -15,17 +15,19 @@ from streamest.tracker.route import (
     piece_start,
     place_at,
     read,
+    slot,
     x_distance,
     y_column,
 )
 
-_LAPS_AVERAGED = 4
+_LAPS_AVERAGED = 3
+_WEIGHTY = 0.25  # of the heaviest hypothesis
 _SLOPE_BASE = 0.01  # spans each way
 
 
 @kernel
 def guide(
-    route: Route, guesses: Records, conditions: Records, distances: Floats, ahead: Floats
+    route: Route, guesses: Records, conditions: Record, distances: Floats, ahead: Floats
 ) -> tuple[float, float]:
     """Fill in y at the `distances` ahead, and give the slope and the distance from the nearest lap.
 
@@ -35,44 +37,51 @@ def guide(
     for guess in guesses:
         if guess.weight > 0:
             heaviest, off_route = max(heaviest, guess.weight), min(off_route, abs(guess.residual))
+    rise, run, used = 0.0, 0.0, 0
+    for guess in guesses:
+        if guess.weight >= _WEIGHTY * heaviest and used < _LAPS_AVERAGED:
+            its_rise, its_run = _chord(route, guess.place, _way(guess, conditions))
+            rise, run, used = rise + guess.weight * its_rise, run + guess.weight * its_run, used + 1
+    for index in range(len(distances)):
+        ahead[index] = _y_ahead(route, guesses, conditions, distances[index], _WEIGHTY * heaviest)
+    return rise / run if run > 1e-9 * heaviest * route.shape[0].extent else math.nan, off_route
 
-    rise, run = 0.0, 0.0
-    for index in range(-1, len(distances)):  # the first round is for the slope
-        total, mean, first, dissent, used = 0.0, 0.0, math.nan, 0.0, 0
-        for guess in guesses:
-            if guess.weight < 0.25 * heaviest or used == _LAPS_AVERAGED:
-                continue
-            way, used = -1.0 if guess.rate < 0 and guess.backed > conditions.slack else 1.0, used + 1
-            if index < 0:
-                its_rise, its_run = _chord(route, guess.place, way)
-                rise, run = rise + guess.weight * its_rise, run + guess.weight * its_run
-                continue
-            place = _further(route, guess.place, way * distances[index])
-            y = math.nan if math.isnan(place) else read(route, place, y_column(route))
-            first = y if math.isnan(first) else first
-            if abs(y - first) > 2 * conditions.y_slack:
-                dissent += guess.weight
-            elif not math.isnan(y):
-                total, mean = total + guess.weight, mean + guess.weight * y
-        if index >= 0:
-            ahead[index] = mean / total if total > 0 and dissent == 0 else math.nan
-    return rise / run if abs(run) > 1e-9 * heaviest * route.shape[0].extent else math.nan, off_route
+
+@kernel
+def _way(guess: Record, conditions: Record) -> float:
+    return -1.0 if guess.rate < 0 and guess.backed > conditions.slack else 1.0
+
+
+@kernel
+def _y_ahead(route: Route, guesses: Records, conditions: Record, distance: float, least: float) -> float:
+    """The mean over the hypotheses that weigh at `least` so much. NaN if they part, or if none gets there."""
+    total, mean, used = 0.0, 0.0, 0
+    for guess in guesses:
+        if guess.weight >= least and used < 2 * _LAPS_AVERAGED:
+            place = _further(route, guess.place, _way(guess, conditions) * distance)
+            if not math.isnan(place):
+                gap = read(route, place, y_column(route)) - mean
+                if used and abs(gap) > 2 * conditions.y_slack:
+                    return math.nan
+                total, used = total + guess.weight, used + 1
+                mean += guess.weight / total * gap
+    return mean if used else math.nan
 
 
 @kernel
 def _chord(route: Route, place: float, way: float) -> tuple[float, float]:
-    """The rise and run of the route round a place: run in x for a single input, and else in distance."""
-    number, share = int(place), place % 1
+    """The rise and run of the route round a place. For a single input, they are taken towards greater x."""
+    number, rows, inputs = int(place), route.nodes.rows, len(route.scales) - 1
     reach = min(max(int(_SLOPE_BASE / (route.shape[0].spacing + 1e-9)), 1), 8)
-    before, after = onward(route, number, -reach), onward(route, number, reach + 1)
-    start = place if before == NOWHERE else before + share
-    end = place if after == NOWHERE else onward(route, number, reach) + share
-    rise, run = read(route, end, y_column(route)) - read(route, start, y_column(route)), 0.0
-    for column in range(SMOOTH, y_column(route), PER_AXIS):
-        change = read(route, end, column) - read(route, start, column)
-        run += change * change
-        way = math.copysign(1.0, change) if len(route.scales) == 2 else way
-    return way * rise, math.sqrt(run)
+    before, after = onward(route, number, 1 - reach), onward(route, number, reach)
+    start = slot(route, number if before == NOWHERE else before)
+    end = slot(route, max(onward(route, number, 1), number) if after == NOWHERE else after)
+    square, change = 0.0, 0.0
+    for column in range(SMOOTH, SMOOTH + PER_AXIS * inputs, PER_AXIS):
+        change = rows[end, column] - rows[start, column]
+        square += change * change
+    rise = rows[end, SMOOTH + PER_AXIS * inputs] - rows[start, SMOOTH + PER_AXIS * inputs]
+    return rise * (math.copysign(1.0, change) if inputs == 1 else way), math.sqrt(square)
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Records
+from streamest.arrays import Record, Records
 from streamest.compiled import kernel
 from streamest.tracker.motion import Motion, new_motion
 
@@ -20,6 +20,7 @@ TROUBLED = JUMP_COST - 1  # a leader that costs this much is hardly better than 
 LOST_SLACKS = 10.0  # further than this from every pass, x is off the map
 BACKED_FAR = 9.0  # slacks: backing up any further than this is the same decision
 _HYPOTHESES = 16
+FEW = 3
 
 _HYPOTHESIS = np.dtype(
     [
@@ -46,6 +47,7 @@ _CONDITIONS = np.dtype(
         ("pace", np.float64),  # x's recent stride, in typical segments
         ("noise", np.float64),  # the variance of x round the offset route, for a single input
         ("wander", np.float64),  # the variance of the offset
+        ("overshoot", np.float64),  # a fading maximum of how far a single input went past the learned range
         ("slack", np.float64),  # a distance in x that is no cause for doubt
         ("y_slack", np.float64),  # a difference in y that does not make another branch
         ("retracing", np.float64),  # measured reversals that retraced their branch, less those that left it
@@ -57,6 +59,8 @@ _CONDITIONS = np.dtype(
         ("retraces", np.bool_),  # backing up is known to keep the branch
         ("hysteretic", np.bool_),  # backing up is known to leave it
         ("teaching", np.bool_),  # the newest nodes are the last few samples, and must not match themselves
+        ("lean", np.bool_),  # y is measured and the laps agree, so a few hypotheses will do
+        ("refill", np.bool_),  # that has just ended
         ("suspect", np.bool_),  # the last sample leapt away, and was set aside
     ]
 )
@@ -76,13 +80,13 @@ def new_belief(inputs: int) -> Belief:
 
 
 @kernel
-def leader(guesses: Records) -> Records:
+def leader(guesses: Records) -> Record:
     """The hypothesis that costs least."""
     best = 0
     for index in range(len(guesses)):
         if guesses[index].cost < guesses[best].cost:
             best = index
-    return guesses[best]  # type: ignore[no-any-return]
+    return guesses[best]
 
 
 @kernel
@@ -95,7 +99,20 @@ def settle(guesses: Records, credit: float) -> None:
 
 
 @kernel
-def backing_cost(conditions: Records, backed: float) -> float:
+def thin(guesses: Records) -> None:
+    """Drop one hypothesis if there are more than a few: a costly one, or else that on the oldest lap."""
+    alive, worst = 0, leader(guesses)
+    for guess in guesses:
+        if guess.cost < DEAD:
+            alive += 1
+            if (max(guess.cost, 2.0), -guess.place) > (max(worst.cost, 2.0), -worst.place):
+                worst = guess
+    if alive > FEW:
+        worst.cost = DEAD
+
+
+@kernel
+def backing_cost(conditions: Record, backed: float) -> float:
     """The cost of having turned back this far along a branch."""
     return (1.0 if conditions.retraces else 3.0) * math.log1p(min(backed / conditions.slack, BACKED_FAR))
 

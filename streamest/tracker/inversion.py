@@ -6,7 +6,7 @@ moving there will do. What is left between that stroke and us is carried along a
 
 import math
 
-from streamest.arrays import Records
+from streamest.arrays import Record
 from streamest.compiled import kernel
 from streamest.tracker.route import PER_AXIS, SMOOTH, Route, cell, earlier_pass, onward
 
@@ -20,7 +20,7 @@ _OFFSET_LIFE = 0.5  # spans
 
 
 @kernel
-def invert(route: Route, conditions: Records, x: float, y: float, wanted: float) -> tuple[float, int]:
+def invert(route: Route, conditions: Record, x: float, y: float, wanted: float) -> tuple[float, int]:
     """The x to move to from (x, y), and its status. An unreachable y gets the x that comes nearest."""
     shape, across, up = route.shape[0], route.scales[0], route.scales[1]
     if not up.per_span:
@@ -61,7 +61,7 @@ def invert(route: Route, conditions: Records, x: float, y: float, wanted: float)
 
 @kernel
 def _peak(route: Route, first: int, last: int, level: float) -> int:
-    """Where a run that ends on the side of `level` that it began on goes furthest, and else its first node."""
+    """The furthest node of a run that turns back to the side of `level` it came from, or else its first."""
     side, peak = cell(route, first, _Y) - level, first
     if side * (cell(route, last, _Y) - level) > 0:
         for number in range(first, last + 1):
@@ -76,7 +76,7 @@ def _approach(
 ) -> tuple[float, float]:
     """Walk from (target, wanted) back down its stroke to the level `y`.
 
-    Gives how near the stroke comes to (x, y), in spans, and the offset in x from it, if it gets to that level.
+    Gives how near the stroke comes to (x, y), in spans, and the offset in x from it at that level.
     """
     across, up = route.scales[0], route.scales[1]
     stride = (1 + int(0.004 / (route.shape[0].spacing + 1e-4))) * (-1 if forwards else 1)

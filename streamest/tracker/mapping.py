@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
+from streamest.arrays import Floats, Record, Records
 from streamest.buffer import push
 from streamest.compiled import kernel
 from streamest.tracker.closing import close_route
@@ -34,6 +34,7 @@ from streamest.tracker.route import (
 
 _WIDTHS = (2, 4, 8, 16)  # the half-widths tried, in nodes
 _WIDEST = 16
+_BATCH = 8  # nodes smoothed at a time, once the route is long
 _NODES_A_MOVE = 6  # where noise hides the motion, each clear move is shared among so many nodes
 
 _PROGRESS = np.dtype(
@@ -203,7 +204,7 @@ def _quadratic(route: Route, number: int, width: int, column: int) -> float:
 
 
 @kernel
-def _try_widths(route: Route, progress: Records, number: int) -> None:
+def _try_widths(route: Route, progress: Record, number: int) -> None:
     """Score each width by how far a node lies from the curve that its neighbours give."""
     progress.trials += 1
     memory, inputs, noise = max(1 / progress.trials, 0.002), len(route.scales) - 1, math.inf
@@ -227,18 +228,35 @@ def _try_widths(route: Route, progress: Records, number: int) -> None:
 
 
 @kernel
-def _smooth_recent(route: Route, progress: Records, axes: Records) -> None:
+def _reversals(route: Route, number: int, width: int) -> int:
+    """How often an axis changes direction within `width` nodes of this one."""
+    count = 0
+    for column in range(RAW, RAW + PER_AXIS * len(route.scales), PER_AXIS):
+        for middle in range(number - width + 1, number + width):
+            here = cell(route, middle, column)
+            count += (here - cell(route, middle - 1, column)) * (cell(route, middle + 1, column) - here) < 0
+    return count
+
+
+@kernel
+def _smooth_recent(route: Route, progress: Record, axes: Records) -> None:
     """Smooth the nodes whose neighbourhood has just grown. A young route is redone as its width settles."""
     shape = route.shape[0]
     newest, start = shape.newest, piece_start(route, shape.newest)
-    if newest - start >= 2 * _WIDEST and (newest < 512 or newest % 4 == 0):
+    if newest - start >= 2 * _WIDEST and (newest < 512 or newest % _BATCH == 4):
         _try_widths(route, progress, newest - _WIDEST)
     redo = newest <= 256 and newest % 16 == 0
-    for number in range(start if redo else max(start, newest - progress.width), newest + 1):
+    batch = 1 if newest < 512 else _BATCH
+    first = newest if newest % batch else newest + 1 - batch - progress.width
+    for number in range(start if redo else max(start, first), newest + 1):
         row, width = (
             route.nodes.rows[slot(route, number)],
             min(progress.width, min(number - start, newest - number)),
         )
+        settled = redo or number <= newest - progress.width
+        if settled and shape.unevenness > 0.2 and width > 2:
+            # Uneven samples pull a wide fit off the curve, which pays only where there is noise to remove.
+            width = max(2, min(width, _reversals(route, number, width) - 2))
         if width > 1 or redo:
             for axis in range(len(route.scales)):
                 column = PER_AXIS * axis

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
+from streamest.arrays import Floats, Record, Records
 from streamest.compiled import kernel
 
 RESOLUTION = 0.001  # of an axis's span: smaller moves do not count
@@ -97,6 +97,6 @@ def stop(motion: Motion) -> None:
 
 
 @kernel
-def unevenness(gait: Records) -> float:
+def unevenness(gait: Record) -> float:
     """The variance of a stride over its square: near 0 at a steady pace, 1 for samples at random times."""
     return float(min(gait.roughness / (gait.usual_stride + 1e-300), 1.2) ** 2)

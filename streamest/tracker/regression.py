@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
+from streamest.arrays import Floats, Record
 from streamest.compiled import kernel
 
 MOST_FEATURES = 10
@@ -30,7 +30,7 @@ REGRESSION = np.dtype(
 
 
 @kernel
-def predict(regression: Records, features: Floats) -> float:
+def predict(regression: Record, features: Floats) -> float:
     total = 0.0
     for index in range(len(features)):
         total += regression.coefficients[index] * features[index]
@@ -38,7 +38,7 @@ def predict(regression: Records, features: Floats) -> float:
 
 
 @kernel
-def fit(regression: Records, features: Floats, target: float, weight: float) -> None:
+def fit(regression: Record, features: Floats, target: float, weight: float) -> None:
     """Take in one sample. The coefficients stay as they are until `solve`."""
     count, gram, error = len(features), regression.gram, abs(target - predict(regression, features))
     regression.samples += 1
@@ -58,7 +58,7 @@ def fit(regression: Records, features: Floats, target: float, weight: float) -> 
 
 
 @kernel
-def solve(regression: Records, count: int, ridge: float) -> None:
+def solve(regression: Record, count: int, ridge: float) -> None:
     """Set the coefficients of the first `count` features."""
     gram, factor = regression.gram, regression.factor
     regression.solutions += 1

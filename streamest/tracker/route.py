@@ -1,11 +1,11 @@
 """The learned route: a polyline through (x, y) in the order it was travelled, and ways to look along it.
 
-Nodes are numbered from 0 for good, and a *place* is a node's number plus a share of the way to the next. Every
-lap is kept as it was driven. A jump starts a new *piece*. If the newest node lies on an earlier lap, the
-route is *closed*: one more segment leads from there to the `closure` node.
+Nodes are numbered from 0 for good, and a *place* is a node's number plus a share of the way to the next.
+Every lap is kept as it was driven. A jump starts a new *piece*. If the newest node lies on an earlier lap,
+the route is *closed*: one more segment leads from there to the `closure` node.
 
-Node n also holds the bounding box of the lowbit(n + 1) segments that end at it, as in a Fenwick tree. A search
-walks back through time and skips every box that misses, so it needs no grid and no scale.
+Node n also holds the bounding box of the lowbit(n + 1) segments that end at it, as in a Fenwick tree. A
+search walks back through time and skips every box that misses, so it needs no grid and no scale.
 """
 
 import math

@@ -10,10 +10,19 @@ A pass enters at the cost of a jump, unless it has a cheaper story:
 import math
 from typing import NamedTuple
 
-from streamest.arrays import Floats, Records
+from streamest.arrays import Floats, Record
 from streamest.compiled import kernel
 from streamest.tracker.following import start
-from streamest.tracker.hypotheses import DEAD, JUMP_COST, LOST_SLACKS, TROUBLED, Belief, backing_cost, leader
+from streamest.tracker.hypotheses import (
+    DEAD,
+    FEW,
+    JUMP_COST,
+    LOST_SLACKS,
+    TROUBLED,
+    Belief,
+    backing_cost,
+    leader,
+)
 from streamest.tracker.route import (
     DISTANCE,
     NOWHERE,
@@ -44,24 +53,34 @@ class Story(NamedTuple):
 
 
 @kernel
-def seed(route: Route, belief: Belief, x: Floats, just_measured: bool) -> None:
-    """Look at a few more passes: at many after a turn or a misfit, and at none while standing still."""
+def seed(route: Route, belief: Belief, x: Floats, just_measured: bool) -> bool:
+    """Look at a few more passes: at many after a turn or a misfit, and at none while standing still.
+
+    Gives whether it looked.
+    """
     conditions, gait, shape = belief.conditions[0], belief.motion.gait[0], route.shape[0]
     lead = leader(belief.guesses)
     troubled, budget = lead.cost > TROUBLED, 1 + int(min(gait.moved, 1.0) / 0.01)
     if gait.moved == 0 and not (troubled and (gait.dwell % 8 == 0 or gait.dwell < 3)):
-        return
-    if troubled or gait.turned:
+        return False
+    if troubled or gait.turned or conditions.refill:
         budget = _SWEEP
+    elif conditions.lean and lead.cost < 1 and gait.samples % 8:
+        return False
     elif conditions.since_turn < _AFTER_A_TURN and len(x) == 1:
         budget *= 4
     elif budget == 1 and gait.samples % 2:
-        return
+        return False
+    recent = _RECENT_PASSES
+    if conditions.lean and lead.cost < 1:
+        recent = 2 * FEW - 1 if len(x) == 1 else FEW - 1
+        budget = min(budget, 4 * FEW)
     if conditions.cursor <= shape.oldest or (
-        not troubled and (gait.turned or conditions.passes > _RECENT_PASSES)
+        not troubled and (gait.turned or conditions.refill or conditions.passes > recent)
     ):
         conditions.cursor, conditions.passes = shape.newest, 0
 
+    conditions.refill = False
     reach = 1.0 if len(x) == 1 else LOST_SLACKS if troubled else min(1 + 1.5 * lead.apart, LOST_SLACKS)
     for axis in range(len(x)):
         scale, radius = route.scales[axis], reach / belief.tolerances[axis].per_slack
@@ -84,6 +103,7 @@ def seed(route: Route, belief: Belief, x: Floats, just_measured: bool) -> None:
             _admit(route, belief, place, pace, story)
         if conditions.cursor <= shape.oldest:
             break
+    return True
 
 
 @kernel
@@ -153,7 +173,7 @@ def _admit(route: Route, belief: Belief, place: float, pace: float, story: Story
 
 
 @kernel
-def _tell(route: Route, conditions: Records, place: float, story: Story, limit: float) -> float:
+def _tell(route: Route, conditions: Record, place: float, story: Story, limit: float) -> float:
     """The cost of taking the past behind `place` for the story's, or `limit` if that is less.
 
     The two are compared at several distances back: in y lately, and in x where a turn would show.

@@ -40,15 +40,15 @@ class TrackerEstimate(Estimate):
     inverse: float | None = None
     """The x to move to for the y that the `invert` signal wants."""
     inverse_status: str | None = None
-    """"reachable"; "flat" where y hardly depends on x; or "unreachable", when `inverse` only comes nearest."""
+    """`reachable`; `flat`, where y hardly depends on x; or `unreachable`, when `inverse` comes nearest."""
 
 
 class BranchTracker(Estimator):
     """Follows a route or a hysteresis loop, and keeps its branch from x alone.
 
-    It keeps the measured path as a polyline, and a few hypotheses of where on it x is. Their agreement gives the
-    value, their spread the quality, and the path beyond them the look-ahead. It knows only what it was shown:
-    teach every branch, in the direction that it will be travelled.
+    It keeps the measured path as a polyline, and a few hypotheses of where on it x is. Their agreement gives
+    the value, their spread the quality, and the path beyond them the look-ahead. It knows only what it was
+    shown: teach every branch, in the direction that it will be travelled.
 
     >>> angle = np.arange(700) * 0.02
     >>> tracker = BranchTracker()

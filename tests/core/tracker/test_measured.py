@@ -1,0 +1,74 @@
+"""While y is measured, in time or late."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.timing import w
+from streamest import BranchTracker
+from streamest_sim import curves
+
+
+@pytest.mark.parametrize("coverage", [0.8, 0.95])
+def test_bounds_cover_as_asked_and_the_estimate_beats_the_last_measurement(coverage):
+    x, y, _ = curves.cassini_oval(4000, noise=0.02, laps=16)
+    result = BranchTracker(coverage=coverage).run(x, y)
+    assert np.mean((result.lower <= y) & (y <= result.upper)) == pytest.approx(coverage, abs=0.015)
+    assert w(y[1000:], result.value[1000:]) < 0.5 * w(y[1000:], y[999:-1])
+
+
+@pytest.mark.parametrize(("delay", "every"), [(1, 1), (20, 1), (7, 5)])
+def test_late_measurements_teach_the_curve_and_calibrate_the_bounds(delay, every):
+    x, y, _ = curves.figure_of_eight(3000, noise=0.02, laps=8)
+    tracker, answers = BranchTracker(), []
+    for now in range(len(x)):
+        answers.append(tracker.step(x[now]))
+        if now >= delay and now % every == 0:
+            tracker.learn(x[now - delay], y[now - delay], receipt=answers[now - delay].receipt)
+    value, lower, upper = np.array([(a.value, a.lower, a.upper) for a in answers], float).T
+    good = np.array([answer.quality == "good" for answer in answers])
+    assert w(y[1500:], value[1500:]) < 0.04
+    assert np.mean(((lower <= y) & (y <= upper))[1500:]) > 0.85
+    assert good[1500:].mean() > 0.95
+    assert np.mean(good & (np.abs(value - y) > 0.75 * y.std())) < 0.01
+
+
+def test_history_is_learned_without_moving_the_live_place():
+    x, y, _ = curves.circle(900, laps=3)
+    tracker = BranchTracker()
+    tracker.run(x[:680], y[:680])
+    tracker.run(x[680:700])
+    for sample in zip(x[150:280], y[150:280], strict=True):
+        tracker.learn(*sample)
+    assert tracker.step(x[700]).value == pytest.approx(y[700], abs=0.05)
+
+
+def test_the_refit_gives_the_curve_in_order():
+    x, y, _ = curves.spiral(5000)
+    tracker = BranchTracker()
+    tracker.run(x, y)
+    curve = tracker.refit()()["curve"]
+    radius = np.hypot(np.ravel(curve["x"]), curve["y"])
+    assert len(radius) == 2000
+    assert (np.diff(radius) > -1e-3).all()
+    assert (radius[0], radius[-1]) == pytest.approx((2, 2 + 6 * np.pi), abs=0.05)
+
+
+def test_a_receipt_from_another_estimator_is_refused():
+    with pytest.raises(ValueError, match="receipts have"):
+        BranchTracker().learn(1.0, 2.0, receipt=(1.0, 2.0))
+
+
+numbers = st.sampled_from([0.0, 1.0, -1.0, 1e-300, 1e100]) | st.floats(-3, 3)
+
+
+@given(st.lists(st.tuples(numbers, numbers | st.none()), max_size=80), st.sampled_from([2, 5, 40]))
+def test_any_samples_give_finite_ordered_answers(samples, window):
+    tracker = BranchTracker(window=window, ahead=[0.5], invert="wanted")
+    for x, y in 3 * samples:
+        answer = tracker.step(x, y, {"wanted": 0.5})
+        assert (answer.value is None) == (answer.quality in ("warming", "lost"))
+        if answer.value is not None:
+            assert -np.inf < answer.lower <= answer.value <= answer.upper < np.inf
+        assert np.isfinite([n for n in (answer.slope, answer.inverse, *answer.ahead) if n is not None]).all()

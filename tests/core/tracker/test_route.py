@@ -1,0 +1,59 @@
+"""The route's search and smoothing, and the regression, against plain NumPy and SciPy."""
+
+import numpy as np
+import pytest
+from scipy.signal import savgol_filter
+
+from streamest import BranchTracker
+from streamest.buffer import in_order
+from streamest.compiled import entry
+from streamest.tracker.regression import REGRESSION, fit, solve
+from streamest.tracker.route import PER_AXIS, RAW, SMOOTH, earlier_pass
+from streamest_sim import curves
+
+
+@entry
+def mark_passes(route, found):
+    before = route.shape[0].newest
+    while before > route.shape[0].oldest:
+        before, last = earlier_pass(route, before)
+        for number in range(before, last):
+            found[number - route.shape[0].oldest] = True
+
+
+@entry
+def fit_all(regressions, features, targets):
+    for index in range(len(targets)):
+        fit(regressions[0], features[index], targets[index], 1.0)
+    solve(regressions[0], features.shape[1], 0.0)
+
+
+@pytest.mark.parametrize("window", [700, 5000])
+def test_the_search_finds_every_segment_in_a_box(window):
+    x, y, _ = curves.cassini_oval(3000, laps=7.3)
+    tracker = BranchTracker(window=window)
+    tracker.run(x, y)
+    route = tracker._model.route
+    points = in_order(route.nodes)[:, RAW::PER_AXIS]
+    lows, highs = np.minimum(points[1:], points[:-1]), np.maximum(points[1:], points[:-1])
+    for corner in np.random.default_rng(0).uniform([-15, -6], [12, 3], (30, 2)):
+        route.scales["seek_low"], route.scales["seek_high"] = corner, corner + 3
+        found = np.zeros(len(points) - 1, bool)
+        mark_passes(route, found)
+        np.testing.assert_array_equal(found[1:], ((lows <= corner + 3) & (highs >= corner)).all(axis=1)[1:])
+
+
+def test_noise_is_smoothed_by_a_savitzky_golay_filter():
+    angle = np.arange(1500) * 0.02
+    tracker = BranchTracker()
+    tracker.run(angle, np.sin(angle) + np.random.default_rng(0).uniform(-0.1, 0.1, len(angle)))
+    nodes = in_order(tracker._model.route.nodes)
+    expected = savgol_filter(nodes[:, RAW + PER_AXIS], 33, 2)
+    np.testing.assert_allclose(nodes[300:600, SMOOTH + PER_AXIS], expected[300:600], atol=1e-9)
+
+
+def test_the_regression_recovers_coefficients_at_any_scale():
+    features = np.random.default_rng(0).normal(size=(300, 4)) * [1e-6, 1, 1e6, 0]
+    regressions = np.zeros(1, REGRESSION)
+    fit_all(regressions, features, features @ [2e6, -1, 3e-6, 5])
+    np.testing.assert_allclose(regressions["coefficients"][0, :4], [2e6, -1, 3e-6, 0], rtol=1e-8)
