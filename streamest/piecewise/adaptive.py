@@ -27,8 +27,8 @@ from streamest.state import State, flatten, nest, part, unflatten
 _advance = unchecked(stepping.advance)
 
 _FIRST_BUILD = 2
-_GROWTH = 1.5  # until the window is full, the tree is rebuilt each time the samples have grown by this factor
-_WINDOWS_A_BUILD = 2  # and from then on, once in so many windows,
+_GROWTH = 1.4  # until the window is full, the tree is rebuilt each time the samples have grown by this factor
+_STEADY_WINDOWS = 4  # from then on, once a window, or once in so many while the plant holds still,
 _WORSE = 1.5  # or sooner if the errors have grown by this factor
 _BACKDATED = 256  # samples
 _SOLVES_A_STEP = 3
@@ -132,7 +132,10 @@ class Adaptive:
         progress, territory, built_at = self.model.progress[0], self.model.territory, self._built_at
         if not built_at:
             return learned >= _FIRST_BUILD
-        wait = (_GROWTH - 1) * built_at if built_at < self._window else _WINDOWS_A_BUILD * self._window
+        steady = progress["unaided_error"] < 1.05 * progress["usual_error"]
+        wait = (_GROWTH - 1) * built_at
+        if built_at >= self._window:
+            wait = self._window * (_STEADY_WINDOWS if steady else 1)
         worse = (
             progress["usual_error"] > _WORSE * self._error_at_build and learned - built_at > self._kept() / 8
         )

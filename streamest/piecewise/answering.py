@@ -42,7 +42,7 @@ from streamest.piecewise.tree import ROOT, evaluate, leaf_of
 _FARTHEST = 1e6  # in standard deviations, so that squares stay finite
 _OVERSHOOT = 0.25  # how far a value may pass the target's range, as a share of that range
 # While the neighbours earn no weight, they are tried once in so many calls: a prime, unlike a lab's period.
-_TRIAL_EVERY = 23
+_TRIAL_EVERY = 31
 _ALWAYS_TRIED = 1000  # measurements, at the start
 
 
@@ -73,8 +73,8 @@ def answer(model: Model, x: Floats, receipt: Floats, detailed: bool) -> Finding:
     for plane in (SLOW, QUICK):
         corrections[plane] = _sane(model, base + dot(model.planes[plane], z, len(z))) - base
     corrections[DIRECT] = _sane(model, dot(model.planes[DIRECT], z, len(z))) - base
-    for level in range(len(LEVEL_RATES)):
-        corrections[LEVELS + level] = progress.levels[level]
+    for rate in range(len(LEVEL_RATES)):
+        corrections[LEVELS + rate] = progress.levels[rate]
     corrections[LAST_TARGET] = freshness * (progress.last_target - base)
     corrections[TREND] = freshness * progress.trend
     corrections[ROOT_ONLY] = _sane(model, unsplit + settled) - base
@@ -104,7 +104,7 @@ def _freshness(progress: Records, move: float) -> float:
 
     The weights and the calibration were earned under the usual conditions, and promise nothing beyond them.
     """
-    gap = max(progress["usual_gap"], 1.0)
+    gap = max(float(progress["usual_gap"]), 1.0)
     overdue = max(0.0, progress["unmeasured"] - 2 * gap) / (gap + 4)
     too_far = max(0.0, move / (progress["usual_move"] + 1e-3) - 3) / 2
     return float(1 / (1 + overdue**2 + too_far**2))

@@ -28,6 +28,7 @@ BLEND = np.dtype(
 
 _MEMORY = 400  # measurements
 _EVIDENCE = 1.3  # about two standard errors, which a correction must pass to earn a weight
+_EVIDENCE_FOR_DETAIL = 2.0  # to start using the neighbours, which cost more than the rest of a step
 
 
 @vector_kernel
@@ -48,6 +49,7 @@ def reweigh(blend: Records, corrections: Floats, needed: float, error: float, ty
         pull = agreement[k] + products[k, k] * weights[k]
         for other in range(CORRECTIONS):
             pull -= products[k, other] * weights[other]
+        evidence = _EVIDENCE_FOR_DETAIL if k >= SHARP_DETAIL and not weights[k] else _EVIDENCE
+        excess = pull - evidence * math.sqrt(products[k, k])
         # Only the trend has a use for a weight much above 1: it is carried on across the delay.
-        excess = pull - _EVIDENCE * math.sqrt(products[k, k])
         weights[k] = min(excess / products[k, k], 2.0 if k == TREND else 1.2) if excess > 0 else 0.0

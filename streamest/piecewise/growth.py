@@ -12,7 +12,7 @@ from streamest.piecewise.splitting import best_split, new_tests, redundancy_of, 
 from streamest.piecewise.sums import SPREAD, accumulate, gather, new_block, spread
 from streamest.piecewise.tree import MOST_NODES, ROOT, Tree, new_tree
 
-_BAND = 0.33  # a border's reach to each side, in the node's standard deviations
+_BAND = 0.5  # a border's reach to each side, in the node's standard deviations
 _FEWEST_TO_SPLIT = 30
 _NARROWEST = 0.05  # a child's scale, as a share of its parent's
 _PENALTY_UPDATES = 5  # and twice as many at the root, which has no parent to start from
