@@ -1,5 +1,6 @@
 """Reading a config from its file."""
 
+import os
 from pathlib import Path
 
 from streamest.engine.config import Config, parse_config
@@ -19,7 +20,7 @@ def load_config(path: Path | str) -> Config:
         raise UserError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
 
     def beside(name: str) -> str:
-        return str(path.absolute().parent / Path(name).expanduser())
+        return str(path.absolute().parent / os.path.expanduser(name))  # noqa: PTH111
 
     files = config.broker.model_dump(include={"ca_file", "cert_file", "key_file"}, exclude_none=True)
     broker = config.broker.model_copy(update={key: beside(name) for key, name in files.items()})

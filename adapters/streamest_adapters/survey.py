@@ -52,6 +52,6 @@ class Survey:
                 heard.payload = message.payload[:300].decode(errors="replace")
                 samples = intake.read(key, message.payload, time.time_ns(), message.retain)
                 for sample in samples:
-                    if intake.admits(key, sample, len(samples) > 1):
+                    if intake.admits(key, sample):
                         readings = zip(intake.source.signals, sample.values, strict=True)
                         heard.readings |= {name: value for name, value in readings if not math.isnan(value)}

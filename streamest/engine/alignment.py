@@ -25,7 +25,7 @@ class Inputs:
 
         self.taps = [tap(*lagged) for lagged in wiring.lagged]
         self.first = self.taps[0]
-        self._clocks = list(dict.fromkeys(tap.feed.clock for tap in self.taps))
+        self._distinct = list({tap.signal: tap for tap in self.taps}.values())
         self._side = [tap(signal) for signal in wiring.settings.signals()]
         self._switch = tap(wiring.learn_when) if wiring.learn_when else None
 
@@ -54,10 +54,8 @@ class Inputs:
         return bool(look_up(_own_time(switch, time, now)))
 
     def silent_after(self) -> int:
-        """The arrival time at which the first of the inputs' senders will have been silent too long."""
-        if len(self._clocks) == 1:
-            return self._clocks[0].heard + self._clocks[0].silence
-        return min([clock.heard + clock.silence for clock in self._clocks])
+        """The arrival time at which the first of the inputs will have been silent too long."""
+        return min(map(_silent_after, self._distinct))
 
     def fresh_for(self, time: int, longest: int) -> int:
         """How long after `time` the held readings stay fresh, up to `longest`."""
@@ -67,14 +65,14 @@ class Inputs:
                 longest = min(longest, history.max_age - age)
         return longest
 
-    def awaited(self, time: int, now: int) -> list[Tap]:
-        """The inputs that may yet get a newer sample up to that time. One without stamps never does."""
-        return [
-            tap
-            for tap in self.taps
-            if (not tap.history.times or tap.history.times[-1] < time - tap.lag)
-            and (tap.feed.source.time or now < time - tap.lag)
-        ]
+    def awaited(self, time: int, now: int) -> bool:
+        """Whether an input may yet get a newer sample up to that time, or its step is still to come."""
+        return not _has_reached(self.first, time, now) or not all(
+            _has_reached(tap, time - tap.lag, now) for tap in self.taps
+        )
+
+    def first_passed(self, time: int, now: int) -> bool:
+        return _has_reached(self.first, time + 1, now)
 
     def why_stale(self, time: int, now: int) -> str:
         signals: defaultdict[str, dict[str, None]] = defaultdict(dict)
@@ -84,12 +82,26 @@ class Inputs:
         return "; ".join(f"{', '.join(names)}: {cause}" for cause, names in signals.items())
 
 
+def _silent_after(tap: Tap) -> int:
+    clock, history = tap.feed.clock, tap.history
+    if history.heard >= clock.heard:
+        return clock.heard + clock.silence
+    # The sender has spoken since, and left this signal out.
+    return min(clock.heard + clock.silence, history.heard + max(clock.silence, history.max_age))
+
+
+def _has_reached(tap: Tap, time: int, now: int) -> bool:
+    if not tap.feed.source.time:  # its next sample will be dated after now
+        return now >= time
+    return bool(tap.history.times) and tap.history.times[-1] >= time
+
+
 def _fault(tap: Tap, time: int, now: int) -> str | None:
-    history, clock = tap.history, tap.feed.clock
+    history = tap.history
     if not history.times:
         return "no reading yet"
-    if now > clock.heard + clock.silence:
-        return f"silent for over {in_words(clock.silence)}"
+    if now > (deadline := _silent_after(tap)):
+        return f"silent for over {in_words(deadline - history.heard)}"
     if history.fresh_at(time - tap.lag) is not None:
         return None
     if is_epoch(time) != is_epoch(history.times[-1]):

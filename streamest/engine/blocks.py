@@ -35,7 +35,11 @@ def stretches(feed: Feed, times: Ints, values: Floats, whole: Bools) -> Iterator
         while ordinary[start] and end - start >= SHORTEST and not _follows_on(feed, int(times[start])):
             yield slice(start, start + 1), False
             start += 1
-        yield slice(start, end), bool(ordinary[start]) and end - start >= SHORTEST
+        if ordinary[start] and end - start >= SHORTEST:
+            # The last row takes the usual way, so that an answer stands for whatever follows.
+            yield slice(start, end - 1), True
+            start = end - 1
+        yield slice(start, end), False
 
 
 def run_block(feed: Feed, times: Ints, values: Floats, arrivals: Ints, live: bool) -> dict[str, Estimates]:
@@ -45,7 +49,7 @@ def run_block(feed: Feed, times: Ints, values: Floats, arrivals: Ints, live: boo
     ):
         feed.clock.advance(time, arrival, live)
     for signal, history in feed.histories.items():
-        history.extend(times, values[:, feed.slots[signal]])
+        history.extend(times, values[:, feed.slots[signal]], int(arrivals[-1]))
     answers = {}
     for channel in feed.channels:
         rows = values[:, [feed.slots[signal] for signal in channel.wiring.inputs]]

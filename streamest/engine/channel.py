@@ -49,8 +49,8 @@ class Channel(ABC):
         """The alarm set for `due` has gone off."""
 
     @abstractmethod
-    def rewind(self, now: int) -> None:
-        """Our own clock was set back to `now`."""
+    def reschedule(self, now: int) -> None:
+        """Set the alarm anew, counting from `now`."""
 
     def learn_undated(self, feed: Feed, sample: Sample, arrival: int) -> bool:
         """Learn a sample of unknown time, if it holds every input and the target."""
@@ -60,7 +60,7 @@ class Channel(ABC):
         if math.isnan(sum(row, y)):
             return False
         try:
-            self._step(arrival, row, y, arrival)
+            self._step(arrival, row, y, arrival, answered=False)
         except Exception as error:
             self.tally.note("error", repr(error))
         return True
@@ -88,10 +88,10 @@ class Channel(ABC):
         if state["alarm"] is not None:
             self._agenda.set_alarm(self, state["alarm"])
 
-    def _step(self, time: int, row: Any, y: float, now: int) -> Estimate:
+    def _step(self, time: int, row: Any, y: float, now: int, answered: bool) -> Estimate:
         measured = not math.isnan(y) and self.inputs.may_learn(time, now)
         estimate = self.model.step(row, y if measured else None, self.inputs.signals_at(time, now))
-        self._count(time, y, measured)
+        self._count(time, y if answered else math.nan, measured)
         if estimate.receipt and (self.plan.reach or not measured):
             self.late.receipts.add(time, estimate.receipt)
         return estimate
@@ -101,7 +101,8 @@ class Channel(ABC):
         if feed is self._target_feed and not math.isnan(y := sample.values[self._target_slot]):
             self.late.add(Target(sample.time, arrival, y))
 
-    def _learn_late(self, before: float, now: int) -> None:
+    def learn_late(self, before: float, now: int) -> None:
+        """Learn the waiting measurements from before that time that can now be paired."""
         for (time, arrival, y), row in self.late.pair(before, now):
             if allowed := self.inputs.may_learn(time, arrival):
                 receipt = self.late.receipt_at(time, self.wiring.every)

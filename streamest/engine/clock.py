@@ -18,8 +18,14 @@ _UNKNOWN_PACE_AGE = 60 * SECOND
 
 
 def default_max_age(intervals: Collection[int]) -> int:
-    """Five times the median interval."""
-    return 5 * sorted(intervals)[len(intervals) // 2] if intervals else _UNKNOWN_PACE_AGE
+    """Five times the median interval. A single interval may be an outage, so it cannot prove a slow pace."""
+    if len(intervals) > 1:
+        return 5 * _median(intervals)
+    return min(_UNKNOWN_PACE_AGE, 5 * _median(intervals)) if intervals else _UNKNOWN_PACE_AGE
+
+
+def _median(intervals: Collection[int]) -> int:
+    return sorted(intervals)[(len(intervals) - 1) // 2]
 
 
 class Verdict(Enum):
@@ -40,7 +46,7 @@ class Clock:
         self._intervals: deque[int] = deque(maxlen=INTERVALS)  # between stamps
         self._pauses: deque[int] = deque(maxlen=INTERVALS)  # between arrivals, which differ for batches
 
-    def judge(self, time: int, arrival: int, patience: int = 0) -> Verdict:
+    def judge(self, time: int, arrival: int, patience: float = 0) -> Verdict:
         """`patience` is how far back a stamp may go and still be merely late, if that exceeds `max_age`."""
         if self.latest is None:
             return Verdict.IN_ORDER
@@ -52,7 +58,7 @@ class Clock:
     def leaps(self, by_stamps: int, by_arrival: int) -> bool:
         if by_stamps <= HOUR or not self._intervals or by_stamps <= by_arrival + HOUR:
             return False
-        return by_stamps > 200 * default_max_age(self._intervals)
+        return by_stamps > 1000 * _median(self._intervals)
 
     def advance(self, time: int, arrival: int, live: bool) -> None:
         if self.latest is not None:

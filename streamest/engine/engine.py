@@ -5,6 +5,7 @@ estimate) → `Answer`. Alarms that are due ring before each event, so the same 
 whenever `advance` is called between them, and only events need a journal.
 """
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -73,10 +74,15 @@ class Engine:
             else:
                 yield Adoption(refit.estimator, refit.key, summary, self.now)
 
+    def finish(self) -> None:
+        """No more samples will come: pair or count the measurements that are waiting for some."""
+        for channel in self.fleet.channels.values():
+            channel.learn_late(math.inf, LAST_TIME)
+
     def take_row(self, source: str, key: str, sample: Sample, arrival: int) -> list[Answer]:
         """`apply` for a sample that is already decoded, such as a table's row."""
         now = self._move_to(arrival)
-        if self.fleet.intakes[source].admits(key, sample, True) and (feed := self.fleet.feed(source, key)):
+        if self.fleet.intakes[source].admits(key, sample) and (feed := self.fleet.feed(source, key)):
             feed.take(sample, now, Mode.ANSWERED)
         return self._agenda.collect()
 
@@ -110,36 +116,37 @@ class Engine:
         return now
 
     def _receive(self, source: str, intake: Intake, key: str, message: Message, now: int) -> None:
-        stamped = intake.source.time
         samples = intake.read(key, message.payload, now, message.retained)
         if not samples or not (feed := self.fleet.feed(source, key)):
             return
-        # Each subscription brings it again, and a quiet key's has long left the fleet's memory of repeats.
-        if message.retained and samples[-1].time == feed.last_time:
+        mode = Mode.RETAINED if message.retained else Mode.BACKLOG if message.backlog else Mode.ANSWERED
+        if message.retained and feed.knows(samples[-1]):
             intake.tally.note("repeat", "a retained message came again")
-            return
-        mode = Mode.BACKLOG if message.backlog or message.retained else Mode.ANSWERED
-        many = len(samples) > 1
-        if many and stamped and (mode is Mode.BACKLOG or intake.source.answer == "last"):
-            self._take_unanswered(feed, intake, samples[:-1], now, mode is not Mode.BACKLOG)
-            samples = samples[-1:]
-        for sample in samples:
-            if not intake.admits(key, sample, many):
-                continue
-            if mode is Mode.BACKLOG and not stamped:
-                feed.take_undated(sample, now)
-            else:
-                feed.take(sample, now, mode)
+        elif message.backlog and not intake.source.time:
+            for sample in samples:
+                if intake.admits(key, sample):
+                    feed.take_undated(sample, now)
+        else:
+            if len(samples) > 1 and (mode is not Mode.ANSWERED or intake.source.answer == "last"):
+                self._take_unanswered(
+                    feed, intake, samples[:-1], now, Mode.UNANSWERED if mode is Mode.ANSWERED else mode
+                )
+                samples = samples[-1:]
+            for sample in samples:
+                if intake.admits(key, sample):
+                    feed.take(sample, now, mode)
 
     def _take_unanswered(
-        self, feed: Feed, intake: Intake, samples: list[Sample], now: int, live: bool
+        self, feed: Feed, intake: Intake, samples: list[Sample], now: int, mode: Mode
     ) -> None:
         left_over = iter([samples])
         if len(samples) >= blocks.SHORTEST and blocks.suits_blocks(feed):
             times, raw = np.array([s.time for s in samples]), np.array([s.values for s in samples])
-            stretches = self.take_rows(feed, intake, times, raw, np.full(len(times), now), live)
+            stretches = self.take_rows(
+                feed, intake, times, raw, np.full(len(times), now), mode is Mode.UNANSWERED
+            )
             left_over = (samples[rows] for rows, answers in stretches if answers is None)
         for stretch in left_over:
             for sample in stretch:
-                if intake.admits(feed.key, sample, True):
-                    feed.take(sample, now, Mode.UNANSWERED if live else Mode.BACKLOG)
+                if intake.admits(feed.key, sample):
+                    feed.take(sample, now, mode)

@@ -26,7 +26,8 @@ class Mode(Enum):
     ANSWERED = auto()
     UNANSWERED = auto()  # on time, but a later sample of its message will be answered
     BACKLOG = auto()  # stepped, but too old to answer
-    LATE = auto()  # behind its sender's newest: kept, and neither stepped nor answered
+    RETAINED = auto()  # backlog that may be of any age
+    NO_STEP = auto()  # only its target matters: it has no input, or is behind its sender's newest
 
 
 class Feed:
@@ -43,26 +44,24 @@ class Feed:
             if name in horizons
         }
         self.channels: list[Channel] = []
-        self.suspect: Sample | None = (
-            None  # held aside until the next sample shows whether the clock was reset
-        )
+        self.suspect: Sample | None = None  # held aside until the next sample confirms or refutes its time
         self.last_time: int | None = None  # of the last sample, whatever became of it
         self._kept = [(self.slots[name], history.add) for name, history in self.histories.items()]
 
     def take(self, sample: Sample, arrival: int, mode: Mode) -> None:
-        time, _, values, _, _ = sample
+        time, values = sample.time, sample.values
         self.last_time = time
         for slot, _ in self._kept:
             if not math.isnan(values[slot]):
                 break
         else:
             # Targets alone may come in any order, and say nothing about the inputs' clock.
-            self._hand_on(sample, arrival, Mode.LATE)
+            self._hand_on(sample, arrival, Mode.NO_STEP)
             return
 
         verdict = self.clock.judge(time, arrival)
-        if verdict is Verdict.JUMP and self._is_late_result(sample):
-            verdict = self.clock.judge(time, arrival, patience=self.source.longest_delay)
+        if verdict is Verdict.JUMP:
+            verdict = self.clock.judge(time, arrival, self._patience(sample, mode))
         if verdict is Verdict.JUMP:
             self._jump(sample, arrival, mode)
             return
@@ -70,12 +69,12 @@ class Feed:
             self._reject_suspect()
         if verdict is Verdict.LATE:
             self.tally.note("late", f"the sample at {sample.stamp!r:.60} came after a newer one")
-            mode = Mode.LATE
+            mode = Mode.NO_STEP
         else:
-            self.clock.advance(time, arrival, live=mode is not Mode.BACKLOG)
+            self.clock.advance(time, arrival, live=mode is Mode.ANSWERED or mode is Mode.UNANSWERED)
         for slot, add in self._kept:
             if not math.isnan(values[slot]):
-                add(time, values[slot])
+                add(time, values[slot], arrival)
         self._hand_on(sample, arrival, mode)
 
     def take_undated(self, sample: Sample, arrival: int) -> None:
@@ -84,9 +83,19 @@ class Feed:
         for name, history in self.histories.items():
             # A switch or set point is a state, and the last one sent still stands.
             if history not in inputs and not math.isnan(value := sample.values[self.slots[name]]):
-                history.add(arrival, value)
-        if not [channel for channel in self.channels if channel.learn_undated(self, sample, arrival)]:
+                history.add(arrival, value, arrival)
+        learned = [channel.learn_undated(self, sample, arrival) for channel in self.channels]
+        if not any(learned):
             self.tally.note("undated_backlog", "a message without a time waited at the broker")
+
+    def knows(self, sample: Sample) -> bool:
+        """Whether a retained sample is old news: each subscription brings it, however old."""
+        read = [h for name, h in self.histories.items() if not math.isnan(sample.values[self.slots[name]])]
+        return (
+            all(h.times and h.times[-1] >= sample.time for h in read)
+            if read
+            else sample.time == self.last_time
+        )
 
     def forget(self) -> None:
         """Drop all that is dated by this clock. Models stay."""
@@ -125,11 +134,17 @@ class Feed:
             except Exception as error:  # one estimator's fault must not stop the others
                 channel.fail(error, sample, arrival)
 
-    def _is_late_result(self, sample: Sample) -> bool:
-        """Whether it holds a target and makes no step, like a lab result that is also a lagged input."""
+    def _patience(self, sample: Sample, mode: Mode) -> float:
+        """How far back a sample may go and be merely late, beyond `max_age`."""
+        if mode is Mode.RETAINED:
+            return math.inf
         read = {name for name, slot in self.slots.items() if not math.isnan(sample.values[slot])}
         wirings = [channel.wiring for channel in self.channels]
-        return any(w.target in read for w in wirings) and not any(w.lagged[0].signal in read for w in wirings)
+        # A lab result that is also a lagged input may still come in any order.
+        result = any(w.target in read for w in wirings) and not any(
+            w.lagged[0].signal in read for w in wirings
+        )
+        return self.source.longest_delay if result else 0
 
     def _jump(self, sample: Sample, arrival: int, mode: Mode) -> None:
         suspect, latest = self.suspect, self.clock.latest or 0

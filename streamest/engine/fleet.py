@@ -45,10 +45,12 @@ class Fleet:
         """Our own clock was set back, so times of arrival no longer compare with it."""
         for feed in self.feeds.values():
             feed.clock.heard = min(feed.clock.heard, now)
+            for history in feed.histories.values():
+                history.heard = min(history.heard, now)
             if not feed.source.time:
                 feed.forget()
         for channel in self.channels.values():
-            channel.rewind(now)
+            channel.reschedule(now)
 
     def _equip(self, key: str) -> None:
         config = self.config

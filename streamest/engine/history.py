@@ -47,26 +47,26 @@ class History(Timeline):
 
     >>> history = History(horizon=100, cap=1000, max_age=5)
     >>> for time, value in [(10, 1.0), (20, 3.0), (12, 2.0)]:
-    ...     history.add(time, value)
+    ...     history.add(time, value, arrival=0)
     >>> [history.fresh_at(time) for time in (9, 11, 17, 18, 20)]
     [None, 1.0, 2.0, None, 3.0]
     """
 
-    __slots__ = ("_least_age", "_max_age", "_stated_age")
+    __slots__ = ("_least_age", "_max_age", "_stated_age", "heard")
 
     def __init__(self, horizon: int, cap: int, max_age: int | None, least_age: int = 0) -> None:
         super().__init__(horizon, cap)
+        self.heard = 0  # when the newest reading arrived
         self._stated_age = self._max_age = max_age
         self._least_age = least_age
 
     @property
     def max_age(self) -> int:
         if self._max_age is None:
-            gaps = [later - earlier for earlier, later in pairwise(self.times[-INTERVALS - 1 :])]
-            self._max_age = max(self._least_age, default_max_age(gaps))
+            self._max_age = self._max_age_at(len(self.times) - 1)
         return self._max_age
 
-    def add(self, time: int, value: float) -> None:
+    def add(self, time: int, value: float, arrival: int) -> None:
         times = self.times
         if len(times) >= self._trim_at:
             self._trim()
@@ -79,12 +79,14 @@ class History(Timeline):
         else:
             times.insert(place, time)
             self.values.insert(place, value)
+        if time == times[-1]:
+            self.heard = arrival
 
-    def extend(self, times: Ints, values: Floats) -> None:
+    def extend(self, times: Ints, values: Floats, arrival: int) -> None:
         """`add` for readings in strict time order, all after those kept."""
         self.times.frombytes(times.tobytes())
         self.values.frombytes(values.tobytes())
-        self._max_age = self._stated_age
+        self._max_age, self.heard = self._stated_age, arrival
         self._trim()
 
     def held_at(self, time: int) -> float | None:
@@ -95,9 +97,25 @@ class History(Timeline):
     def fresh_at(self, time: int) -> float | None:
         """The last reading up to that time, unless it is older than `max_age` by then."""
         place = bisect_right(self.times, time) - 1
-        if place < 0 or ((age := time - self.times[place]) and age > self.max_age):
+        if place < 0:
             return None
+        if age := time - self.times[place]:
+            recent = self._stated_age or place >= len(self.times) - 1
+            if age > (self.max_age if recent else self._max_age_at(place)):
+                return None
         return self.values[place]
+
+    def export_state(self) -> State:
+        return super().export_state() | {"heard": self.heard}
+
+    def restore_state(self, state: State) -> None:
+        super().restore_state(state)
+        self.heard = state["heard"]
+
+    def _max_age_at(self, place: int) -> int:
+        """The default, by the pace up to that reading."""
+        recent = self.times[max(0, place - INTERVALS) : place + 1]
+        return max(self._least_age, default_max_age([later - earlier for earlier, later in pairwise(recent)]))
 
 
 class Receipts(Timeline):

@@ -11,6 +11,7 @@ from streamest.arrays import Bools, Floats, Ints
 from streamest.engine.config import Source
 from streamest.engine.payloads import Decoder, Sample, Unreadable
 from streamest.engine.repeats import REMEMBERED, Repeats, fingerprint
+from streamest.engine.stamps import is_epoch
 from streamest.engine.tally import Tally
 from streamest.estimator import LARGEST
 from streamest.state import State
@@ -34,9 +35,6 @@ class Intake:
         """The samples of a message that is not a repeat. Each has yet to pass `admits`."""
         self.tally.received += 1
         self.tally.heard = arrival
-        if retained and not self.source.time:
-            self.tally.note("retained", "a retained message has no time of its own, so it is no reading")
-            return []
         if len(payload) > self._max_payload:
             self.tally.note("too_large", f"a payload is over max_payload, {self._max_payload} bytes")
             return []
@@ -47,6 +45,10 @@ class Intake:
             return []
         if not samples:
             self.tally.note("no_reading", f"none of the signals is in {payload[:60]!r}")
+        elif retained and not (self.source.time and is_epoch(samples[-1].time)):
+            # A relative stamp may count from an earlier start of its device.
+            self.tally.note("retained", "a retained message has no date, so it is no reading")
+            return []
         elif self.source.time:
             mark = fingerprint(samples[0].time, crc32(payload, crc32(key.encode())))
             if self._repeats["messages"].seen(mark):
@@ -54,13 +56,10 @@ class Intake:
                 return []
         return samples
 
-    def admits(self, key: str, sample: Sample, one_of_many: bool) -> bool:
-        """Converts the readings in place. Arrays and tables can overlap, so `one_of_many` can repeat."""
-        if (
-            one_of_many
-            and self.source.time
-            and self._seen(key, sample.time, array("d", sample.values).tobytes())
-        ):
+    def admits(self, key: str, sample: Sample) -> bool:
+        """Converts the readings in place."""
+        anonymous = sample.in_array and self.source.time and sample.id is None
+        if anonymous and self._seen(key, sample.time, array("d", sample.values).tobytes()):
             self.tally.note("repeat", "a sample came again")
             return False
         if not self._screens:
@@ -68,16 +67,17 @@ class Intake:
         if self.source.quality and not self.source.quality.accepts(sample.quality):
             self.tally.note("bad_quality", f"{self.source.quality.path} is {sample.quality!r:.60}")
             return False
-        if sample.id is not None:
-            digest = blake2b(f"{key}/{sample.id}".encode(), digest_size=8).digest()
-            if self._repeats["ids"].seen(int.from_bytes(digest, signed=True)):
-                self.tally.note("repeat", f"the id {sample.id!r:.60} came again")
-                return False
         for slot, name, scale, offset, low, high in self._conversions:
             value = sample.values[slot] = sample.values[slot] * scale + offset
             if value < low or value > high:
                 self.tally.note("out_of_range", f"{name} is {value:g}, outside {low:g} to {high:g}")
                 sample.values[slot] = math.nan
+        # A result that was refused leaves its id free for the correction.
+        if sample.id is not None and not all(map(math.isnan, sample.values)):
+            digest = blake2b(f"{key}/{sample.id}".encode(), digest_size=8).digest()
+            if self._repeats["ids"].seen(int.from_bytes(digest, signed=True)):
+                self.tally.note("repeat", f"the id {sample.id!r:.60} came again")
+                return False
         return True
 
     def convert_block(self, raw: Floats) -> tuple[Floats, Bools]:

@@ -46,26 +46,33 @@ class LateTargets:
             del self.waiting[0]
             self._tally.note("unpaired", f"over {MOST_WAITING} measurements are waiting for their inputs")
 
-    def claim(self, time: int) -> float:
-        """The measurement of exactly that time, if it is next in line, or NaN."""
-        return self.waiting.pop(0).value if self.waiting and self.waiting[0].time == time else math.nan
+    def claim(self, time: int, now: int) -> float:
+        """The measurement of exactly that time, if it is next in line and its inputs are all in, or NaN."""
+        ready = self.waiting and self.waiting[0].time == time and not self._inputs.awaited(time, now)
+        return self.waiting.pop(0).value if ready else math.nan
 
     def pair(self, before: float, now: int) -> Iterator[tuple[Target, list[float]]]:
         """Each measurement before that time whose inputs are known, with those inputs."""
         while self.waiting and (target := self.waiting[0]).time < before:
             row = self._inputs.row_at(target.time)
-            awaited = self._inputs.awaited(target.time, now)
             # A slow tag's next sample is not worth waiting for once the first input has moved on.
-            if awaited and (row is None or not self._first_passed(target.time)):
-                if now - target.arrival <= self._max_delay:
-                    return
-                row = None
+            settled = row is not None and self._inputs.first_passed(target.time, now)
+            if (
+                not settled
+                and self._inputs.awaited(target.time, now)
+                and now - target.arrival <= self._max_delay
+            ):
+                return
             del self.waiting[0]
             if row is None:
-                causes = self._inputs.why_stale(target.time, now)
-                self._tally.note("unpaired", f"a measurement has no inputs at its time ({causes})")
+                self.note_unpaired(target.time, now)
             else:
                 yield target, row
+
+    def note_unpaired(self, time: int, now: int) -> None:
+        self._tally.note(
+            "unpaired", f"a measurement has no inputs at its time ({self._inputs.why_stale(time, now)})"
+        )
 
     def receipt_at(self, time: int, period: int | None) -> tuple[float, ...]:
         """The receipt of the estimate that stood at that time, if there was one."""
@@ -89,10 +96,6 @@ class LateTargets:
         self.waiting = [Target(*target) for target in state["waiting"].tolist()]
         self._abandoned = state["abandoned"]
         self.receipts.restore_state(part("receipts", state))
-
-    def _first_passed(self, time: int) -> bool:
-        first = self._inputs.first
-        return not first.feed.source.time or first.history.times[-1] > time
 
     def _hopeless(self, time: int) -> str | None:
         history = self._inputs.first.history

@@ -22,6 +22,7 @@ class Sample(NamedTuple):
     values: list[float]  # in the order of the source's signals, with NaN for no reading
     quality: Any = None
     id: Any = None
+    in_array: bool = False  # arrays and tables can overlap, and so repeat a sample
 
 
 class Unreadable(ValueError):
@@ -37,7 +38,7 @@ class Decoder:
 
     >>> source = Source(topic="rig", time="t", signals={"x": "pos.0", "y": "load"})
     >>> Decoder(source).decode(b'{"t": 2, "pos": ["1.5", 0]}', arrival=0)
-    [Sample(time=2000000000, stamp=2, values=[1.5, nan], quality=None, id=None)]
+    [Sample(time=2000000000, stamp=2, values=[1.5, nan], quality=None, id=None, in_array=False)]
     """
 
     def __init__(self, source: Source) -> None:
@@ -55,46 +56,43 @@ class Decoder:
         )
 
     def decode(self, payload: bytes, arrival: int) -> list[Sample]:
-        """Raises Unreadable. A sample with no readings and no time is left out."""
+        """Raises Unreadable. A sample with no readings is left out."""
         try:
             document = payload.decode().strip().strip('"') if self._bare else from_json(payload)
         except ValueError as error:
             raise Unreadable("unreadable", f"{payload[:60]!r} is not JSON: {error}") from None
-        samples = []
-        for entry in self._entries(document):
+        samples, entries = [], self._entries(document)
+        for entry in [document] if entries is None else entries:
             try:
                 fields = self._fields({"": entry})
             except ValidationError as error:
                 mistake = error.errors()[0]
                 detail = f"{mistake['loc'][0]}: {mistake['input']!r:.60} is not a finite number"
                 raise Unreadable("unreadable", detail) from None
-            stamp, quality, identifier = (
-                fields.pop("@time", None),
-                fields.pop("@quality", None),
-                fields.pop("@id", None),
-            )
+            stamp = fields.pop("@time", None)
+            quality, identifier = fields.pop("@quality", None), fields.pop("@id", None)
             values = [*fields.values()]
-            if stamp is not None:
-                samples.append(Sample(self._time(stamp), stamp, values, quality, identifier))
-            elif not all(map(math.isnan, values)):
-                if self._source.time:
-                    raise Unreadable("bad_time", f"there is no time at {self._source.time!r}")
-                samples.append(Sample(arrival, None, values, quality, identifier))
+            if not all(map(math.isnan, values)):
+                time = self._time(stamp) if self._source.time else arrival
+                samples.append(Sample(time, stamp, values, quality, identifier, entries is not None))
         return samples
 
-    def _entries(self, document: Any) -> list[Any]:
+    def _entries(self, document: Any) -> list[Any] | None:
+        """The array of samples, or None if the document is one sample."""
         if self._source.samples:
             entries = self._array({"": document})["samples"]
             if not isinstance(entries, list):
                 raise Unreadable("unreadable", f"there is no array at {self._source.samples!r}")
             return entries
         if type(document) is dict or self._bare:
-            return [document]
+            return None
         if type(document) is not list:
             raise Unreadable("unreadable", f"{document!r:.60} is not a JSON object or array")
-        return [document] if self._positional and not (document and type(document[0]) is list) else document
+        return None if self._positional and not (document and type(document[0]) is list) else document
 
     def _time(self, stamp: object) -> int:
+        if stamp is None:
+            raise Unreadable("bad_time", f"there is no time at {self._source.time!r}")
         try:
             return to_nanoseconds(stamp, self._source.time_unit)
         except ValueError as error:
@@ -135,6 +133,6 @@ def _spellings(path: str) -> list[list[str | int]]:
     """The ways to follow a path: a number is a position or a key, and the whole may be one key with dots."""
     ways: list[list[str | int]] = [[""]]
     for step in path_steps(path):
-        readings: list[str | int] = [int(step), step] if step.isdecimal() else [step]
+        readings: list[str | int] = [int(step), step] if step.isdecimal() and len(step) < 10 else [step]
         ways = [[*way, reading] for way in ways for reading in readings][:_MOST_SPELLINGS]
     return [*ways, ["", path]] if len(ways[0]) > 2 else ways

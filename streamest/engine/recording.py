@@ -3,6 +3,7 @@
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
+from operator import index
 
 from streamest.engine.messages import Adoption, Event, Message
 from streamest.engine.packing import FORMAT_VERSION, pack_state, unpack_state
@@ -55,6 +56,7 @@ def _entry(line: bytes) -> list[Part] | Event:
             raise UserError(f"the recording has format {version}, from a newer streamest")
         return [Part._make([*names, unpack_state(b64decode(state))]) for *names, state in fields["state"]]
     body = "payload" if "topic" in fields else "summary"
+    fields["arrival"] = index(fields["arrival"])
     fields[body] = fields[body].encode(errors="surrogateescape")
     return Message(**fields) if body == "payload" else Adoption(**fields)
 

@@ -24,7 +24,8 @@ def export_parts(engine: Engine) -> list[Part]:
     parts = [Part("engine", "", "", None, {"now": engine.now, "received": engine.received})]
     parts += [Part("source", name, "", None, intake.export_state()) for name, intake in fleet.intakes.items()]
     parts += [
-        Part("estimator", name, "", None, plan.tally.export_state()) for name, plan in fleet.plans.items()
+        Part("estimator", name, "", models[name], plan.tally.export_state())
+        for name, plan in fleet.plans.items()
     ]
     parts += [
         Part("feed", name, key, sources[name], feed.export_state())
@@ -57,7 +58,7 @@ def restore_parts(engine: Engine, parts: Iterable[Part], *, models_only: bool = 
                 if not models_only:
                     channel.restore_state(part("channel", state))
                 if channel.alarm < engine.now:  # it was set aside for a while
-                    channel.rewind(engine.now)
+                    channel.reschedule(engine.now)
                 filled.add((name, key))
             elif state["model.inputs"]:
                 set_aside.append(stored)
@@ -73,6 +74,12 @@ def restore_parts(engine: Engine, parts: Iterable[Part], *, models_only: bool = 
             fleet.enlist(key)
             fleet.feeds[name, key].restore_state(state)
     return set_aside
+
+
+def misfits(config: Config, parts: Iterable[Part]) -> list[str]:
+    """The config's estimators that ran under other settings when the parts were made."""
+    stored = {p.name: p.terms for p in parts if p.kind == "estimator" and p.name in config.estimators}
+    return [name for name, terms in stored.items() if not _fits(terms, _model_terms(config, name))]
 
 
 def _source_terms(config: Config, name: str) -> Any:

@@ -18,7 +18,7 @@ LAST_TIME = 8 * 10**18
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FRACTION = re.compile(r"[.,](\d+)")
-_NUMBER = re.compile(r"\s*[-+]?(?:(\d+)|\d*(?:\.\d*)?(?:[eE][-+]?\d+)?)\s*")
+_NUMBER = re.compile(r"[-+]?(?:(\d+)|\d*(?:\.\d*)?(?:[eE][-+]?\d+)?)")
 
 
 def to_nanoseconds(stamp: object, unit: TimeUnit | None = None) -> int:
@@ -49,7 +49,7 @@ def _read(stamp: object, unit: TimeUnit | None) -> int:
         grain = 1000 if whole * scale >= FIRST_EPOCH_TIME and scale > 1000 else 1
         return whole * scale + round((stamp - whole) * scale / grain) * grain
     if isinstance(stamp, str):
-        if number := _NUMBER.fullmatch(stamp):
+        if number := _NUMBER.fullmatch(stamp.strip()):
             return _read(int(stamp) if number[1] else float(stamp), unit)
         return _read_iso(stamp.strip())
     match stamp:

@@ -3,76 +3,61 @@
 import math
 
 from streamest.engine.channel import Channel
-from streamest.engine.durations import in_words
 from streamest.engine.feed import Feed, Mode
 from streamest.engine.payloads import Sample
 from streamest.engine.stamps import is_epoch
 from streamest.estimate import Quality
 
+_MOST_MISSED = 10_000  # periodic steps that are worth catching up on
+
 
 class SampledChannel(Channel):
     """Steps on each sample of its first input. Its alarm announces silence."""
 
-    _stepped = 0  # when the first input last arrived
-
     def take(self, feed: Feed, sample: Sample, arrival: int, mode: Mode) -> None:
-        time, stamp, values, _, _ = sample
-        if (
-            feed is not self.inputs.first.feed
-            or mode is Mode.LATE
-            or math.isnan(values[self.plan.first_slot])
-        ):
+        time, values, inputs = sample.time, sample.values, self.inputs
+        if feed is not inputs.first.feed or mode is Mode.NO_STEP or math.isnan(values[self.plan.first_slot]):
             self._expect(feed, sample, arrival)
-            self._learn_late(math.inf, arrival)
+            self.learn_late(math.inf, arrival)
             return
 
-        self._stepped = arrival
         y = values[self._target_slot] if feed is self._target_feed else math.nan
         row = self.plan.own_row(values) if self.plan.own_row else None
         whole = row is not None and not math.isnan(sum(row))
         if not whole:
-            row = self.inputs.row_at(time)
+            row = inputs.row_at(time)
         if self.late.waiting:
-            self._learn_late(time, arrival)
+            self.learn_late(time, arrival)
             if row is not None and math.isnan(y):
-                y = self.late.claim(time)
+                y = self.late.claim(time, arrival)
         # Learning goes by stamps alone, so that a delay on the way changes no model.
-        estimate = None if row is None else self._step(time, row, y, arrival)
+        estimate = None if row is None else self._step(time, row, y, arrival, mode is Mode.ANSWERED)
         if row is None and not math.isnan(y):
-            self.tally.note(
-                "unpaired", f"a measurement has no inputs ({self.inputs.why_stale(time, arrival)})"
-            )
+            self.late.note_unpaired(time, arrival)
         if self.late.waiting:
-            self._learn_late(math.inf, arrival)
+            self.learn_late(math.inf, arrival)
         if mode is not Mode.ANSWERED:
             return
 
-        silent_after = self.inputs.silent_after()
+        silent_after = arrival + feed.clock.silence if whole else inputs.silent_after()
         if estimate is None or arrival > silent_after:
-            self._publish_none(Quality.STALE, self.inputs.why_stale(time, arrival), sample, arrival)
+            self._publish_none(Quality.STALE, inputs.why_stale(time, arrival), sample, arrival)
             return
         if silent_after < self.alarm:
             self._agenda.set_alarm(self, silent_after)
-        valid_for = silent_after - arrival if whole else self.inputs.fresh_for(time, silent_after - arrival)
-        self._publish(estimate, time, stamp, arrival, valid_for)
+        valid_for = silent_after - arrival if whole else inputs.fresh_for(time, silent_after - arrival)
+        self._publish(estimate, time, sample.stamp, arrival, valid_for)
 
     def ring(self, due: int, now: int) -> None:
         if self._stale_reason:
             return
-        first = self.inputs.first
-        # A sender can keep talking and leave the first input out.
-        allowed = max(first.feed.clock.silence, first.history.max_age)
-        missed_after = (self._stepped or first.feed.clock.heard) + allowed
-        if (deadline := min(self.inputs.silent_after(), missed_after)) > due:
+        if (deadline := self.inputs.silent_after()) > due:
             self._agenda.set_alarm(self, deadline)
-            return
-        reason = self.inputs.why_stale(first.feed.clock.latest or 0, due + 1)
-        self._publish_none(
-            Quality.STALE, reason or f"{first.signal}: no reading for {in_words(allowed)}", None, due
-        )
+        else:
+            reason = self.inputs.why_stale(self.inputs.first.feed.clock.latest or 0, due + 1)
+            self._publish_none(Quality.STALE, reason, None, due)
 
-    def rewind(self, now: int) -> None:
-        self._stepped = min(self._stepped, now)
+    def reschedule(self, now: int) -> None:
         if not math.isinf(self.alarm):
             self._agenda.set_alarm(self, now)
 
@@ -82,30 +67,35 @@ class PeriodicChannel(Channel):
 
     def take(self, feed: Feed, sample: Sample, arrival: int, mode: Mode) -> None:
         if math.isinf(self.alarm):
-            self.rewind(arrival)
+            self.reschedule(arrival)
         self._expect(feed, sample, arrival)
         if self.late.waiting:
-            self._learn_late(self.alarm - self._clock_offset(), arrival)
+            self.learn_late(self.alarm - self._clock_offset(), arrival)
 
     def ring(self, due: int, now: int) -> None:
         clock = self.inputs.first.feed.clock
         # Nothing but a message ends a silence, so the steps until now need no catching up.
-        silent = due > self.inputs.silent_after() or clock.latest is None
-        self.rewind(now if silent else due + 1)
+        silent = due > (silent_after := self.inputs.silent_after()) or clock.latest is None
+        self.reschedule(now if silent or now - due > _MOST_MISSED * self._period else due + 1)
         time = due - self._clock_offset()
         undated = not clock.live and not is_epoch(time)
         row = None if silent or undated else self.inputs.row_at(time)
         if row is not None:
-            valid_for = self.inputs.fresh_for(time, self.inputs.silent_after() - due)
-            self._publish(self._step(time, row, math.nan, due), time, None, due, valid_for)
+            valid_for = self.inputs.fresh_for(time, silent_after - due)
+            self._publish(self._step(time, row, math.nan, due, True), time, None, due, valid_for)
         else:
             reason = self.inputs.why_stale(time, due) or f"{self.inputs.first.signal}: no live reading yet"
             if reason != self._stale_reason:
                 self._publish_none(Quality.STALE, reason, None, due)
-        self._learn_late(time + 1, due)
+        self.learn_late(time + 1, due)
 
-    def rewind(self, now: int) -> None:
-        self._agenda.set_alarm(self, now + -now % (self.wiring.every or 1))
+    def reschedule(self, now: int) -> None:
+        self._agenda.set_alarm(self, now + -now % self._period)
+
+    @property
+    def _period(self) -> int:
+        assert self.wiring.every
+        return self.wiring.every
 
     def _clock_offset(self) -> int:
         """Our time minus the first input's, whose relative stamps are carried on from its last arrival."""

@@ -38,6 +38,11 @@ class Tally:
         self.reasons[reason] += count
         self.examples[reason] = example
 
+    def in_words(self) -> list[str]:
+        return [
+            f"{count:,} {reason}; the last: {self.examples[reason]}" for reason, count in self.reasons.items()
+        ]
+
     def export_state(self) -> State:
         return {name: dict(value) if isinstance(value, dict) else value for name, value in vars(self).items()}
 

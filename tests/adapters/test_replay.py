@@ -94,6 +94,22 @@ def test_wild_repeated_and_missing_rows_keep_their_place_and_are_counted(replay)
     assert all(note in printed for note in ("1 clock_jump", "1 repeat", "1 unreadable cell"))
 
 
+def test_blocks_and_single_rows_agree_where_an_input_has_gaps(replay):
+    columns = {"x": ["" if n % 20 == 19 else x for n, x in enumerate(X)], "y": Y, "on": np.ones(400)}
+    switched = ONE_SOURCE.replace('"y"', '"y", "on"') + PIECEWISE + 'learn_when = "on"'
+    assert replay(ONE_SOURCE + PIECEWISE, columns) == replay(switched, columns)
+
+
+def test_signals_that_share_a_path_are_not_read_from_one_column(replay):
+    status, message = replay(tags("x", "y") + line("x"), {"v": [1, 2]})
+    assert (status, "'x'" in message) == (2, True)
+
+
+def test_a_measurement_after_the_last_input_is_still_scored(replay):
+    _, printed = replay(tags("x", "y") + line("x"), {"x": [1, 2, 3, ""], "y": [2, 4, 6, 6]})
+    assert figures(printed, "e")[0] == 4
+
+
 def test_a_fleet_is_told_apart_by_a_column_whose_text_stays_text(replay):
     columns = {"t": np.arange(60) // 2, "unit": ["=a", "b"] * 30, "x": np.arange(60) % 7}
     columns["y"] = columns["x"] * np.array([1, 5] * 30)
@@ -133,6 +149,7 @@ def test_save_state_seeds_the_service_and_never_overwrites(replay, tmp_path):
         (["--delay", "yy=1s"], "the nearest is 'y'"),
         (["--delay", "8s"], "--delay y=8s"),
         (["--delay", "y=soon"], "not a duration"),
+        (["--delay", "x=1s"], "makes the steps"),
         (["--time", "when"], "when"),
         (["--out", "in.csv"], "would overwrite"),
     ],

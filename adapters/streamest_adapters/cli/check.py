@@ -50,10 +50,7 @@ def _print_survey(survey: "Survey") -> None:
             f"{tally.received:,} messages, {rate:.3g} a second, {tally.rejected:,} rejected",
             f"last, {survey.age(heard):.3g} s ago: {heard.payload!r}",
             *(f"{signal} = {heard.readings.get(signal, 'no reading')}" for signal in source.signals),
-            *(
-                f"{count:,} {reason}; the last: {tally.examples[reason]}"
-                for reason, count in tally.reasons.items()
-            ),
+            *tally.in_words(),
         ]
         for line in lines:
             out.print(f"  {line}", soft_wrap=True)

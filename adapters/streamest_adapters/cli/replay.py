@@ -60,26 +60,27 @@ def replay(
     with ExitStack() as stack:
         scoreboard = stack.enter_context(closing(Scoreboard()))
         source: RecordingReplay | TableReplay
-        table = None
+        table, notes = None, list[str]()
         if is_recording(data):
             if delay or time:
                 raise UserError("a recording has its own times, so --delay and --time do not apply")
             source = RecordingReplay(config, data, scoreboard, afresh)
         else:
             table = open_table(data, table_options)
-            source = TableReplay(Columns(config, table, time, key, _delays(delay or [])), scoreboard)
+            columns = Columns(config, table, time, key, _delays(delay or []))
+            source, notes = TableReplay(columns, scoreboard), columns.notes
         with ExitStack() as writing:
             writer = writing.enter_context(ResultWriter(out)) if out else None
             progress = writing.enter_context(
                 Progress(console=err, transient=True, disable=not err.is_terminal)
             )
             bar = progress.add_task("Replaying (the first run compiles)", total=1)
-            for columns, done in source.run():
+            for block, done in source.run():
                 if writer:
-                    writer.write(columns)
+                    writer.write(block)
                 progress.update(bar, completed=done, description="Replaying")
         _print_scores(source.engine, scoreboard)
-        notes = [*(table.notes() if table else []), *_notes(source.engine)]
+        notes += [*(table.notes() if table else []), *_notes(source.engine)]
         for note in notes:
             err.print(note, soft_wrap=True)
         if save_state:
@@ -123,7 +124,5 @@ def _print_scores(engine: "Engine", scoreboard: "Scoreboard") -> None:
 
 def _notes(engine: "Engine") -> list[str]:
     return [
-        f"{name}: {count:,} {reason}; the last: {tally.examples[reason]}"
-        for (_, name), tally in engine.fleet.tallies.items()
-        for reason, count in tally.reasons.items()
+        f"{name}: {note}" for (_, name), tally in engine.fleet.tallies.items() for note in tally.in_words()
     ]

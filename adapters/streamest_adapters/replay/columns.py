@@ -22,15 +22,27 @@ class Columns:
         for signal in delays.keys() - config.source_of.keys():
             (nearest,) = get_close_matches(signal, config.source_of, n=1, cutoff=0)
             raise UserError(f"--delay: no source has the signal {signal!r}; the nearest is {nearest!r}")
+        for name, wiring in config.estimators.items():
+            if wiring.lagged[0].signal in delays and not wiring.every:
+                raise UserError(
+                    f"--delay: {wiring.lagged[0].signal!r} makes the steps of {name!r}, so it is never late"
+                )
 
         self._table, self._column_of = table, dict[str, str]()
         self.delays: dict[str, int] = {}
+        self.notes: list[str] = []
         sources: dict[str, Source] = {}
+        paths = [path for source in config.sources.values() for path in source.paths.values()]
         for name, source in config.sources.items():
             quality = source.quality if source.quality and table.find(source.quality.path) else None
+            if source.quality and not quality:
+                self.notes.append(
+                    f"{name}: there is no column {source.quality.path!r}, so every row counts as good"
+                )
             for signal, path in source.paths.items():
                 if signal in used:
-                    self._column_of[signal] = signal if table.find(signal) or not table.find(path) else path
+                    by_path = not table.find(signal) and table.find(path) and paths.count(path) == 1
+                    self._column_of[signal] = path if by_path else signal
                     own = f"{name} ({signal}, delayed)" if signal in delays else name
                     signals = (sources[own].signals if own in sources else {}) | {
                         signal: source.signals[signal]

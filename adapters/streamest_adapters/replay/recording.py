@@ -10,7 +10,7 @@ from streamest.engine.config import Config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Adoption, Answer
 from streamest.engine.recording import MARK, read_lines
-from streamest.engine.snapshot import restore_parts
+from streamest.engine.snapshot import misfits, restore_parts
 from streamest.errors import UserError
 from streamest_adapters.replay.results import Results
 from streamest_adapters.replay.scores import Scoreboard
@@ -42,6 +42,10 @@ class RecordingReplay:
             for entry in read_lines(file):
                 if isinstance(entry, list):
                     if not self._afresh:
+                        if changed := misfits(self.engine.config, entry):
+                            raise UserError(
+                                f"{changed[0]!r} had other settings when this was recorded; give --afresh"
+                            )
                         self.engine = Engine(self.engine.config)
                         restore_parts(self.engine, entry)
                         self._scoreboard.follow(self.engine)
@@ -56,6 +60,8 @@ class RecordingReplay:
                 if len(rows) >= _BLOCK:
                     yield self._columns(rows), file.tell() / self._path.stat().st_size
                     rows = []
+        self.engine.finish()
+        self._scoreboard.see([])
         yield self._columns(rows), 1.0
 
     def _is_for_us(self, adoption: Adoption) -> bool:

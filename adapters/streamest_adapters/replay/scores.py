@@ -2,8 +2,9 @@
 
 import math
 import tempfile
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from streamest.arrays import Floats, Ints, Records
 from streamest.engine.engine import Engine
 from streamest.engine.history import Receipts
 from streamest.engine.messages import Answer, Measurement
+from streamest.engine.stamps import LAST_TIME
 from streamest.estimate import GOOD, LOST, Quality
 
 CODES = {quality: code for code, quality in enumerate(Quality)}
@@ -56,18 +58,18 @@ class Scoreboard:
 
     def see(self, answers: list[Answer]) -> None:
         """Call with the answers to each event."""
-        waiting = self._measurements
+        waiting: defaultdict[tuple[str, str], deque[Measurement]] = defaultdict(deque)
+        for measurement in self._measurements:
+            waiting[measurement.estimator, measurement.key].append(measurement)
+        self._measurements.clear()
         for answer in answers:
-            for earlier in [
-                m for m in waiting if m.time < answer.time and m[:2] == (answer.estimator, answer.key)
-            ]:
-                waiting.remove(earlier)
-                self._score(earlier)
+            earlier = waiting[answer.estimator, answer.key]
+            while earlier and earlier[0].time < answer.time:
+                self._score(earlier.popleft())
             if answer.estimate.quality is not Quality.STALE:
                 self._remember(answer)
-        for measurement in waiting:
+        for measurement in chain(*waiting.values()):
             self._score(measurement)
-        waiting.clear()
 
     def see_block(
         self, name: str, key: str, times: Ints, y: Floats, answers: list[Floats], codes: Ints
@@ -122,10 +124,11 @@ class Scoreboard:
 
     def _score(self, measurement: Measurement) -> None:
         name, key, time, y = measurement
-        said = self._said[name, key].latest_between(-(2**63), time) if (name, key) in self._said else ()
-        if not said or said[0] < float(time):
-            said = (0, math.nan, math.nan, math.nan, LOST, self._last_value(name, key))
-        self._rows[name].append((time, y, *said[1:]))
+        said = self._said[name, key].latest_between(-LAST_TIME, time) if (name, key) in self._said else ()
+        valid_until, *standing = said or (-math.inf,)
+        if valid_until < float(time):
+            standing = [math.nan, math.nan, math.nan, LOST, self._last_value(name, key)]
+        self._rows[name].append((time, y, *standing))
         if len(self._rows[name]) >= _BLOCK // 16:
             self._flushed(name)
         if time >= self._last.get((name, key), measurement).time:

@@ -51,6 +51,8 @@ class TableReplay:
             names: dict[str, Any] = {"t": rows.times // SECOND if chunk.spelled is None else chunk.spelled}
             yield names | ({"key": chunk.texts[key]} if key else {}) | rows.results.columns(), chunk.done
         self._deliver_delayed(math.inf)
+        self.engine.finish()
+        self._hear([])
 
     def _blocks(self) -> Iterator[_Rows]:
         before = None
@@ -100,9 +102,8 @@ class TableReplay:
             self._deliver_delayed(arrival)
             for name, source, values, present in senders:
                 if present[at]:
-                    sample = Sample(
-                        time, stamps[at], values[at], source.quality and texts[source.quality.path][row]
-                    )
+                    quality = source.quality and texts[source.quality.path][row]
+                    sample = Sample(time, stamps[at], values[at], quality, in_array=True)
                     own_key = key if columns.key and source.keyed else ""
                     if delay := columns.delays[name]:
                         heapq.heappush(

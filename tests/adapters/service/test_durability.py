@@ -118,6 +118,8 @@ async def test_a_recording_replays_to_the_same_estimates_across_restarts(broker,
                 await peer.ask(first + 29)
     command = [*STREAMEST, "replay", config, recording, "--out", tmp_path / "out.csv"]
     subprocess.run(command, check=True, capture_output=True)  # noqa: ASYNC221
+    config.write_text(config.read_text().replace("0.001", "0.5"))
+    assert b"give --afresh" in subprocess.run(command, capture_output=True).stderr  # noqa: ASYNC221
     rows = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
     assert [(int(row["t"]), float(row["e.upper"])) for row in rows] == [
         (e["t"], e["upper"]) for e in peer.estimates[30:]

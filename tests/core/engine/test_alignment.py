@@ -1,5 +1,7 @@
 """Holding, lags, staleness and late targets."""
 
+from itertools import permutations
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,7 +66,7 @@ def test_a_sender_that_keeps_talking_without_the_first_input_is_announced():
     answers = [
         a for t in range(40) for a in driver.send("s", {"t": t, "z": 1} | ({"x": 1} if t < 10 else {}), at=t)
     ]
-    assert [a["reason"] for a in answers if a["quality"] == "stale"] == ["x: no reading for 5 s"]
+    assert [a["reason"] for a in answers if a["quality"] == "stale"] == ["x: silent for over 5 s"]
 
 
 def test_a_message_with_only_some_signals_holds_the_others():
@@ -194,3 +196,66 @@ def test_a_switch_teaches_and_freezes_without_being_sent_again():
             driver.send("teach", t == 50)
         (answer,) = driver.send("s", {"t": t, "x": t % 7, "y": (t % 7) * (2 if 50 <= t < 300 else 9)}, at=t)
     assert (driver.learned, answer["quality"], answer["value"]) == (250, "good", near(2 * (399 % 7)))
+
+
+def lessons(driver):
+    """The steps and the measurements that reach the model, in order."""
+    model, calls = driver.engine.fleet.channels["e", ""].model, []
+    step, learn = model.step, model.learn
+    model.step = lambda x, y, *rest: calls.append(("step", list(x), y)) or step(x, y, *rest)
+    model.learn = lambda x, y, *rest: calls.append(("learn", list(x), y)) or learn(x, y, *rest)
+    return calls
+
+
+@pytest.mark.parametrize("order", [*permutations("aby")], ids="".join)
+def test_samples_of_one_time_pair_alike_in_any_order(order):
+    driver = Driver(tags("a", "b", "y") + line("a", "b"))
+    for t in range(10):
+        driver.tag("b", t, t)
+        driver.tag("a", t, t)
+    calls = lessons(driver)
+    for name in order:
+        driver.tag(name, 10, 10)
+    assert [call[1:] for call in calls if call[2]] == [([10, 10], 10)]
+
+
+def test_a_lag_on_the_first_input_lets_no_target_in_before_its_step():
+    driver = Driver(tags("x", "y") + line("x@4s"))
+    for t in range(10):
+        driver.tag("x", t, t)
+    calls = lessons(driver)
+    driver.tag("y", 10, 99)
+    driver.tag("x", 10, 10)
+    assert calls == [("step", [6], 99)]
+
+
+def test_a_target_stamped_ahead_waits_for_unstamped_inputs():
+    driver = Driver(tags("x", stamped=False) + tags("y") + line("x"))
+    calls = lessons(driver)
+    for t in range(14):
+        driver.tag("x", t, t)
+        if t == 9:
+            driver.tag("y", START + 11.5, 99, at=9.5)
+    assert [call for call in calls if call[2]] == [("learn", [11], 99)]
+
+
+def test_a_late_target_is_judged_by_the_pace_of_its_time():
+    driver = Driver(tags("x", "y") + line("x"))
+    for t in [*range(20), *range(300, 1200, 60)]:
+        driver.tag("x", t, 1)
+    driver.tag("y", 280, 1, at=1200)
+    assert (driver.learned, driver.reasons("e")) == (0, {"unpaired": 1})
+
+
+def test_a_target_that_has_waited_its_longest_pairs_with_inputs_that_are_fresh():
+    driver = Driver(tags("x", more='max_age = "1h"') + tags("y", more='max_delay = "30s"') + line("x"))
+    driver.tag("x", 0, 1)
+    for t in range(5, 120, 5):
+        driver.tag("y", t, 1)
+    assert (driver.learned, driver.reasons("e")) == (16, {})
+
+
+def test_a_long_outage_is_not_caught_up_step_by_step():
+    driver = Driver(ONE_SOURCE + 'max_age = "1h"\n' + line("x", more='every = "1ms"'))
+    driver.send("s", {"t": START, "x": 1})
+    assert len(driver.wait_until(3000)) == 1

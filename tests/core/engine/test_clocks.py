@@ -90,9 +90,9 @@ def test_a_retained_reading_is_never_fresh_by_its_arrival():
     assert answer["reason"] == "bare: no reading yet; old: older than 60 s"
 
 
-def test_a_retained_relative_stamp_does_not_feed_a_periodic_step():
+def test_a_relative_stamp_from_the_backlog_does_not_feed_a_periodic_step():
     driver = Driver(ONE_SOURCE + line("x", more='every = "1s"'))
-    driver.send("s", {"t": 7, "x": 1}, retained=True)
+    driver.send("s", {"t": 7, "x": 1}, backlog=True)
     assert [(a["quality"], a["reason"]) for a in driver.wait_until(5)] == [
         ("stale", "x: no live reading yet")
     ]
@@ -126,7 +126,51 @@ def test_an_unstamped_backlog_is_learned_only_from_whole_messages():
 def test_a_retained_sample_is_not_learned_again_once_its_repeat_is_forgotten(monkeypatch):
     monkeypatch.setattr("streamest.engine.repeats.REMEMBERED", 5)
     driver = Driver(ONE_SOURCE.replace('"s"', '"{key}"') + line("x"))
-    driver.send("quiet", {"t": 0, "x": 1, "y": 2})
+    driver.send("quiet", {"t": START, "x": 1, "y": 2})
     driver.teach("busy")
-    driver.send("quiet", {"t": 0, "x": 1, "y": 2}, retained=True)
+    driver.send("quiet", {"t": START, "x": 1, "y": 2}, retained=True)
     assert driver.learned == 21
+
+
+def test_a_wild_second_stamp_does_not_become_the_pace():
+    driver = Driver(ONE_SOURCE + line("x"))
+    stamps = [START, START + YEAR, *range(START + 2, START + 30)]
+    answers = [answer for n, t in enumerate(stamps) for answer in driver.send("s", {"t": t, "x": 1}, at=n)]
+    assert [answer["t"] for answer in answers[2:]] == stamps[3:]
+
+
+def test_daily_samples_are_no_leaps_however_fast_they_are_sent():
+    driver = Driver(ONE_SOURCE + line("x"))
+    assert all(driver.send("s", {"t": START + 86400 * day, "x": 1}) for day in range(9))
+
+
+def test_an_old_retained_reading_does_not_stretch_max_age():
+    driver = Driver(tags("a", "b", "y") + line("a", "b"))
+    driver.send("b", {"t": START - 86400, "v": 1}, retained=True)
+    for live in (0, 1):
+        driver.tag("b", START + live, 1, at=live)
+        assert driver.tag("a", START + 99 + live, 1, at=live)[-1]["quality"] == "stale"
+
+
+def test_a_retained_relative_stamp_may_be_from_an_earlier_start_and_is_no_reading():
+    driver = Driver(tags("a", "b", "y") + line("a", "b"))
+    driver.send("b", {"t": 10, "v": 1}, retained=True)
+    assert (driver.tag("a", 11, 1)[0]["reason"], driver.reasons("b")) == (
+        "b: no reading yet",
+        {"retained": 1},
+    )
+
+
+def test_retained_messages_of_any_age_reset_no_clock():
+    driver = Driver(ONE_SOURCE.replace('"y"', '"y", "p", "q"') + line("x", "p", "q"))
+    for age, signal in [(0, "x"), (9000, "p"), (8000, "q")]:
+        driver.send("s", {"t": START - age, signal: 1}, retained=True)
+    assert driver.reasons("s") == {"late": 2}
+
+
+def test_a_frozen_stamp_keeps_no_missing_signal_fresh():
+    driver = Driver(ONE_SOURCE.replace('"y"]', '"y", "z"]\nmax_age = "5s"') + line("x", "z"))
+    driver.send("s", {"t": 19, "x": 0, "z": 1})
+    driver.restart()
+    reasons = [driver.send("s", {"t": 19, "x": n}, at=n)[-1]["reason"] for n in range(1, 9)]
+    assert [reason == "z: silent for over 5 s" for reason in reasons] == [False] * 5 + [True] * 3

@@ -166,3 +166,13 @@ def test_a_recording_may_be_cut_short_by_a_crash_but_not_damaged():
         list(read_lines([start_line(), whole[:9], whole]))
     with pytest.raises(UserError, match="newer"):
         list(read_lines([json.dumps({"streamest_recording": 99}).encode()]))
+
+
+def test_of_an_unstamped_array_too_only_the_last_is_answered():
+    driver = Driver(ONE_SOURCE.replace('time = "t"', 'answer = "last"') + line("x"))
+    assert (len(driver.send("s", [{"x": n, "y": n} for n in range(10)])), driver.learned) == (1, 10)
+
+
+def test_a_key_too_long_to_be_a_position_is_still_a_key():
+    driver = Driver(ONE_SOURCE.replace('["x", "y"]', '{ x = "89882390000012345678.v", y = "y" }') + line("x"))
+    assert driver.send("s", {"t": 0, "89882390000012345678": {"v": 1}})[0]["quality"] == "warming"

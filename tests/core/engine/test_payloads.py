@@ -31,7 +31,7 @@ def test_a_device_is_read_by_config_alone(case):
             }
             | ({"time": sample.time} if sample.stamp else {})
             for sample in samples
-            if intake.admits("", sample, len(samples) > 1)
+            if intake.admits("", sample)
         ]
         assert read == message.get("samples", [])
         assert (
@@ -56,6 +56,7 @@ def test_a_device_is_read_by_config_alone(case):
             (b'{"t": %s, "x": 1, "y": 1}' % t, "bad_time")
             for t in (b'"soon"', b"true", b"1e30", b"NaN", b"null")
         ),
+        (b'{"x": 1, "t": "%s!"}' % (b" " * 500_000), "bad_time"),
         (b" " * (2**20 + 1), "too_large"),
     ],
     ids=lambda value: repr(value)[:40],

@@ -135,7 +135,7 @@ class Board:
             return
         intake = self._intakes[source]
         read = intake.read(key, message.payload, time_ns(), retained=False)
-        if not (samples := [sample for sample in read if intake.admits(key, sample, len(read) > 1)]):
+        if not (samples := [sample for sample in read if intake.admits(key, sample)]):
             return
         times = self._readings(source, key).add(samples, now)
         for name, wiring in self.config.estimators.items():
