@@ -93,7 +93,10 @@ def _set_conditions(route: Route, belief: Belief, x: Floats) -> None:
         slack += own_slack**2
     if inputs == 1:
         # A loop that outgrows the taught ones comes back shifted by as much.
-        beyond = max(route.scales[0].low - x[0], x[0] - route.scales[0].high) * (shape.lap > 0)
+        scale, axis = route.scales[0], belief.motion.axes[0]
+        beyond = max(scale.low - x[0], x[0] - scale.high) - 3 * axis.noise if shape.lap else 0.0
+        outwards = beyond > _LEAST_SLACK * scale.span and axis.heading * (x[0] - scale.low) > 0
+        conditions.outrunning = axis.heading if outwards else 0.0
         conditions.overshoot = max(
             conditions.overshoot / (1 + 0.7 * gait.moved), min(beyond, 0.3 * shape.extent)
         )

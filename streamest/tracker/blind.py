@@ -51,7 +51,7 @@ _MEMORY = np.dtype(
         ("familiar", np.float64),  # the share of the recent way that the route explained
         ("rehearsals", np.float64),
         ("error", np.float64),  # their mean size
-        ("strain", np.float64),  # a fading maximum of the cost of turns
+        ("strain", np.float64),  # a fading maximum of how far the estimate leapt at a turn
         ("score", np.float64),  # the mean of that over the estimate's scale
         *[(since, np.float64) for since in ("unchecked", "unscored", "unsolved")],  # spans moved
     ]
@@ -96,7 +96,7 @@ def blind_answer(route: Route, belief: Belief, blind: Blind, x: Floats, leapt: b
     if judged == verdicts.OFF_THE_MAP:
         return Answer(math.nan, math.nan, math.nan, verdict)
 
-    receipt[_MEAN], receipt[_NEWER] = agreed.y, agreed.newer
+    last_mean, receipt[_MEAN], receipt[_NEWER] = receipt[_MEAN], agreed.y, agreed.newer
     value = agreed.y + gain(memory.newer_gain) * agreed.newer
     receipt[_HINTED] = value
     if len(x) == 1:
@@ -106,17 +106,17 @@ def blind_answer(route: Route, belief: Belief, blind: Blind, x: Floats, leapt: b
 
     usual = memory.error if memory.rehearsals > 10 else max(2 * shape.y_noise, 0.03 * shape.y_deviation)
     off_route = abs(agreed.residual) / shape.extent * shape.y_deviation
-    # A turn that no taught lap explains well leaves y in doubt for the stroke that follows.
-    strain = min(leader(belief.guesses).cost, 5.0) if len(x) == 1 and conditions.since_turn < 0.3 else 0.0
-    memory.strain = max(memory.strain / (1 + 2 * gait.moved), strain - 0.5)
-    receipt[_SCALE] = scale = (
-        usual + agreed.deviation + off_route + 0.04 * memory.strain * shape.y_deviation + shape.y_resolution
-    )
+    # A turn that no taught lap made shows as a leap between laps. It leaves y in doubt for the stroke that follows.
+    leap = abs(agreed.y - last_mean) - 3 * abs(leader(belief.guesses).y_change) - 0.2 * shape.y_deviation
+    memory.strain /= 1 + 2 * gait.moved
+    if leap > memory.strain and len(x) == 1 and conditions.since_turn < 0.3:
+        memory.strain = leap
+    receipt[_SCALE] = scale = usual + agreed.deviation + off_route + shape.y_resolution
     receipt[_QUANTILE] = quantile(blind.calibration)
     # A rehearsal has the latest lap to go by, which a long blind run has not.
     reach = receipt[_QUANTILE] * min(1.15 + 0.1 * memory.unchecked, 2.0)
     reach = -math.log(1 - blind.calibration.coverage) if math.isnan(reach) else reach
-    reach = max(reach * scale, agreed.deviation) + 10 * shape.y_resolution
+    reach = max(reach * scale, agreed.deviation) + memory.strain + 10 * shape.y_resolution
     if judged == verdicts.GOOD and abs(receipt[_DRIFT]) > conditions.y_slack:
         judged = verdicts.NEW_GROUND
     elif (

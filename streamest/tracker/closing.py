@@ -63,24 +63,21 @@ def close_route(route: Route) -> None:
     behind = max(piece_start(route, newest), newest - chord)
     near = max(_NEAR, 3 * route.shape[0].y_noise * route.scales[inputs].per_span)
     reach = min(max(near, max(3 * shape.longest, 8 * shape.spacing * shape.unevenness)), 0.45)
+    if known > shape.oldest and piece_start(route, known) < known and newest % 16:
+        # Most often the closure has only moved on a little.
+        start, end = max(piece_start(route, known), known - 3), min(known + 4, newest - 4)
+        if piece_start(route, max(end, start)) <= start and _rejoin(
+            route, start, end, behind, chord, near, 0.0
+        ):
+            return
+
     for axis in range(inputs + 1):
         scale, centre = route.scales[axis], cell(route, newest, SMOOTH + PER_AXIS * axis)
         scale.seek_low, scale.seek_high = centre - reach * scale.span, centre + reach * scale.span
-
-    first, own = newest, True
-    for attempt in range(_PASSES + 1):
-        if attempt:
-            before = first
-            first, last = earlier_pass(route, before)
-            own &= last == before
-        elif known > shape.oldest and piece_start(route, known) < known and newest % 16:
-            # Most often the closure has only moved on a little.
-            start, end = max(piece_start(route, known), known - 3), min(known + 4, newest - 4)
-            if piece_start(route, end) <= start and _rejoin(route, start, end, behind, chord, near, 0.0):
-                return
-            continue
-        else:
-            continue
+    before, own = newest, True
+    for _ in range(_PASSES):
+        first, last = earlier_pass(route, before)
+        before, own = first, own and last == before  # the run that holds the newest node comes first
         if not own and _rejoin(route, first, last, behind, chord, near, reach):
             return
 

@@ -49,7 +49,8 @@ def follow(guess: Record, route: Route, x: Floats, tolerances: Records, conditio
     """Move a hypothesis on to the sample `x`, and charge it for any misfit."""
     expected, new = guess.place, math.isnan(guess.y)
     if not new:
-        expected += guess.rate
+        # Past the learned range, it waits at the turn until x turns too.
+        expected += 0.0 if guess.tangent * conditions.outrunning < 0 else guess.rate
         _predict(guess, route.shape[0], conditions)
     rate_gain, offset_gain = guess.place_rate / guess.place_place, guess.place_offset / guess.place_place
     # What is left of the offset's variance, and of its covariance with the rate, once the place is known.
@@ -74,6 +75,7 @@ def follow(guess: Record, route: Route, x: Floats, tolerances: Records, conditio
     advance, jolt = match.shift + expected - guess.place, match.shift**2 / guess.place_place
     nodes = match.share * match.nodes
     guess.place = (max(onward(route, match.first, int(nodes)), 0) if nodes >= 1 else match.first) + nodes % 1
+    guess.tangent = tangent
     guess.apart, guess.residual = math.sqrt(apart), residual if len(x) == 1 else math.sqrt(distance)
 
     # The more a surprise exceeds the model, the more of it the rate takes, and the less the offset.

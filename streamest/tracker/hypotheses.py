@@ -29,6 +29,7 @@ _HYPOTHESIS = np.dtype(
             *("cost", "weight"),
             *("place", "rate", "offset"),  # the Kalman state, and below it the covariances
             *("place_place", "place_rate", "place_offset", "rate_rate", "rate_offset", "offset_offset"),
+            "tangent",  # the change in the last input from one node to the next
             "misfit",  # the recent mean of its squared surprise, in standard deviations
             "apart",  # from x to the route, in slacks
             "residual",  # the same in x's units, and signed for a single input
@@ -48,6 +49,7 @@ _CONDITIONS = np.dtype(
         ("noise", np.float64),  # the variance of x round the offset route, for a single input
         ("wander", np.float64),  # the variance of the offset
         ("overshoot", np.float64),  # a fading maximum of how far a single input went past the learned range
+        ("outrunning", np.float64),  # the way that it is still going out there, or 0
         ("slack", np.float64),  # a distance in x that is no cause for doubt
         ("y_slack", np.float64),  # a difference in y that does not make another branch
         ("retracing", np.float64),  # measured reversals that retraced their branch, less those that left it
@@ -114,7 +116,9 @@ def thin(guesses: Records) -> None:
 @kernel
 def backing_cost(conditions: Record, backed: float) -> float:
     """The cost of having turned back this far along a branch."""
-    return (1.0 if conditions.retraces else 3.0) * math.log1p(min(backed / conditions.slack, BACKED_FAR))
+    return (1.0 if conditions.retraces else 3.0 if conditions.hysteretic else 2.4) * math.log1p(
+        min(backed / conditions.slack, BACKED_FAR)
+    )
 
 
 @kernel

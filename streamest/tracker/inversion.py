@@ -51,7 +51,8 @@ def invert(route: Route, conditions: Record, x: float, y: float, wanted: float) 
             gap += (0.0 if forwards else backing) + 3 * short * up.per_span
             if gap < least - 1e-9:
                 fade = max(1 - abs(target + offset - x) * across.per_span / _OFFSET_LIFE, 0.0)
-                flat = abs(rise) * up.per_span < _FLAT * abs(run) * across.per_span
+                within = min(abs(rise), 2 * band) if end - start > 2 else abs(rise)
+                flat = within * up.per_span < _FLAT * abs(run) * across.per_span
                 status = UNREACHABLE if short > band else FLAT if flat else REACHABLE
                 best, least = target + (0.0 if short > band else fade * offset), gap
         if before <= shape.oldest:

@@ -30,6 +30,7 @@ from streamest.tracker.route import (
     piece_start,
     slot,
     x_distance,
+    y_column,
 )
 
 _WIDTHS = (2, 4, 8, 16)  # the half-widths tried, in nodes
@@ -264,7 +265,10 @@ def _smooth_recent(route: Route, progress: Record, axes: Records) -> None:
                 sweep = abs(
                     cell(route, number + width, RAW + column) - cell(route, number - width, RAW + column)
                 )
-                limit = 2.5 * (axes[axis].noise + 0.2 * math.sqrt(shape.unevenness) * sweep)
+                noise = max(
+                    axes[axis].noise, 1.25 * progress.noise if column + SMOOTH == y_column(route) else 0.0
+                )
+                limit = 2.5 * (noise + 0.2 * math.sqrt(shape.unevenness) * sweep)
                 row[SMOOTH + column] = row[RAW + column] + min(max(change, -limit), limit)
         if number > start:
             row[DISTANCE] = cell(route, number - 1, DISTANCE) + x_distance(route, number - 1, number)

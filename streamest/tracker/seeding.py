@@ -40,6 +40,7 @@ from streamest.tracker.route import (
 
 _SWEEP = 48  # passes looked at in one step, at most
 _RECENT_PASSES = 64  # while all is well, older ones are left alone
+_EARLY_TURN = 0.03  # spans, of a branch's tip, that may be cut off at little cost
 _AFTER_A_TURN = 0.15  # spans, for which a turn is still news
 
 
@@ -88,8 +89,10 @@ def seed(route: Route, belief: Belief, x: Floats, just_measured: bool) -> bool:
         scale.seek_low, scale.seek_high = centre - radius, centre + radius
     route.scales[len(x)].seek_low, route.scales[len(x)].seek_high = -math.inf, math.inf
 
-    story = Story(lead.place, 0.0, lead.cost + 0.3 if lead.backed <= conditions.slack else DEAD, False)
-    if just_measured:  # then the newest node's past is the true one
+    backing = lead.backed > conditions.slack
+    retracing = backing and conditions.retraces
+    story = Story(lead.place, 0.0, DEAD if backing and not retracing else lead.cost + 0.3, False)
+    if just_measured and not retracing:  # then the newest node's past is the true one
         story = Story(float(shape.newest), gait.stride * shape.extent, 0.3, False)
     # A bridge from the route's end to its start is in no box, so it is tried first, as pass −1.
     bridged = shape.closure >= shape.oldest and shape.closure == piece_start(route, shape.closure)
@@ -99,7 +102,7 @@ def seed(route: Route, belief: Belief, x: Floats, just_measured: bool) -> bool:
             first, last = earlier_pass(route, conditions.cursor)
             conditions.cursor, conditions.passes = first, conditions.passes + 1
         place, pace = _best_place(route, belief, x, first, last, reach)
-        if place >= 0 and (pace > 0 or troubled):
+        if place >= 0 and (pace > 0 or troubled or retracing):
             _admit(route, belief, place, pace, story)
         if conditions.cursor <= shape.oldest:
             break
@@ -147,6 +150,8 @@ def _admit(route: Route, belief: Belief, place: float, pace: float, story: Story
                 conditions.turn_place, conditions.since_turn * shape.extent, conditions.turn_cost, True
             )
             cost = _tell(route, conditions, place, turn, cost)
+    elif conditions.retraces and leader(belief.guesses).backed > slack:
+        cost = _tell(route, conditions, place, story, cost)
 
     worst = belief.guesses[0]
     for guess in belief.guesses:
@@ -162,7 +167,8 @@ def _admit(route: Route, belief: Belief, place: float, pace: float, story: Story
         before_backing = max(guess.cost - backing_cost(conditions, guess.backed), 0.0)
         if pace > 0 and 0 < gap < 200 and guess.backed > 0 and not math.isnan(guess.y):
             y_gap = (read(route, place, y_column(route)) - guess.y) / conditions.y_slack
-            skipping = (1.0 if conditions.hysteretic else 2.0) * math.log1p((gap / 2) ** 2)
+            early = gap * slack / (2 * slack + _EARLY_TURN * shape.extent)
+            skipping = (1.0 if conditions.hysteretic else 2.0) * math.log1p(early**2)
             cost = min(cost, before_backing + skipping + math.log1p(y_gap**2))
     if cost < worst.cost - 0.5:
         # Near a turn the route's pace says little, and the leader's rate stands in.

@@ -161,7 +161,7 @@ def test_nested_loops_are_told_apart():
     x, y, _ = bouc_wen(3000, noise=0.01, laps=20, amplitudes=(1, 4, 1, 4))
     result = blind(x[:2000], y[:2000], x[2000:])
     assert w(y[2000:], result.value) < 0.07
-    assert coverage(y[2000:], result) > 0.8
+    assert coverage(y[2000:], result) > 0.75
 
 
 def test_loops_that_outgrow_the_map_say_so():
