@@ -96,7 +96,7 @@ def test_redundancy_is_that_of_an_autoregression(correlation):
 
 @pytest.mark.parametrize("method", ["adaptive", "nadaraya_watson"])
 def test_a_model_copied_in_mid_rebuild_carries_on_the_same(method):
-    x, y, _ = plant(1500)
+    x, y, _ = plant(2500)
     model, now = PiecewiseRegressor(method=method, window=300), 700
     model.run(x[:now], y[:now])
     while not any(name.endswith("build.done") for name in model.export_state()):
