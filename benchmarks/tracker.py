@@ -12,7 +12,7 @@ from streamest import BranchTracker
 from streamest.tracker.paper import leave_one_out
 from streamest.tracker.settings import TrackerSettings
 from streamest_sim import curves
-from streamest_sim.hysteresis import HystereticActuator, bouc_wen, sticking_valve
+from streamest_sim.hysteresis import BoucWen, HystereticActuator, bouc_wen, sticking_valve
 
 PUBLISHED = {
     **{(50, 0): 0.1098, (50, 0.05): 0.2173, (50, 0.1): 0.2926},
@@ -99,25 +99,29 @@ def inversion_table():
     tick, rows = np.arange(6000), []
     reference = 0.45 * np.sin(tick[:2000] / 41) + 0.3 * np.sin(tick[:2000] / 97 + 2)
     lessons = {
-        "Minor loops all over": 0.6 * np.sin(tick / 30) + 0.4 * np.sin(tick / 71 + 1),
-        "Centred loops only": np.sin(tick / 30) * (0.6 + 0.4 * np.sin(tick / 310)),
+        ("Actuator", "minor loops"): 0.6 * np.sin(tick / 30) + 0.4 * np.sin(tick / 71 + 1),
+        ("Actuator", "the major loop only"): np.sin(tick / 30),
+        ("Bouc–Wen", "minor loops"): 0.6 * np.sin(tick / 30) + 0.4 * np.sin(tick / 71 + 1),
     }
-    for lesson, commands in lessons.items():
+    for (plant, lesson), commands in lessons.items():
         errors = []
         for mode in ("single-valued", "blind", "measured"):
-            actuator, tracker = HystereticActuator(noise=0.002), BranchTracker(invert="wanted")
+            actuator = HystereticActuator() if plant == "Actuator" else BoucWen(0.4, beta=1.0, gamma=0.5)
+            tracker = BranchTracker(invert="wanted")
             positions = [actuator.step(command) for command in commands]
             tracker.run(commands, positions)
             single_valued = np.polynomial.Polynomial.fit(positions, commands, 5)
             command, position, misses = commands[-1], positions[-1], []
             for wanted in reference:
-                inverse = tracker.step(command, position if mode == "measured" else None, {"wanted": wanted}).inverse
+                inverse = tracker.step(
+                    command, position if mode == "measured" else None, {"wanted": wanted}
+                ).inverse
                 command = single_valued(wanted) if mode == "single-valued" else inverse or command
                 position = actuator.step(command)
-                misses.append(abs(actuator.position - wanted))
+                misses.append(abs(position - wanted))
             errors.append(float(np.mean(misses[50:])))
-        rows.append([lesson, *errors])
-    print_table("Feed-forward", ["Taught on", "Single-valued inverse", "Blind", "Measured"], rows)
+        rows.append([plant, lesson, *errors])
+    print_table("Feed-forward", ["Plant", "Taught on", "Single-valued inverse", "Blind", "Measured"], rows)
 
 
 def loop(samples, inputs=1):
@@ -154,7 +158,10 @@ def speed():
         tracker.run(x[taught:-9000], y[taught:-9000])
         ran = (time.process_time() - start) / 3000 * 1e6
         later = [(a, b, {"wanted": b}) for a, b in zip(x[-9000:].tolist(), y[-9000:].tolist(), strict=True)]
-        measured, worst = cost_each(tracker.step, later[:3000]), cost_of_each(tracker.step, later[3000:6000]).max()
+        measured, worst = (
+            cost_each(tracker.step, later[:3000]),
+            cost_of_each(tracker.step, later[3000:6000]).max(),
+        )
         unmeasured = cost_each(tracker.step, [(a, None, signals) for a, _, signals in later[6000:]])
         size = len(pickle.dumps(tracker.export_state())) // 1024
         rows.append([name, measured, unmeasured, ran, round(worst), size])

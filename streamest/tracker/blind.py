@@ -106,7 +106,7 @@ def blind_answer(route: Route, belief: Belief, blind: Blind, x: Floats, leapt: b
 
     usual = memory.error if memory.rehearsals > 10 else max(2 * shape.y_noise, 0.03 * shape.y_deviation)
     off_route = abs(agreed.residual) / shape.extent * shape.y_deviation
-    # A turn that no taught lap made shows as a leap between laps. It leaves y in doubt for the stroke that follows.
+    # A turn that no taught lap made shows as a leap between laps, and leaves the next stroke in doubt.
     leap = abs(agreed.y - last_mean) - 3 * abs(leader(belief.guesses).y_change) - 0.2 * shape.y_deviation
     memory.strain /= 1 + 2 * gait.moved
     if leap > memory.strain and len(x) == 1 and conditions.since_turn < 0.3:

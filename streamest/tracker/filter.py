@@ -8,6 +8,7 @@ import numpy as np
 from streamest.arrays import Floats
 from streamest.buffer import Buffer, in_order
 from streamest.compiled import entry
+from streamest.tracker.backlash import Backlash, drive, new_backlash, teach
 from streamest.tracker.belief import carry_forward, weigh_measurement
 from streamest.tracker.blind import RECEIPT, Blind, advise, blind_answer, new_blind, rehearse
 from streamest.tracker.fresh import Fresh, fresh_answer, measure, new_fresh
@@ -29,6 +30,7 @@ class Filter(NamedTuple):
     belief: Belief
     blind: Blind
     fresh: Fresh
+    backlash: Backlash
     ahead: Floats
 
     @property
@@ -50,6 +52,7 @@ class Filter(NamedTuple):
             belief=Belief(Motion(axes.copy(), gait.copy()), *map(np.copy, rest)),
             blind=self.blind._replace(memory=self.blind.memory.copy()),
             fresh=self.fresh._replace(memory=self.fresh.memory.copy()),
+            backlash=self.backlash._replace(state=self.backlash.state.copy()),
         )
 
     def points(self) -> Floats:
@@ -64,6 +67,7 @@ def new_filter(settings: TrackerSettings, inputs: int) -> Filter:
         new_belief(inputs),
         new_blind(settings.coverage),
         new_fresh(settings.coverage),
+        new_backlash(settings.invert is not None),
         np.array(settings.ahead, np.float64),
     )
 
@@ -74,7 +78,7 @@ def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: floa
 
     `xs` holds the samples end to end. This is the one entry, since each would compile the whole filter again.
     """
-    route, mapper, belief, blind, fresh, ahead = model
+    route, mapper, belief, blind, fresh, backlash, ahead = model
     inputs, conditions, gait = len(belief.tolerances), belief.conditions[0], belief.motion.gait[0]
     for index in range(len(ys)):
         x, y, out = xs[index * inputs : (index + 1) * inputs], ys[index], answers[index]
@@ -86,6 +90,8 @@ def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: floa
                 fresh.memory[0].streak = 0
             from_x = blind_answer(route, belief, blind, x, leapt)
             out[0], out[1], out[2], out[3] = answer = fresh_answer(route, belief, fresh, from_x)
+            if backlash.state[0].wanted and not conditions.suspect:
+                drive(backlash, x[0])
             receipt = blind.memory[0].receipt[:]
             if len(out) > DETAILS:
                 for column in range(SLOPE, len(out)):
@@ -96,7 +102,9 @@ def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: floa
                     )
                     out[OFF_ROUTE] = off_route if inputs > 1 else math.nan
                 if not math.isnan(wanted + answer.value):
-                    out[INVERSE], out[INVERSE_STATUS] = invert(route, conditions, x[0], answer.value, wanted)
+                    unmeasured = math.isnan(fresh.memory[0].value)
+                    inverse = invert(route, backlash, conditions, x[0], answer.value, wanted, unmeasured)
+                    out[INVERSE], out[INVERSE_STATUS] = inverse
             if math.isnan(y):
                 fresh.memory[0].streak = 0
             elif not conditions.suspect:
@@ -104,3 +112,5 @@ def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: floa
         if not math.isnan(y):
             rehearse(belief, blind, receipt, y, explained, late)
             add_sample(route, mapper, x, y)
+            if backlash.state[0].wanted:
+                teach(route, backlash, x[0], y, min(mapper.motion.gait[0].moved, 1.0))

@@ -56,6 +56,8 @@ _CONDITIONS = np.dtype(
         ("turn_place", np.float64),  # the leader's, as x last turned
         ("turn_cost", np.float64),
         ("since_turn", np.float64),  # in spans
+        ("last_inverse", np.float64),
+        ("last_wanted", np.float64),
         ("cursor", np.int64),  # the node from which the search for newcomers carries on
         ("passes", np.int64),  # how many that search has seen
         ("retraces", np.bool_),  # backing up is known to keep the branch
@@ -78,7 +80,9 @@ class Belief(NamedTuple):
 def new_belief(inputs: int) -> Belief:
     guesses = np.zeros(_HYPOTHESES, _HYPOTHESIS)
     guesses["cost"] = DEAD
-    return Belief(new_motion(inputs), guesses, np.zeros(inputs, _TOLERANCE), np.zeros(1, _CONDITIONS))
+    conditions = np.zeros(1, _CONDITIONS)
+    conditions["last_inverse"] = math.nan
+    return Belief(new_motion(inputs), guesses, np.zeros(inputs, _TOLERANCE), conditions)
 
 
 @kernel

@@ -2,12 +2,14 @@
 
 Of the taught strokes that reach the wanted y, the one that came past nearest to where we are now shows what
 moving there will do. What is left between that stroke and us is carried along as an offset, which fades.
+While blind, a backlash model takes over where it fits.
 """
 
 import math
 
 from streamest.arrays import Record
 from streamest.compiled import kernel
+from streamest.tracker.backlash import Backlash, backlash_inverse
 from streamest.tracker.route import PER_AXIS, SMOOTH, Route, cell, earlier_pass, onward
 
 STATUSES = ("reachable", "flat", "unreachable")
@@ -16,12 +18,33 @@ REACHABLE, FLAT, UNREACHABLE = range(len(STATUSES))
 _X, _Y = SMOOTH, SMOOTH + PER_AXIS
 _PASSES = 48  # the most recent ones through the wanted y
 _FLAT = 0.03  # y's span for each of x's, below which y does not tell x
+_TRUST = 15.0  # in a blind y, for each span that the wanted one moves
 _OFFSET_LIFE = 0.5  # spans
 
 
 @kernel
-def invert(route: Route, conditions: Record, x: float, y: float, wanted: float) -> tuple[float, int]:
-    """The x to move to from (x, y), and its status. An unreachable y gets the x that comes nearest."""
+def invert(
+    route: Route, backlash: Backlash, conditions: Record, x: float, y: float, wanted: float, blind: bool
+) -> tuple[float, int]:
+    """The x to move to from (x, y), and its status. An unreachable y gets the x that comes nearest.
+
+    If the last inverse was applied, then a blind `y` says little more than the y that it aimed for. It is let
+    in slowly, since each of its leaps would reverse x, and with it the real plant.
+    """
+    applied = abs(x - conditions.last_inverse) < 0.01 * route.scales[0].span
+    if blind and applied:
+        trust = min(_TRUST * abs(wanted - conditions.last_wanted) * route.scales[1].per_span, 1.0)
+        y = conditions.last_wanted + trust * (y - conditions.last_wanted)
+    inverse, status = _solve(route, conditions, x, y, wanted)
+    if blind and status == REACHABLE:
+        modelled = backlash_inverse(route, backlash, wanted)
+        inverse = inverse if math.isnan(modelled) else modelled
+    conditions.last_inverse, conditions.last_wanted = math.nan if status == UNREACHABLE else inverse, wanted
+    return inverse, status
+
+
+@kernel
+def _solve(route: Route, conditions: Record, x: float, y: float, wanted: float) -> tuple[float, int]:
     shape, across, up = route.shape[0], route.scales[0], route.scales[1]
     if not up.per_span:
         return x, FLAT if wanted == y else UNREACHABLE

@@ -1,8 +1,7 @@
 """Growing the route from measured samples.
 
 Samples are averaged into the newest node until they have moved, so the route is kept by distance and parking
-erases nothing. Nodes are then smoothed by a quadratic in the node's number, fitted to x and y alike, which
-leaves them on the curve even where it turns. Leave-one-out chooses the width.
+erases nothing.
 """
 
 import math
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Record, Records
+from streamest.arrays import Floats, Records
 from streamest.buffer import push
 from streamest.compiled import kernel
 from streamest.tracker.closing import close_route
@@ -27,25 +26,16 @@ from streamest.tracker.route import (
     Route,
     box_size,
     cell,
-    piece_start,
     slot,
-    x_distance,
-    y_column,
 )
+from streamest.tracker.smoothing import SMOOTHING, smooth_recent
 
-_WIDTHS = (2, 4, 8, 16)  # the half-widths tried, in nodes
-_WIDEST = 16
-_BATCH = 8  # nodes smoothed at a time, once the route is long
 _NODES_A_MOVE = 6  # where noise hides the motion, each clear move is shared among so many nodes
 
 _PROGRESS = np.dtype(
     [
         ("merged", np.int64),  # samples in the newest node
-        ("usual_dwell", np.float64),
-        ("width", np.int64),
-        ("noise", np.float64),
-        ("trials", np.int64),
-        ("errors", np.float64, len(_WIDTHS)),  # of leave-one-out, for each width
+        ("usual_dwell", np.float64),  # samples from one clear move to the next
     ]
 )
 
@@ -53,11 +43,14 @@ _PROGRESS = np.dtype(
 class Mapper(NamedTuple):
     motion: Motion
     progress: Records
+    smoothing: Records
     scratch: Floats  # the sample as one point, x then y
 
 
 def new_mapper(inputs: int) -> Mapper:
-    return Mapper(new_motion(inputs + 1), np.zeros(1, _PROGRESS), np.zeros(inputs + 1))
+    return Mapper(
+        new_motion(inputs + 1), np.zeros(1, _PROGRESS), np.zeros(1, SMOOTHING), np.zeros(inputs + 1)
+    )
 
 
 @kernel
@@ -89,8 +82,8 @@ def add_sample(route: Route, mapper: Mapper, x: Floats, y: float) -> None:
     _append(route, point)
     _fit_box(route)
     _update_scales(route)
-    _smooth_recent(route, progress, mapper.motion.axes)
-    shape.y_noise = min(progress.noise, 1.5 * mapper.motion.axes[len(x)].noise)
+    smooth_recent(route, mapper.smoothing[0], mapper.motion.axes)
+    shape.y_noise = min(mapper.smoothing[0].noise, 1.5 * mapper.motion.axes[len(x)].noise)
     close_route(route)
 
 
@@ -149,10 +142,8 @@ def _fit_box(route: Route) -> None:
             low, high = min(start, row[RAW + column]), max(start, row[RAW + column])
         child = number - 1
         while child > max(number - box_size(number), shape.oldest):
-            low, high = (
-                min(low, cell(route, child, LOW + column)),
-                max(high, cell(route, child, HIGH + column)),
-            )
+            low = min(low, cell(route, child, LOW + column))
+            high = max(high, cell(route, child, HIGH + column))
             child -= box_size(child)
         row[LOW + column], row[HIGH + column] = low, high
 
@@ -186,89 +177,3 @@ def _update_scales(route: Route) -> None:
     y = min(max(cell(route, shape.newest, RAW + PER_AXIS * inputs), scale.low), scale.high)
     shape.y_mean = min(max(shape.y_mean + memory * (y - shape.y_mean), scale.low), scale.high)
     shape.y_deviation = math.sqrt((1 - memory) * shape.y_deviation**2 + memory * (y - shape.y_mean) ** 2)
-
-
-@kernel
-def _leverage(width: int) -> float:
-    """The weight of the middle node in its own fit."""
-    return (9 * width * (width + 1) - 3) / ((2 * width - 1) * (2 * width + 1) * (2 * width + 3))
-
-
-@kernel
-def _quadratic(route: Route, number: int, width: int, column: int) -> float:
-    """The change to a node that a Savitzky–Golay fit makes."""
-    centre, total, peak = cell(route, number, column), 0.0, 3 * width * (width + 1) - 1
-    for offset in range(1, width + 1):
-        after, before = cell(route, number + offset, column), cell(route, number - offset, column)
-        total += (peak - 5 * offset * offset) * ((after - centre) + (before - centre))
-    return total * _leverage(width) / peak
-
-
-@kernel
-def _try_widths(route: Route, progress: Record, number: int) -> None:
-    """Score each width by how far a node lies from the curve that its neighbours give."""
-    progress.trials += 1
-    memory, inputs, noise = max(1 / progress.trials, 0.002), len(route.scales) - 1, math.inf
-    chord = min(1 + int(0.03 / (route.shape[0].spacing + 1e-9)), _WIDEST)
-    for choice in range(len(_WIDTHS)):
-        size, along, length = 0.0, 0.0, 1e-300
-        for axis in range(inputs + 1):
-            column, per_span = RAW + PER_AXIS * axis, route.scales[axis].per_span
-            miss = _quadratic(route, number, _WIDTHS[choice], column) * per_span
-            tangent = (cell(route, number + chord, column) - cell(route, number - chord, column)) * per_span
-            size, along, length = size + miss * miss, along + miss * tangent, length + tangent * tangent
-        error = math.sqrt(max(size - along * along / length, 0.0)) * route.scales[inputs].span
-        progress.errors[choice] += memory * (error - progress.errors[choice])
-        noise = min(noise, progress.errors[choice] / math.sqrt(1 - _leverage(_WIDTHS[choice])))
-
-    progress.noise, progress.width, least = noise, 0, noise**2 - (1e-6 * route.scales[inputs].span) ** 2
-    for choice in range(len(_WIDTHS)):
-        risk = progress.errors[choice] ** 2 + (2 * _leverage(_WIDTHS[choice]) - 1) * noise**2
-        if risk < least and _WIDTHS[choice] * route.shape[0].spacing < 0.3:
-            progress.width, least = _WIDTHS[choice], risk
-
-
-@kernel
-def _reversals(route: Route, number: int, width: int) -> int:
-    """How often an axis changes direction within `width` nodes of this one."""
-    count = 0
-    for column in range(RAW, RAW + PER_AXIS * len(route.scales), PER_AXIS):
-        for middle in range(number - width + 1, number + width):
-            here = cell(route, middle, column)
-            count += (here - cell(route, middle - 1, column)) * (cell(route, middle + 1, column) - here) < 0
-    return count
-
-
-@kernel
-def _smooth_recent(route: Route, progress: Record, axes: Records) -> None:
-    """Smooth the nodes whose neighbourhood has just grown. A young route is redone as its width settles."""
-    shape = route.shape[0]
-    newest, start = shape.newest, piece_start(route, shape.newest)
-    if newest - start >= 2 * _WIDEST and (newest < 512 or newest % _BATCH == 4):
-        _try_widths(route, progress, newest - _WIDEST)
-    redo = newest <= 256 and newest % 16 == 0
-    batch = 1 if newest < 512 else _BATCH
-    first = newest if newest % batch else newest + 1 - batch - progress.width
-    for number in range(start if redo else max(start, first), newest + 1):
-        row, width = (
-            route.nodes.rows[slot(route, number)],
-            min(progress.width, min(number - start, newest - number)),
-        )
-        settled = redo or number <= newest - progress.width
-        if settled and shape.unevenness > 0.2 and width > 2:
-            # Uneven samples pull a wide fit off the curve, which pays only where there is noise to remove.
-            width = max(2, min(width, _reversals(route, number, width) - 2))
-        if width > 1 or redo:
-            for axis in range(len(route.scales)):
-                column = PER_AXIS * axis
-                change = _quadratic(route, number, width, RAW + column) if width > 1 else 0.0
-                sweep = abs(
-                    cell(route, number + width, RAW + column) - cell(route, number - width, RAW + column)
-                )
-                noise = max(
-                    axes[axis].noise, 1.25 * progress.noise if column + SMOOTH == y_column(route) else 0.0
-                )
-                limit = 2.5 * (noise + 0.2 * math.sqrt(shape.unevenness) * sweep)
-                row[SMOOTH + column] = row[RAW + column] + min(max(change, -limit), limit)
-        if number > start:
-            row[DISTANCE] = cell(route, number - 1, DISTANCE) + x_distance(route, number - 1, number)

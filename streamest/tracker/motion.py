@@ -18,8 +18,8 @@ _NOISES_TO_MOVE = 5.5
 
 _AXIS = np.dtype(
     [
-        (name, np.float64)
-        for name in ("last", "change", "earlier_change", "noise", "anchor", "heading", "held")
+        *[(name, np.float64) for name in ("last", "change", "earlier_change", "noise", "anchor", "heading")],
+        ("held", np.bool_),  # the last sample repeated the one before
     ]
 )
 _GAIT = np.dtype(

@@ -170,9 +170,7 @@ def _answer(model: Paper, x: Floats, y: float, out: Floats) -> float:
     """Write an answer, and give the quantile that its bounds reach."""
     state, reach = model.state[0], quantile(model.calibration)
     _shift_in(model.live, x, y)
-    value, deviation = (
-        (math.nan, 0.0) if math.isnan(model.widths[0]) else _weigh(model, model.live, -1 + 0 * len(x))
-    )
+    value, deviation = (math.nan, 0.0) if math.isnan(model.widths[0]) else _weigh(model, model.live, -1)
     verdict = verdicts.GOOD
     if math.isnan(value):
         verdict = verdicts.WARMING if math.isnan(reach) else verdicts.OFF_THE_MAP

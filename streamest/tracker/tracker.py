@@ -1,7 +1,7 @@
 """`BranchTracker`: y from x, on a curve that has several y for one x."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -91,7 +91,7 @@ class BranchTracker(Estimator):
     def _allocate(self, inputs: int) -> None:
         settings, is_filter = self.settings, self.settings.method == "filter"
         self._model: Model = (default.new_filter if is_filter else paper.new_paper)(settings, inputs)
-        self._advance = _advance_filter if is_filter else _advance_paper
+        self._advance: Callable[..., None] = _advance_filter if is_filter else _advance_paper
         self._room = 0  # samples that can be learned before the buffer needs another look
         self._ahead_from = DETAILS + self._model.receipt_size
         self._target, self._out = np.zeros(1), np.zeros((1, self._ahead_from + len(settings.ahead)))

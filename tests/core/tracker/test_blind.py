@@ -39,7 +39,9 @@ def coverage(y, result):
     return np.mean((result.lower <= y) & (y <= result.upper))
 
 
-@pytest.mark.parametrize("curve", [curves.circle, curves.ellipse, curves.cassini_oval, curves.figure_of_eight])
+@pytest.mark.parametrize(
+    "curve", [curves.circle, curves.ellipse, curves.cassini_oval, curves.figure_of_eight]
+)
 @pytest.mark.parametrize("samples", [250, 800, 6000])
 def test_one_lap_is_enough_at_any_later_speed(curve, samples):
     taught, later = curve(400, noise=0.02), curve(samples, laps=2)
@@ -48,7 +50,9 @@ def test_one_lap_is_enough_at_any_later_speed(curve, samples):
     assert wrong_yet_good(later.truth, result) == 0
 
 
-@pytest.mark.parametrize(("samples", "noise", "paper"), [(50, 0, 0.1098), (100, 0.05, 0.057), (500, 0.1, 0.055)])
+@pytest.mark.parametrize(
+    ("samples", "noise", "paper"), [(50, 0, 0.1098), (100, 0.05, 0.057), (500, 0.1, 0.055)]
+)
 def test_random_samples_of_a_circle_beat_the_paper(samples, noise, paper):
     errors = []
     for seed in range(15):
@@ -91,7 +95,10 @@ def test_a_single_input_that_turns_back_mid_branch_keeps_it_but_is_ambiguous():
 def test_it_finds_its_place_after_being_moved():
     angle = ONWARD + 2.1 * (np.arange(900) // 200)
     position, height = overpass(angle)
-    for truth, result in [(np.sin(angle), round_a_circle(angle)), (height, blind(*overpass(TAUGHT), position))]:
+    for truth, result in [
+        (np.sin(angle), round_a_circle(angle)),
+        (height, blind(*overpass(TAUGHT), position)),
+    ]:
         assert wrong_yet_good(truth, result) == 0
         assert good(result)[199::200].all()
         assert np.abs(result.value - truth)[199::200].max() < 0.02
