@@ -36,9 +36,9 @@ class BoucWen:
 
 
 class HystereticActuator:
-    """A piezo-like actuator: commands from −1 to 1 give positions over that range, on a loop a fifth as thick.
+    """A piezo-like actuator: commands from −1 to 1 give positions over that range, on a thick loop.
 
-    It is a Prandtl–Ishlinskii model, a weighted sum of backlashes, so it has minor loops and remembers its turns.
+    It is a weighted sum of backlashes (Prandtl–Ishlinskii), so it has minor loops and remembers its turns.
     `position` is the truth, and `step` gives a measurement of it with Gaussian `noise`.
     """
 

@@ -1,7 +1,7 @@
 """A Prandtl–Ishlinskii model of y, for inverting blind: a line in x, plus a weighted sum of backlashes.
 
-Feed-forward makes minor loops that no taught stroke shows, and this model knows them from the major one. It is
-used only where it has foretold the measurements well, as it does for most actuators and for no route.
+Feed-forward makes minor loops that no taught stroke shows, and this model knows them from the major one. It
+is used only where it has foretold the measurements well, as it does for most actuators and for no route.
 """
 
 import math

@@ -72,7 +72,9 @@ def test_stops_and_noise_that_were_never_taught():
 
 def test_dense_samples_whose_noise_hides_each_step():
     angle = np.arange(24_000) * 2 * np.pi / 6000
-    x, y = [np.cos(angle), np.sin(angle)] + np.random.default_rng(0).normal(0, 0.005, (2, len(angle)))
+    x, y = np.array([np.cos(angle), np.sin(angle)]) + np.random.default_rng(0).normal(
+        0, 0.005, (2, len(angle))
+    )
     assert w(np.sin(angle[15_000:]), blind(x[:15_000], y[:15_000], x[15_000:]).value) < 0.06
 
 
