@@ -59,10 +59,10 @@ def close_route(route: Route) -> None:
     shape, inputs = route.shape[0], len(route.scales) - 1
     newest, known = shape.newest, shape.closure
     shape.closure = NOWHERE
-    chord = min(max(int(0.03 / max(shape.spacing, 1e-3)), 1), 12)
+    chord = min(max(int(0.08 / max(shape.spacing, 1e-3)), 1), 12)
     behind = max(piece_start(route, newest), newest - chord)
     near = max(_NEAR, 3 * route.shape[0].y_noise * route.scales[inputs].per_span)
-    reach = min(max(near, max(3 * shape.longest, 8 * shape.spacing * shape.unevenness)), 0.45)
+    reach = min(max(near, max(3 * shape.longest, 16 * shape.spacing * shape.unevenness)), 0.45)
     if known > shape.oldest and piece_start(route, known) < known and newest % 16:
         # Most often the closure has only moved on a little.
         start, end = max(piece_start(route, known), known - 3), min(known + 4, newest - 4)
@@ -98,12 +98,12 @@ def _rejoin(route: Route, first: int, last: int, behind: int, chord: int, near: 
     if travelled < 0.25 * shape.extent + 2 * x_distance(route, nearest, shape.newest):
         return False
     tail = max(start, nearest + 1 - chord)
-    if _cosine(route, behind, shape.newest, tail, min(tail + chord, shape.newest)) < 0.3:
+    if _cosine(route, behind, shape.newest, tail, min(tail + chord, shape.newest)) < 0.1:
         return False
     if (
         tail == start
         and least <= reach**2
-        and _cosine(route, behind, shape.newest, shape.newest, start) > 0.5
+        and _cosine(route, behind, shape.newest, shape.newest, start) > 0.3
     ):
         shape.closure = start
         return True

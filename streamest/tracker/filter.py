@@ -110,7 +110,8 @@ def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: floa
             elif not conditions.suspect:
                 explained = weigh_measurement(belief, y, measure(fresh, y, gait.dwell > _PARKED))
         if not math.isnan(y):
-            rehearse(belief, blind, receipt, y, explained, late)
+            # Until a lap has closed, whatever the route seems to explain is chance.
+            rehearse(belief, blind, receipt, y, explained and route.shape[0].lap > 0, late)
             add_sample(route, mapper, x, y)
             if backlash.state[0].wanted:
                 teach(route, backlash, x[0], y, min(mapper.motion.gait[0].moved, 1.0))

@@ -100,8 +100,8 @@ def _append(route: Route, point: Floats) -> None:
             leap = max(leap, change)
         length, distance = math.sqrt(length), previous[DISTANCE]
         # The first few segments say little about how long one can be.
-        allowed = max(5 * shape.longest, 0.1) * (1 + 3 * shape.unevenness) if number > 12 else 50.0
-        if (length <= allowed and leap < (3.0 if number > 12 else 50.0)) or _carries_on(route, point):
+        allowed = max(5 * shape.longest, 0.1) * (1 + 3 * shape.unevenness) if number > 12 else 1000.0
+        if (length <= allowed and leap < (3.0 if number > 12 else 1000.0)) or _carries_on(route, point):
             piece = previous[PIECE]
             shape.spacing += max(1 / number, 0.005) * (min(length, 1.0) - shape.spacing)
         shape.longest = max(0.97 * shape.longest, min(min(length, allowed), 0.5))
