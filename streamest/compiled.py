@@ -12,21 +12,51 @@ from importlib.resources import files
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """numba optimises and assembles each function by itself, and again inside every caller up the chain.
+
+    A kernel runs only inside an entry, so once there is enough.
+    """
+
+    def _optimize_final_module(self) -> None:
+        """Left to the entry."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps a copy for the callers
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.library = _LinkOnlyLibrary(
+            self.state.targetctx.codegen(), self.state.func_id.func_qualname
+        )
+        return super().define_pipelines()
+
+
+_KERNEL_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _KernelCompiler}
+
+
 def kernel(function: Function) -> Function:
     """A compiled function that only other compiled functions call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_KERNEL_OPTIONS)(function))
 
 
 def vector_kernel(function: Function) -> Function:
     """A `kernel` whose sums may be reordered, so that its loops use SIMD. NaN and infinity stay exact."""
-    compiled = numba.njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS)
-    return cast(Function, compiled(function))
+    return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **_KERNEL_OPTIONS)(function))
 
 
 def entry(function: Function) -> Function:

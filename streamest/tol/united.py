@@ -13,22 +13,17 @@ groups' ranges holds the truth.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from streamest.arrays import Floats, Records
-from streamest.compiled import Function, entry, kernel
+from streamest.compiled import entry, kernel
 from streamest.state import flatten, unflatten
 from streamest.tol.basis import Bases, new_bases
 from streamest.tol.program import Program, linear_terms, new_program
 from streamest.tol.simplex import maximise
 from streamest.tol.table import Table, append, coefficients, evict, new_table, output_size, reframe, rounding
-
-# As kernels of their own, the solver's callers would each have it compiled into them once more.
-_inlined: Callable[[Function], Function] = numba.njit(inline="always")
 
 _COUNTS = ("number", "groups", "window", "seen", "covered", "covered_until", "splits", "refuted")
 _STATUS = np.dtype([*((name, np.int64) for name in _COUNTS), ("margin", np.float64)])
@@ -101,7 +96,7 @@ def enclose(group: Group, samples: Floats, answers: Records, start: int) -> int:
     return len(samples)
 
 
-@_inlined
+@kernel
 def _answer(group: Group, sample: Floats, answers: Records) -> None:
     table, status, answer = group.table, group.status[0], answers[0]
     if status.number == 0:
@@ -122,7 +117,7 @@ def _answer(group: Group, sample: Floats, answers: Records) -> None:
         answer.model_upper = max(answer.model_upper, upper if math.isfinite(upper) else math.inf)
 
 
-@_inlined
+@kernel
 def _output_range(group: Group, sample: Floats) -> tuple[float, float]:
     """The least and the largest output over the cover, or (inf, -inf) if it is empty."""
     program, lower, upper = group.relaxed, math.inf, -math.inf
@@ -142,7 +137,7 @@ def _output_range(group: Group, sample: Floats) -> tuple[float, float]:
     return lower, upper
 
 
-@_inlined
+@kernel
 def _find_witness(group: Group) -> bool:
     """Look for a point of the united set, going on to the orthant of each best point while that helps."""
     table, program, status = group.table, group.witness, group.status[0]

@@ -14,9 +14,9 @@ from streamest.engine.messages import Answer, Event, Message
 from streamest.engine.published import Status
 from streamest.engine.snapshot import Part
 from streamest.engine.tally import Tally
-from streamest.engine.warmup import warm_up
 from streamest_adapters.mqtt.connection import stay_connected, until_first_ends
 from streamest_adapters.mqtt.transport import Incoming, Login, Transport
+from streamest_adapters.service.compiling import compile_estimators
 from streamest_adapters.service.counts import CountLog, estimator_statuses, source_statuses
 from streamest_adapters.service.journal import Journal
 from streamest_adapters.service.recorder import Recorder
@@ -113,7 +113,7 @@ class Service:
         )
 
     def _prepare(self, store: Store) -> tuple[Engine, list[Part]]:
-        warm_up(self.config)
+        compile_estimators(self.config)
         contents = store.take_contents()
         if contents.config:
             former = Config.model_validate_json(contents.config).subscriptions

@@ -9,7 +9,7 @@ from streamest_adapters.starter.sample import Sample
 
 _KINDS = {
     "tracker": "follows the branch of a curve or loop that the process is on",
-    "piecewise": "fits local linear models to a nonlinear process",
+    "piecewise": "fits local models to a nonlinear process",
     "tol": "fits one linear model, with guaranteed bounds, to readings of bounded error",
 }
 
