@@ -32,6 +32,8 @@ class PiecewiseSettings(Settings):
         }
     )
 
+    adjustable = frozenset({"gradient"})
+
     kind: Literal["piecewise"] = "piecewise"
     window: Window = 4096
     coverage: Coverage = 0.9

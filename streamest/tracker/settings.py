@@ -28,6 +28,8 @@ class TrackerSettings(Settings):
         }
     )
 
+    adjustable = frozenset({"ahead"})
+
     kind: Literal["tracker"] = "tracker"
     window: Window = 20_000
     """The most points kept. The filter adds one only after moving, and at most one a sample."""

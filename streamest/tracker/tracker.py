@@ -160,7 +160,7 @@ class BranchTracker(Estimator):
         return flatten(self._model)
 
     def _restore(self, state: State) -> None:
-        self._model = unflatten(self._model, state)
+        self._model = unflatten(self._model, state | {"ahead": np.array(self.settings.ahead, np.float64)})
 
 
 def _wanted(signals: Signals, name: str) -> float:

@@ -32,6 +32,6 @@ def test_a_source_reads_what_its_sender_wrote(keys):
     assert key_in(sender.topic, source.topic) == "r2"
     for stamp in (STAMP, STAMP + 1000):
         (sample,) = intake.read("r2", sender.encode(Packet(values, stamp)), arrival=7, retained=False)
-        assert intake.admits("r2", sample, False)
+        assert intake.admits("r2", sample)
         assert sample.values == pytest.approx(list(values.values()))
         assert sample.time == (stamp if source.time else 7)

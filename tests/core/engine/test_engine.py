@@ -1,6 +1,7 @@
 """Fleets, arrays, faults, and the promise that the same events give the same answers."""
 
 import json
+import math
 from random import Random
 
 import pytest
@@ -176,3 +177,17 @@ def test_of_an_unstamped_array_too_only_the_last_is_answered():
 def test_a_key_too_long_to_be_a_position_is_still_a_key():
     driver = Driver(ONE_SOURCE.replace('["x", "y"]', '{ x = "89882390000012345678.v", y = "y" }') + line("x"))
     assert driver.send("s", {"t": 0, "89882390000012345678": {"v": 1}})[0]["quality"] == "warming"
+
+
+@pytest.mark.parametrize(
+    ("kind", "setting"), [("tracker", "ahead = [0.1, 0.2]"), ("piecewise", "gradient = true")]
+)
+def test_asking_for_more_in_each_answer_keeps_the_model(kind, setting):
+    config = f'{ONE_SOURCE}[estimators.e]\nkind = "{kind}"\ninputs = ["x"]\ntarget = "y"\n'
+    driver = Driver(config)
+    for t in range(400):
+        driver.send("s", {"t": t, "x": math.cos(t / 20), "y": 2 * math.cos(t / 20)})
+    assert driver.restart(config + setting) == []
+    (answer,) = driver.send("s", {"t": 400, "x": math.cos(20)})
+    expected = {"tracker": [answer["value"] - 0.2, answer["value"] - 0.4], "piecewise": [2]}
+    assert answer[setting.split()[0]] == pytest.approx(expected[kind], abs=0.05)
