@@ -118,7 +118,7 @@ class Channel(ABC):
 
     def _publish(self, estimate: Estimate, time: int, stamp: Any, now: int, valid_for: int) -> None:
         self._seq += 1
-        self._stale_reason = estimate.reason if estimate.quality is Quality.STALE else None
+        self._stale_reason = estimate.reason if estimate.quality == "stale" else None
         self.tally.qualities[estimate.quality] += 1
         t = now / SECOND if stamp is None else stamp
         answer = Answer(self.plan.name, self.key, self.topic, t, time, self._seq, estimate, now, valid_for)

@@ -7,7 +7,7 @@ second opinion if as much time has passed by our own clock: the sender was simpl
 
 from collections import deque
 from collections.abc import Collection
-from enum import Enum, auto
+from typing import Literal
 
 from streamest.engine.stamps import HOUR, SECOND
 from streamest.state import State
@@ -15,6 +15,8 @@ from streamest.state import State
 INTERVALS = 9  # the recent intervals, whose median is the usual one
 LEAST_SILENCE = SECOND
 _UNKNOWN_PACE_AGE = 60 * SECOND
+
+Verdict = Literal["in order", "late", "jump"]
 
 
 def default_max_age(intervals: Collection[int]) -> int:
@@ -26,12 +28,6 @@ def default_max_age(intervals: Collection[int]) -> int:
 
 def _median(intervals: Collection[int]) -> int:
     return sorted(intervals)[(len(intervals) - 1) // 2]
-
-
-class Verdict(Enum):
-    IN_ORDER = auto()
-    LATE = auto()
-    JUMP = auto()
 
 
 class Clock:
@@ -48,12 +44,12 @@ class Clock:
 
     def judge(self, time: int, arrival: int, patience: float = 0) -> Verdict:
         """`patience` is how far back a stamp may go and still be merely late, if that exceeds `max_age`."""
-        if self.latest is None:
-            return Verdict.IN_ORDER
+        if self.latest is None or 0 <= time - self.latest <= HOUR:
+            return "in order"
         if time >= self.latest:
-            return Verdict.JUMP if self.leaps(time - self.latest, arrival - self.heard) else Verdict.IN_ORDER
+            return "jump" if self.leaps(time - self.latest, arrival - self.heard) else "in order"
         allowed = max(patience, self._max_age or default_max_age(self._intervals))
-        return Verdict.LATE if self.latest - time < allowed else Verdict.JUMP
+        return "late" if self.latest - time < allowed else "jump"
 
     def leaps(self, by_stamps: int, by_arrival: int) -> bool:
         if by_stamps <= HOUR or not self._intervals or by_stamps <= by_arrival + HOUR:

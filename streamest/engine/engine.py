@@ -83,7 +83,7 @@ class Engine:
         """`apply` for a sample that is already decoded, such as a table's row."""
         now = self._move_to(arrival)
         if self.fleet.intakes[source].admits(key, sample) and (feed := self.fleet.feed(source, key)):
-            feed.take(sample, now, Mode.ANSWERED)
+            feed.take(sample, now, "answered")
         return self._agenda.collect()
 
     def take_rows(
@@ -119,7 +119,7 @@ class Engine:
         samples = intake.read(key, message.payload, now, message.retained)
         if not samples or not (feed := self.fleet.feed(source, key)):
             return
-        mode = Mode.RETAINED if message.retained else Mode.BACKLOG if message.backlog else Mode.ANSWERED
+        mode: Mode = "retained" if message.retained else "backlog" if message.backlog else "answered"
         if message.retained and feed.knows(samples[-1]):
             intake.tally.note("repeat", "a retained message came again")
         elif message.backlog and not intake.source.time:
@@ -127,9 +127,9 @@ class Engine:
                 if intake.admits(key, sample):
                     feed.take_undated(sample, now)
         else:
-            if len(samples) > 1 and (mode is not Mode.ANSWERED or intake.source.answer == "last"):
+            if len(samples) > 1 and (mode != "answered" or intake.source.answer == "last"):
                 self._take_unanswered(
-                    feed, intake, samples[:-1], now, Mode.UNANSWERED if mode is Mode.ANSWERED else mode
+                    feed, intake, samples[:-1], now, "unanswered" if mode == "answered" else mode
                 )
                 samples = samples[-1:]
             for sample in samples:
@@ -143,7 +143,7 @@ class Engine:
         if len(samples) >= blocks.SHORTEST and blocks.suits_blocks(feed):
             times, raw = np.array([s.time for s in samples]), np.array([s.values for s in samples])
             stretches = self.take_rows(
-                feed, intake, times, raw, np.full(len(times), now), mode is Mode.UNANSWERED
+                feed, intake, times, raw, np.full(len(times), now), mode == "unanswered"
             )
             left_over = (samples[rows] for rows, answers in stretches if answers is None)
         for stretch in left_over:

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from enum import Enum, auto
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from streamest.engine.clock import LEAST_SILENCE, Clock, Verdict
+from streamest.engine.clock import LEAST_SILENCE, Clock
 from streamest.engine.config import Source
 from streamest.engine.durations import in_words
 from streamest.engine.history import History
@@ -20,14 +19,14 @@ if TYPE_CHECKING:
     from streamest.engine.channel import Channel
 
 
-class Mode(Enum):
-    """How a sample is to be treated."""
-
-    ANSWERED = auto()
-    UNANSWERED = auto()  # on time, but a later sample of its message will be answered
-    BACKLOG = auto()  # stepped, but too old to answer
-    RETAINED = auto()  # backlog that may be of any age
-    NO_STEP = auto()  # only its target matters: it has no input, or is behind its sender's newest
+# How a sample is to be treated. These are literals, since Python 3.11 is slow to look up an enum's members.
+Mode = Literal[
+    "answered",
+    "unanswered",  # on time, but a later sample of its message will be answered
+    "backlog",  # stepped, but too old to answer
+    "retained",  # backlog that may be of any age
+    "no step",  # only its target matters: it has no input, or is behind its sender's newest
+]
 
 
 class Feed:
@@ -56,25 +55,25 @@ class Feed:
                 break
         else:
             # Targets alone may come in any order, and say nothing about the inputs' clock.
-            self._hand_on(sample, arrival, Mode.NO_STEP)
+            self._hand_on(sample, arrival, "no step")
             return
 
         verdict = self.clock.judge(time, arrival)
-        if verdict is Verdict.JUMP:
+        if verdict == "jump":
             verdict = self.clock.judge(time, arrival, self._patience(sample, mode))
-        if verdict is Verdict.JUMP:
+        if verdict == "jump":
             self._jump(sample, arrival, mode)
             return
         if self.suspect:
             self._reject_suspect()
-        if verdict is Verdict.LATE:
+        if verdict == "late":
             self.tally.note("late", f"the sample at {sample.stamp!r:.60} came after a newer one")
-            mode = Mode.NO_STEP
+            mode = "no step"
         else:
-            self.clock.advance(time, arrival, live=mode is Mode.ANSWERED or mode is Mode.UNANSWERED)
+            self.clock.advance(time, arrival, mode in ("answered", "unanswered"))
         for slot, add in self._kept:
-            if not math.isnan(values[slot]):
-                add(time, values[slot], arrival)
+            if not math.isnan(value := values[slot]):
+                add(time, value, arrival)
         self._hand_on(sample, arrival, mode)
 
     def take_undated(self, sample: Sample, arrival: int) -> None:
@@ -136,7 +135,7 @@ class Feed:
 
     def _patience(self, sample: Sample, mode: Mode) -> float:
         """How far back a sample may go and be merely late, beyond `max_age`."""
-        if mode is Mode.RETAINED:
+        if mode == "retained":
             return math.inf
         read = {name for name, slot in self.slots.items() if not math.isnan(sample.values[slot])}
         wirings = [channel.wiring for channel in self.channels]
@@ -159,7 +158,7 @@ class Feed:
         for feed in {self, *self._relative_neighbours()}:
             feed.forget()
         self.suspect = None
-        self.take(suspect, arrival, Mode.BACKLOG)
+        self.take(suspect, arrival, "backlog")
         self.take(sample, arrival, mode)
 
     def _relative_neighbours(self) -> Iterator["Feed"]:

@@ -74,13 +74,13 @@ class History(Timeline):
         if not times or time > times[-1]:
             times.append(time)
             self.values.append(value)
+            self.heard = arrival
         elif times[place := bisect_left(times, time)] == time:
             self.values[place] = value
+            self.heard = arrival if time == times[-1] else self.heard
         else:
             times.insert(place, time)
             self.values.insert(place, value)
-        if time == times[-1]:
-            self.heard = arrival
 
     def extend(self, times: Ints, values: Floats, arrival: int) -> None:
         """`add` for readings in strict time order, all after those kept."""

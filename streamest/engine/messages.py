@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from streamest.engine.stamps import SECOND
-from streamest.estimate import Estimate, Quality
+from streamest.estimate import Estimate
 
 _GRACE = SECOND // 100  # an estimate whose held input is just at its `max_age` is still sent
 
@@ -71,8 +71,7 @@ class Answer:
 
     def expired(self, now: int, waited: int = 0) -> bool:
         """`waited` is how long its inputs queued before they reached us. `stale` never expires."""
-        late = now - self.made + waited
-        return late > self.valid_for + _GRACE and self.estimate.quality is not Quality.STALE
+        return now - self.made + waited > self.valid_for + _GRACE and self.estimate.quality != "stale"
 
     def encode(self, now: int | None = None, waited: int = 0) -> bytes:
         """Strict JSON, with what is left of `valid_for`."""

@@ -16,6 +16,7 @@ FIRST_EPOCH_TIME = 10**9 * SECOND
 # Stamps are stored in 64 bits, with room left for lags and delays.
 LAST_TIME = 8 * 10**18
 
+_SCALES = [(limit, NANOSECONDS[unit]) for unit, limit in UNIT_LIMITS.items()]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FRACTION = re.compile(r"[.,](\d+)")
 _NUMBER = re.compile(r"[-+]?(?:(\d+)|\d*(?:\.\d*)?(?:[eE][-+]?\d+)?)")
@@ -61,9 +62,10 @@ def _read(stamp: object, unit: TimeUnit | None) -> int:
 def _scale(number: float, unit: TimeUnit | None) -> int:
     if unit:
         return NANOSECONDS[unit]
-    for guess, limit in UNIT_LIMITS.items():
-        if abs(number) < limit:
-            return NANOSECONDS[guess]
+    size = abs(number)
+    for limit, scale in _SCALES:
+        if size < limit:
+            return scale
     return 1
 
 

@@ -16,7 +16,7 @@ class SampledChannel(Channel):
 
     def take(self, feed: Feed, sample: Sample, arrival: int, mode: Mode) -> None:
         time, values, inputs = sample.time, sample.values, self.inputs
-        if feed is not inputs.first.feed or mode is Mode.NO_STEP or math.isnan(values[self.plan.first_slot]):
+        if feed is not inputs.first.feed or mode == "no step" or math.isnan(values[self.plan.first_slot]):
             self._expect(feed, sample, arrival)
             self.learn_late(math.inf, arrival)
             return
@@ -31,12 +31,12 @@ class SampledChannel(Channel):
             if row is not None and math.isnan(y):
                 y = self.late.claim(time, arrival)
         # Learning goes by stamps alone, so that a delay on the way changes no model.
-        estimate = None if row is None else self._step(time, row, y, arrival, mode is Mode.ANSWERED)
+        estimate = None if row is None else self._step(time, row, y, arrival, mode == "answered")
         if row is None and not math.isnan(y):
             self.late.note_unpaired(time, arrival)
         if self.late.waiting:
             self.learn_late(math.inf, arrival)
-        if mode is not Mode.ANSWERED:
+        if mode != "answered":
             return
 
         silent_after = arrival + feed.clock.silence if whole else inputs.silent_after()

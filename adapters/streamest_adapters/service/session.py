@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("streamest")
 
-_TURN = 32  # messages, before the other tasks get a turn
+_TURN = 100  # messages, before the other tasks get a turn
 _PATIENCE = 10  # seconds of `starting` before the log asks why
 
 
