@@ -16,6 +16,7 @@ from streamest.conformal import Calibration, new_calibration, observe, quantile
 from streamest.tracker import verdicts
 from streamest.tracker.analogues import analogue
 from streamest.tracker.consensus import consensus, judge
+from streamest.tracker.doubts import drift_since_taught, hidden_rise, probation
 from streamest.tracker.hypotheses import DEAD, Belief, leader
 from streamest.tracker.regression import (
     MOST_FEATURES,
@@ -34,6 +35,7 @@ _COARSE = 0.008  # spans a node, from which the analogues are consulted
 _AGREEING = 0.02  # errors below this many standard deviations of y need few hypotheses
 _CLOSE = 0.05  # and below this, no analogues
 _UNSURE = 0.3  # an expected error of this many standard deviations of y is not good
+_STALE = 0.5  # nor is a drift that may have reached this many
 
 # A receipt is what a measurement needs in order to judge the estimate made at its time: the estimate after
 # each stage, the hints, and the features of the correction.
@@ -51,9 +53,10 @@ _MEMORY = np.dtype(
         ("familiar", np.float64),  # the share of the recent way that the route explained
         ("rehearsals", np.float64),
         ("error", np.float64),  # their mean size
-        ("strain", np.float64),  # a fading maximum of how far the estimate leapt at a turn
         ("score", np.float64),  # the mean of that over the estimate's scale
-        *[(since, np.float64) for since in ("unchecked", "unscored", "unsolved")],  # spans moved
+        ("strain", np.float64),  # a fading maximum of how far the estimate leapt at a turn
+        ("probation", np.float64),  # spans that x must still fit before its branch is trusted
+        *[(way, np.float64) for way in ("checked", "unchecked", "unscored", "unsolved")],  # spans moved
     ]
 )
 
@@ -89,7 +92,8 @@ def blind_answer(route: Route, belief: Belief, blind: Blind, x: Floats, leapt: b
     memory.unchecked += gait.moved
     memory.drift = 0.0 if leapt else memory.drift
     verdict = verdicts.WARMING if conditions.teaching and not memory.rehearsals else verdicts.OFF_THE_MAP
-    if shape.extent == 0 or conditions.suspect or leader(belief.guesses).cost == DEAD:
+    lead = leader(belief.guesses)
+    if shape.extent == 0 or conditions.suspect or lead.cost == DEAD:
         return Answer(math.nan, math.nan, math.nan, verdicts.WARMING if shape.extent == 0 else verdict)
     agreed = consensus(route, belief)
     judged = judge(route, belief, x, agreed)
@@ -106,25 +110,42 @@ def blind_answer(route: Route, belief: Belief, blind: Blind, x: Floats, leapt: b
 
     usual = memory.error if memory.rehearsals > 10 else max(2 * shape.y_noise, 0.03 * shape.y_deviation)
     off_route = abs(agreed.residual) / shape.extent * shape.y_deviation
-    # A turn that no taught lap made shows as a leap between laps, and leaves the next stroke in doubt.
-    leap = abs(agreed.y - last_mean) - 3 * abs(leader(belief.guesses).y_change) - 0.2 * shape.y_deviation
-    memory.strain /= 1 + 2 * gait.moved
-    if leap > memory.strain and len(x) == 1 and conditions.since_turn < 0.3:
-        memory.strain = leap
     receipt[_SCALE] = scale = usual + agreed.deviation + off_route + shape.y_resolution
     receipt[_QUANTILE] = quantile(blind.calibration)
     # A rehearsal has the latest lap to go by, which a long blind run has not.
-    reach = receipt[_QUANTILE] * min(1.15 + 0.1 * memory.unchecked, 2.0)
+    reach = receipt[_QUANTILE] * min(1.1 + 0.1 * memory.unchecked, 2.0)
     reach = -math.log(1 - blind.calibration.coverage) if math.isnan(reach) else reach
-    reach = max(reach * scale, agreed.deviation) + memory.strain + 10 * shape.y_resolution
-    if judged == verdicts.GOOD and abs(receipt[_DRIFT]) > conditions.y_slack:
-        judged = verdicts.NEW_GROUND
-    elif (
-        judged == verdicts.GOOD and memory.score * (scale - shape.y_resolution) > _UNSURE * shape.y_deviation
-    ):
-        judged = verdicts.UNSURE
+    if len(x) == 1:
+        _note_trouble(route, belief, lead, memory, abs(agreed.y - last_mean))
+    trend, unproven = drift_since_taught(route, memory)
+    still_and_blind = gait.dwell > 1 and gait.samples > memory.taught_at + 1
+    rise = hidden_rise(route, belief, lead) if still_and_blind else 0.0
+    reach = max(reach * scale, agreed.deviation, rise if rise > conditions.y_slack else 0.0)
+    reach += memory.strain + trend + unproven + 10 * shape.y_resolution
+    if judged == verdicts.GOOD:
+        expected_error = max(memory.score * (scale - shape.y_resolution), 0.4 * (rise - shape.y_resolution))
+        if abs(receipt[_DRIFT]) > conditions.y_slack:
+            judged = verdicts.NEW_GROUND
+        elif expected_error > _UNSURE * shape.y_deviation:
+            judged = verdicts.UNSURE
+        elif memory.probation > 0:
+            judged = verdicts.UNLIKE_THE_LAPS
+        elif trend > _STALE * shape.y_deviation + shape.y_resolution:
+            judged = verdicts.STALE
     mended = value + gain(memory.drift_gain) * receipt[_DRIFT]
     return Answer(mended, min(value - reach, mended), max(value + reach, mended), judged)
+
+
+@kernel
+def _note_trouble(route: Route, belief: Belief, lead: Record, memory: Record, change: float) -> None:
+    """A turn that no taught lap made shows as a misfit or a leap between laps, and leaves a doubt behind."""
+    moved, foretold = belief.motion.gait[0].moved, abs(lead.y_change)
+    leap = change - (0.0 if math.isnan(foretold) else 3 * foretold)
+    strain = leap - 0.2 * route.shape[0].y_deviation
+    memory.strain /= 1 + 2 * moved
+    if strain > memory.strain and belief.conditions[0].since_turn < 0.3:
+        memory.strain = strain
+    memory.probation = probation(route, belief, lead, memory.probation, leap)
 
 
 @kernel
@@ -136,7 +157,9 @@ def _corrected(route: Route, belief: Belief, blind: Blind, x: float, value: floa
     change = belief.motion.axes[0].change / (1.0 if 0.6 < pace < 1.6 else pace + 1e-9)
     change = change if belief.motion.gait[0].stride > 0 else 0.0
     receipt[_ANALOGUE] = 0.0
-    if shape.spacing > _COARSE and memory.rehearsals > 10 and memory.error > _CLOSE * shape.y_deviation:
+    wandering = memory.rehearsals > 10 and memory.error > _CLOSE * shape.y_deviation
+    # A repeated x has no heading, so its analogues would lie on both branches.
+    if shape.spacing > _COARSE and wandering and change != 0:
         opinion = analogue(route, x, change)
         receipt[_ANALOGUE] = 0.0 if math.isnan(opinion) else opinion - value
     value += gain(memory.analogue_gain) * receipt[_ANALOGUE]
@@ -161,9 +184,12 @@ def rehearse(belief: Belief, blind: Blind, receipt: Floats, y: float, explained:
     memory, now, y_slack = blind.memory[0], belief.motion.gait[0].samples, belief.conditions[0].y_slack
     gap = now - memory.taught_at
     memory.usual_gap += 0.2 * (min(gap, 4 * memory.usual_gap + 4) - memory.usual_gap)
-    memory.taught_at, memory.unchecked = now, 0.0
     error, moved = y - receipt[_VALUE], receipt[_MOVED] * max(memory.usual_gap, 1.0)
+    memory.taught_at = now
+    if abs(error) < y_slack / 2:
+        memory.probation = 0.0
     if moved > 0:
+        memory.unchecked /= 1 + 2 * moved  # it takes a lap, not one measurement, to renew the route
         memory.familiar += min(moved / 0.4, 0.2) * (explained - memory.familiar)
     if math.isnan(error):
         return
@@ -179,7 +205,7 @@ def rehearse(belief: Belief, blind: Blind, receipt: Floats, y: float, explained:
     memory.unscored += moved
     if memory.unscored < (0.02 if memory.rehearsals > 100 else 0.005):
         return
-    memory.rehearsals += 1
+    memory.rehearsals, memory.checked = memory.rehearsals + 1, memory.checked + memory.unscored
     memory.error += (min(abs(error), y_slack) - memory.error) / min(memory.rehearsals, 200.0)
     score = abs(error) / receipt[_SCALE]
     memory.score += (min(score, 5.0) - memory.score) / min(memory.rehearsals + 5, 200.0)

@@ -19,6 +19,8 @@ VERDICTS = (
     (Quality.AMBIGUOUS, "x says too little about y along this stretch"),
     (Quality.AMBIGUOUS, "the last y was not measured, and this method may have left its branch"),
     (Quality.EXTRAPOLATING, "too few estimates have been checked to set bounds"),
+    (Quality.AMBIGUOUS, "x has just moved as no taught lap did"),
+    (Quality.EXTRAPOLATING, "the plant drifted while it was taught, and has gone unmeasured too long"),
 )
 (
     GOOD,
@@ -33,6 +35,8 @@ VERDICTS = (
     UNSURE,
     UNANCHORED,
     UNCALIBRATED,
+    UNLIKE_THE_LAPS,
+    STALE,
 ) = range(len(VERDICTS))
 QUALITY_OF = np.array([quality for quality, _ in VERDICTS], dtype=object)
 
