@@ -144,7 +144,7 @@ class Rig(Loop):
         """Hand each answer to the controller's end, and to any source that subscribes to it."""
         now, links = self.engine.now, 0
         for answer in answers:  # which grows, as those sources make estimators step
-            if answer.expired(now) or (answer.valid_for and not online):
+            if answer.expired(now) or not (online or answer.is_stale):
                 continue
             self._answers[answer.estimator] = answer
             if answer.topic in self._read_back:

@@ -69,9 +69,13 @@ class Answer:
     made: int  # the engine's time
     valid_for: int
 
+    @property
+    def is_stale(self) -> bool:
+        return self.estimate.quality == "stale"
+
     def expired(self, now: int, waited: int = 0) -> bool:
         """`waited` is how long its inputs queued before they reached us. `stale` never expires."""
-        return now - self.made + waited > self.valid_for + _GRACE and self.estimate.quality != "stale"
+        return now - self.made + waited > self.valid_for + _GRACE and not self.is_stale
 
     def encode(self, now: int | None = None, waited: int = 0) -> bytes:
         """Strict JSON, with what is left of `valid_for`."""

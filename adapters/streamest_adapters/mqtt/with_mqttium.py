@@ -82,7 +82,8 @@ class MqttiumTransport:
 
     async def acknowledge(self, messages: Sequence[Any]) -> None:
         with _translated():
-            for message in messages:
+            # Replies leave in order, so going backwards has them all released together, by the last call.
+            for message in reversed(messages):
                 try:  # noqa: SIM105
                     await self._client.ack(message)
                 except errors.ProtocolError:  # the broker sent it twice, and it has had its reply

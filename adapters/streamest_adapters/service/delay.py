@@ -26,9 +26,9 @@ class QueueDelay:
         self._sent = self._messages = self._stall = 0
         self._round_trip: int | None = None  # the least seen. Until a probe returns, none is believed.
 
-    def waited(self, now: int, arrival: int) -> int:
-        """For a message read now, which reached our socket no earlier than `arrival`."""
-        self._messages += 1
+    def waited(self, now: int, arrival: int, messages: int = 1) -> int:
+        """For messages read now, which reached our socket no earlier than `arrival`."""
+        self._messages += messages
         if self._stall < arrival < now:
             self._stall = arrival
             self._away = deque((sent, min(since, arrival)) for sent, since in self._away)

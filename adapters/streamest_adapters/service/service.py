@@ -69,6 +69,10 @@ class Service:
                 self._recorder.close()
 
     @property
+    def connection(self) -> str:
+        return f"{self.instance}.{self.connections}"
+
+    @property
     def login(self) -> Login:
         """The client id and last will, which an application's own client should use too."""
         will = Status(state="offline", started=self.started, connection=self.instance)
@@ -102,7 +106,7 @@ class Service:
         return Status(
             state=self.state,
             started=self.started,
-            connection=f"{self.instance}.{self.connections}",
+            connection=self.connection,
             received=self.engine.received,
             rejected=sum(source.rejected for source in sources.values()),
             shed=self.shed.reasons,
