@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,9 @@ settings.load_profile("seeded")
 @pytest.fixture
 def real_data():
     """A folder of other people's measurements, which their licences keep out of this repository."""
-    folder = Path(__file__).parents[1] / "shared" / "data"
+    folder = Path(os.environ.get("STREAMEST_DATA", Path(__file__).parents[1] / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("the real data sets are not beside this checkout")
+        pytest.skip("STREAMEST_DATA names no folder of real data sets")
     return folder
 
 

@@ -1,11 +1,12 @@
 """What the benchmarks share: CPU timing, the error measure, real data and Markdown tables."""
 
+import os
 import time
 from pathlib import Path
 
 import numpy as np
 
-REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
+REAL_DATA = Path(os.environ.get("STREAMEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def cpu_seconds(call, repeats=3):

@@ -4,49 +4,20 @@ Kernels allocate nothing: their arrays, scratch included, come in as NamedTuples
 numba's reference counting, which would otherwise cost more than their arithmetic.
 """
 
-import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from importlib.resources import files
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+
+from streamest.numba_internals import KernelCompiler, watch_package
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
-    """numba optimises and assembles each function by itself, and again inside every caller up the chain.
-
-    A kernel runs only inside an entry, so once there is enough.
-    """
-
-    def _optimize_final_module(self) -> None:
-        """Left to the entry."""
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-        self._get_module_for_linking()  # keeps a copy for the callers
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = "available_externally"
-        super()._finalize_final_module()
-
-
-class _KernelCompiler(Compiler):  # type: ignore[misc]
-    def define_pipelines(self) -> Any:
-        self.state.library = _LinkOnlyLibrary(
-            self.state.targetctx.codegen(), self.state.func_id.func_qualname
-        )
-        return super().define_pipelines()
-
-
-_KERNEL_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _KernelCompiler}
+_KERNEL_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": KernelCompiler}
 
 
 def kernel(function: Function) -> Function:
@@ -65,9 +36,7 @@ def entry(function: Function) -> Function:
     # With nowhere to write, numba refuses to cache; compiling at each start still works.
     with suppress(RuntimeError):
         dispatcher.enable_caching()
-        # numba watches one file, and would run old code after a kernel changed in another.
-        package = function.__module__.rpartition(".")[0] or "streamest"
-        dispatcher._cache._cache_file._source_stamp = (_digest("streamest"), _digest(package))
+        watch_package(dispatcher)
     return cast(Function, dispatcher)
 
 
@@ -85,9 +54,3 @@ def unchecked(function: Function) -> Function:
         return native(*arguments)
 
     return cast(Function, call)
-
-
-@cache
-def _digest(package: str) -> bytes:
-    sources = sorted(file.read_bytes() for file in files(package).iterdir() if file.name.endswith(".py"))
-    return hashlib.sha256(b"".join(sources)).digest()

@@ -24,6 +24,7 @@ class Quality(StrEnum):
 
 # Compiled code names a quality by its place here.
 QUALITIES = np.array(list(Quality), dtype=object)
+CODES = {quality: code for code, quality in enumerate(Quality)}
 GOOD, EXTRAPOLATING, AMBIGUOUS, INCONSISTENT, WARMING, LOST, STALE = range(len(Quality))
 
 

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pydantic import ValidationError
 
 from streamest.engine.config import Broker
-from streamest.engine.published import EstimateMessage
+from streamest.engine.published import EXPIRED, NONE_YET, EstimateMessage
 from streamest.engine.stamps import SECOND
 from streamest.estimate import Quality
 from streamest_adapters.mqtt.connection import guest, listen, stay_connected, until_first_ends
@@ -42,11 +42,11 @@ class _Transit:
         return now - int(offset - self._least_offset)
 
 
-class Estimates:
+class Subscription:
     """One topic's estimates. Iterating gives the newest each time, and a `stale` one when that expires."""
 
     def __init__(self) -> None:
-        self._estimate = _no_estimate("no estimate has arrived", 0)
+        self._estimate = _no_estimate(NONE_YET, 0)
         self._expires: int | None = None
         self._news = asyncio.Event()
         self._stalls, self._transit = StallWatch(), _Transit()
@@ -58,7 +58,7 @@ class Estimates:
         self._check_expiry()
         return self._estimate
 
-    def __aiter__(self) -> "Estimates":
+    def __aiter__(self) -> "Subscription":
         return self
 
     async def __anext__(self) -> EstimateMessage:
@@ -72,7 +72,7 @@ class Estimates:
     def _check_expiry(self) -> None:
         if self._expires is not None and time.monotonic_ns() > self._expires:
             self._estimate, self._expires = (
-                _no_estimate("the last estimate has expired", self._estimate.seq),
+                _no_estimate(EXPIRED, self._estimate.seq),
                 None,
             )
             self._news.set()
@@ -100,11 +100,11 @@ class Estimates:
 
 
 @asynccontextmanager
-async def subscribe(broker: Broker | str, topic: str) -> AsyncIterator[Estimates]:
+async def subscribe(broker: Broker | str, topic: str) -> AsyncIterator[Subscription]:
     """Follow one estimator's topic, reconnecting as needed. `broker` is a URL, or a config's `broker`."""
     if set(topic) & set("+#{}"):
         raise ValueError(f"{topic!r} must be one estimator's topic, without wildcards")
-    estimates = Estimates()
+    estimates = Subscription()
 
     async def use(transport: Transport) -> None:
         await listen(transport, [topic], estimates._take)

@@ -6,13 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
-
 from streamest.engine.config import Config, parse_config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Answer, Event, Message
 from streamest.engine.packing import pack_event, unpack_events
-from streamest.engine.published import EstimateMessage
+from streamest.engine.published import EXPIRED, NONE_YET, EstimateMessage
 from streamest.engine.recording import event_line, read_lines, start_line
 from streamest.engine.snapshot import export_parts, restore_parts
 from streamest.engine.stamps import SECOND
@@ -25,8 +23,8 @@ from streamest_sim.readings import Plant
 
 LONGEST_CHAIN = 1000  # estimates that answer estimates, in one instant
 
-_NONE_YET = Estimate(None, None, None, Quality.STALE, "no estimate has arrived")
-_EXPIRED = Estimate(None, None, None, Quality.STALE, "the last estimate has expired")
+_NONE_YET = Estimate(None, None, None, Quality.STALE, NONE_YET)
+_EXPIRED = Estimate(None, None, None, Quality.STALE, EXPIRED)
 
 
 class Rig(Loop):
@@ -54,7 +52,7 @@ class Rig(Loop):
         self._answers: dict[str, Answer] = {}
         self._backlog: list[Message] | None = None  # what waits at the broker while the service is down
         self._lives = [(start_line(), bytearray())]  # of each service: its starting state, and its events
-        self._adopts = any(wiring.settings.build().needs_refit for wiring in config.estimators.values())
+        self._adopts = any(plan.needs_refit for plan in self.engine.fleet.plans.values())
         self._read_back = {
             topic
             for own in self._topics.values()
@@ -125,8 +123,8 @@ class Rig(Loop):
         for adoption in self.engine.adoptions() if self._adopts else ():
             self._publish(self._apply(adoption))
             self._publish_model(f"{self._topics[adoption.estimator]}/model", adoption.summary)
-        for refit in self.engine.refits(adopted=False) if self._reads_models else ():
-            self._publish_model(refit.topic, to_json(refit.job(), inf_nan_mode="null"))
+        for refit, summary in self.engine.refit_now(adopted=False) if self._reads_models else ():
+            self._publish_model(refit.topic, summary)
 
     def _ring_before(self, now: int) -> None:
         while self.engine.next_alarm < now:

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from streamest.arrays import Floats
 from streamest.engine.published import EstimateMessage
-from streamest.estimate import QUALITIES, Estimate, Quality
+from streamest.estimate import CODES, QUALITIES, Estimate, Quality
 
 _BLOCK = 128
-_CODES = {quality: code for code, quality in enumerate(Quality)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,7 +95,7 @@ def collect(steps: Iterator[Step], targets: Mapping[str, str], start: float, per
             column.extend([step.truths.get(name, math.nan) for step in block])
         for name, target in targets.items():
             cells = [
-                (e.value, e.lower, e.upper, _CODES[e.quality], truth.get(target), measured.get(target))
+                (e.value, e.lower, e.upper, CODES[e.quality], truth.get(target), measured.get(target))
                 for truth, estimates, measured in block
                 for e in [estimates[name]]
             ]

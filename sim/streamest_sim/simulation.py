@@ -21,8 +21,7 @@ START = 1_735_689_600 * SECOND  # 2025-01-01, 00:00 UTC
 
 def in_sending_order(config: Config) -> dict[str, Source]:
     """The sources, with those that make an estimator step last, so that it sees the others' readings."""
-    stepping = {config.source_of[wiring.lagged[0].signal] for wiring in config.estimators.values()}
-    return dict(sorted(config.sources.items(), key=lambda named: named[0] in stepping))
+    return {name: config.sources[name] for name in sorted(config.sources, key=config.makes_steps)}
 
 
 def check_signals(given: Collection[str], config: Config) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from streamest.arrays import Floats, Ints
 from streamest.engine import blocks
@@ -64,15 +64,22 @@ class Engine:
             except Exception as error:  # one estimator's fault must not stop the others
                 channel.tally.note("error", repr(error))
 
-    def adoptions(self) -> Iterator[Adoption]:
-        """Run the due refits that estimates depend on, as a virtual clock has time to. Apply each."""
-        for refit in self.refits(adopted=True):
+    def refit_now(self, adopted: bool) -> Iterator[tuple[Refit, bytes]]:
+        """Run the due refits here, as a virtual clock has time to."""
+        for refit in self.refits(adopted):
             try:
-                summary = to_json(refit.job(), inf_nan_mode="null")
+                yield refit, refit.run()
             except Exception as error:
-                self.fleet.plans[refit.estimator].tally.note("error", f"the refit failed: {error!r}")
-            else:
-                yield Adoption(refit.estimator, refit.key, summary, self.now)
+                self.note_failure(refit, error)
+
+    def adoptions(self) -> Iterator[Adoption]:
+        """`refit_now` for the refits that estimates depend on. Apply each."""
+        return (
+            Adoption(refit.estimator, refit.key, summary, self.now) for refit, summary in self.refit_now(True)
+        )
+
+    def note_failure(self, refit: Refit, error: Exception) -> None:
+        self.fleet.plans[refit.estimator].tally.note("error", f"the refit failed: {error!r}")
 
     def finish(self) -> None:
         """No more samples will come: pair or count the measurements that are waiting for some."""

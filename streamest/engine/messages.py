@@ -54,6 +54,9 @@ class Refit(NamedTuple):
     job: Callable[[], dict[str, Any]]
     adopt: bool
 
+    def run(self) -> bytes:
+        return to_json(self.job(), inf_nan_mode="null")
+
 
 @dataclass(slots=True)
 class Answer:

@@ -31,6 +31,7 @@ class Plan:
         if all(signal in slots and not lag for signal, lag in wiring.lagged):
             places = [slots[signal] for signal, _ in wiring.lagged]
             self.own_row = itemgetter(*places) if places[1:] else itemgetter(slice(places[0], places[0] + 1))
+        self.needs_refit = wiring.settings.build().needs_refit
         self.same_source = target is first
         # How far back a target can ask for inputs.
         self.reach = 0 if self.same_source and not target.max_delay else target.longest_delay

@@ -6,6 +6,9 @@ from pydantic import BaseModel, ConfigDict
 
 from streamest.estimate import Quality
 
+# Why a controller's end has no estimate to give.
+NONE_YET, EXPIRED = "no estimate has arrived", "the last estimate has expired"
+
 
 class _Documented(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)

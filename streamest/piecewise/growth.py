@@ -10,7 +10,7 @@ from streamest.piecewise.shrinkage import LINEAR, new_workspace, solve
 from streamest.piecewise.slices import Work, pieces
 from streamest.piecewise.splitting import best_split, new_tests, redundancy_of, score_residuals
 from streamest.piecewise.sums import SPREAD, accumulate, gather, new_block, spread
-from streamest.piecewise.tree import MOST_NODES, ROOT, Tree, new_tree
+from streamest.piecewise.tree import MOST_NODES, ROOT, Tree, new_tree, term_count
 
 _BAND = 0.5  # a border's reach to each side, in the node's standard deviations
 _FEWEST_TO_SPLIT = 30
@@ -60,8 +60,9 @@ def grow(columns: Floats, curved: Ints, inertia: float) -> Work[Fit]:
 class _Grower:
     def __init__(self, columns: Floats, curved: Ints, inertia: float) -> None:
         self.columns, self.inertia, self.inputs = columns, inertia, len(columns) - 1
-        self.tree = new_tree(self.inputs, curved, min(MOST_NODES, 1 + columns.shape[1] // 8))
-        self.terms = self.tree.coefficients.shape[1]
+        self.terms = term_count(self.inputs, len(curved))
+        # No more coefficients than samples.
+        self.tree = new_tree(self.inputs, curved, min(MOST_NODES, 1 + columns.shape[1] // max(8, self.terms)))
         self.block, self.work = new_block(self.tree), new_workspace(self.tree)
         self.sums: list[Floats] = []
         self.penalties: list[Floats] = []

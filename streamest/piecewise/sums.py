@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import entry, vector_kernel
+from streamest.compiled import entry, unchecked, vector_kernel
 from streamest.piecewise.tree import ROOT, Tree, right_share
 
 BLOCK = 64  # samples whose terms are laid out at once, so that their sums use SIMD
@@ -20,6 +20,7 @@ def dot(a: Floats, b: Floats, length: int) -> float:
     return total
 
 
+@unchecked
 @entry
 def gather(nodes: Records, node: int, columns: Floats, slots: Ints, shares: Floats) -> int:
     """Move the `slots` that `node` has a share in to the front, and fill in `shares`. Gives their number."""
@@ -52,6 +53,7 @@ def spread(columns: Floats, slots: Ints, shares: Floats, origin: Floats, totals:
         totals[j].low, totals[j].high = low, high
 
 
+@unchecked
 @entry
 def accumulate(
     tree: Tree, node: int, columns: Floats, slots: Ints, shares: Floats, sums: Floats, block: Floats

@@ -36,11 +36,14 @@ _AGREEING = 0.02  # errors below this many standard deviations of y need few hyp
 _CLOSE = 0.05  # and below this, no analogues
 _UNSURE = 0.3  # an expected error of this many standard deviations of y is not good
 _STALE = 0.5  # nor is a drift that may have reached this many
+_FEW, _REMEMBERED = 10, 200.0  # rehearsals: too few to go by, and as many as their means span
+_FAMILIAR = 0.7  # the share of the recent way that the route must explain, for a rehearsal to count
 
 # A receipt is what a measurement needs in order to judge the estimate made at its time: the estimate after
 # each stage, the hints, and the features of the correction.
-_SAMPLE, _MOVED, _SCALE, _QUANTILE, _MEAN, _HINTED, _VALUE, _NEWER, _ANALOGUE, _DRIFT, _FEATURES = range(11)
+_MOVED, _SCALE, _QUANTILE, _MEAN, _HINTED, _VALUE, _NEWER, _ANALOGUE, _DRIFT, _FEATURES = range(10)
 RECEIPT = _FEATURES + MOST_FEATURES
+_CONSTANT, _LEVEL, _PLACE, _RESIDUAL, _CHANGE, _FIRST_PLAY = range(6)  # the features
 
 _MEMORY = np.dtype(
     [
@@ -77,7 +80,7 @@ def new_blind(coverage: float) -> Blind:
 def advise(memory: Record, shape: Record, conditions: Record, samples: int) -> None:
     """Tell the belief what rehearsals have shown, before it moves on."""
     conditions.teaching = samples - memory.taught_at <= 2 * memory.usual_gap + 2
-    agreeing = memory.rehearsals > 200 and memory.error < _AGREEING * shape.y_deviation
+    agreeing = memory.rehearsals > _REMEMBERED and memory.error < _AGREEING * shape.y_deviation
     lean = agreeing and conditions.teaching and memory.usual_gap < 1.5
     conditions.refill, conditions.lean = not lean and (conditions.lean or conditions.refill), lean
     wander = min(4 * memory.error, 0.6 * shape.y_deviation)
@@ -88,7 +91,7 @@ def advise(memory: Record, shape: Record, conditions: Record, samples: int) -> N
 def blind_answer(route: Route, belief: Belief, blind: Blind, x: Floats, leapt: bool) -> Answer:
     memory, conditions, gait = blind.memory[0], belief.conditions[0], belief.motion.gait[0]
     shape, receipt = route.shape[0], memory.receipt
-    receipt[_SAMPLE], receipt[_MOVED], receipt[_VALUE] = gait.samples, gait.moved, math.nan
+    receipt[_MOVED], receipt[_VALUE] = gait.moved, math.nan
     memory.unchecked += gait.moved
     memory.drift = 0.0 if leapt else memory.drift
     verdict = verdicts.WARMING if conditions.teaching and not memory.rehearsals else verdicts.OFF_THE_MAP
@@ -108,7 +111,7 @@ def blind_answer(route: Route, belief: Belief, blind: Blind, x: Floats, leapt: b
     silence = max(gait.samples - memory.taught_at - 2 * memory.usual_gap, 0.0)
     receipt[_VALUE], receipt[_DRIFT] = value, memory.drift / (1 + silence / (10 + 5 * memory.usual_gap))
 
-    usual = memory.error if memory.rehearsals > 10 else max(2 * shape.y_noise, 0.03 * shape.y_deviation)
+    usual = memory.error if memory.rehearsals > _FEW else max(2 * shape.y_noise, 0.03 * shape.y_deviation)
     off_route = abs(agreed.residual) / shape.extent * shape.y_deviation
     receipt[_SCALE] = scale = usual + agreed.deviation + off_route + shape.y_resolution
     receipt[_QUANTILE] = quantile(blind.calibration)
@@ -157,7 +160,7 @@ def _corrected(route: Route, belief: Belief, blind: Blind, x: float, value: floa
     change = belief.motion.axes[0].change / (1.0 if 0.6 < pace < 1.6 else pace + 1e-9)
     change = change if belief.motion.gait[0].stride > 0 else 0.0
     receipt[_ANALOGUE] = 0.0
-    wandering = memory.rehearsals > 10 and memory.error > _CLOSE * shape.y_deviation
+    wandering = memory.rehearsals > _FEW and memory.error > _CLOSE * shape.y_deviation
     # A repeated x has no heading, so its analogues would lie on both branches.
     if shape.spacing > _COARSE and wandering and change != 0:
         opinion = analogue(route, x, change)
@@ -166,12 +169,13 @@ def _corrected(route: Route, belief: Belief, blind: Blind, x: float, value: floa
     receipt[_HINTED] = value
 
     features = receipt[_FEATURES:]
-    features[0], features[1], features[2] = 1.0, value - shape.y_mean, x - (scale.low + scale.high) / 2
-    features[3], features[4] = residual, change
+    features[_CONSTANT], features[_LEVEL] = 1.0, value - shape.y_mean
+    features[_PLACE] = x - (scale.low + scale.high) / 2
+    features[_RESIDUAL], features[_CHANGE] = residual, change
     for index in range(len(_PLAYS)):
         reach = _PLAYS[index] * scale.span
         memory.plays[index] = min(max(memory.plays[index], x - reach), x + reach)
-        features[5 + index] = x - memory.plays[index]
+        features[_FIRST_PLAY + index] = x - memory.plays[index]
     merit = (
         (1 - regression.error / (regression.plain_error + 1e-300)) / 0.12 if regression.solutions > 2 else 0.0
     )
@@ -193,9 +197,9 @@ def rehearse(belief: Belief, blind: Blind, receipt: Floats, y: float, explained:
         memory.familiar += min(moved / 0.4, 0.2) * (explained - memory.familiar)
     if math.isnan(error):
         return
-    if memory.familiar < 0.7:
+    if memory.familiar < _FAMILIAR:
         # A measurement that came in time has already been charged to the hypotheses.
-        memory.drift = error if late or memory.rehearsals > 10 else 0.0
+        memory.drift = error if late or memory.rehearsals > _FEW else 0.0
         return
     if late or gap > 1:
         learn_gain(memory.drift_gain, receipt[_DRIFT], error, 0.02)
@@ -206,9 +210,9 @@ def rehearse(belief: Belief, blind: Blind, receipt: Floats, y: float, explained:
     if memory.unscored < (0.02 if memory.rehearsals > 100 else 0.005):
         return
     memory.rehearsals, memory.checked = memory.rehearsals + 1, memory.checked + memory.unscored
-    memory.error += (min(abs(error), y_slack) - memory.error) / min(memory.rehearsals, 200.0)
+    memory.error += (min(abs(error), y_slack) - memory.error) / min(memory.rehearsals, _REMEMBERED)
     score = abs(error) / receipt[_SCALE]
-    memory.score += (min(score, 5.0) - memory.score) / min(memory.rehearsals + 5, 200.0)
+    memory.score += (min(score, 5.0) - memory.score) / min(memory.rehearsals + 5, _REMEMBERED)
     observe(blind.calibration, score, receipt[_QUANTILE])
     unhinted = min(max(y - receipt[_MEAN], -y_slack), y_slack)
     learn_gain(memory.newer_gain, receipt[_NEWER], unhinted, 0.003)

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamest.arrays import Floats
 from streamest.buffer import Buffer, in_order
-from streamest.compiled import entry
+from streamest.compiled import entry, kernel
 from streamest.tracker.backlash import Backlash, drive, new_backlash, teach
 from streamest.tracker.belief import carry_forward, weigh_measurement
 from streamest.tracker.blind import RECEIPT, Blind, advise, blind_answer, new_blind, rehearse
@@ -78,7 +78,7 @@ def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: floa
 
     `xs` holds the samples end to end. This is the one entry, since each would compile the whole filter again.
     """
-    route, mapper, belief, blind, fresh, backlash, ahead = model
+    route, mapper, belief, blind, fresh, backlash, _ = model
     inputs, conditions, gait = len(belief.tolerances), belief.conditions[0], belief.motion.gait[0]
     for index in range(len(ys)):
         x, y, out = xs[index * inputs : (index + 1) * inputs], ys[index], answers[index]
@@ -89,22 +89,12 @@ def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: floa
             if leapt:
                 fresh.memory[0].streak = 0
             from_x = blind_answer(route, belief, blind, x, leapt)
-            out[0], out[1], out[2], out[3] = answer = fresh_answer(route, belief, fresh, from_x)
+            out[0], out[1], out[2], out[3] = fresh_answer(route, belief, fresh, from_x)
             if backlash.state[0].wanted and not conditions.suspect:
                 drive(backlash, x[0])
             receipt = blind.memory[0].receipt[:]
             if len(out) > DETAILS:
-                for column in range(SLOPE, len(out)):
-                    out[column] = receipt[column - DETAILS] if 0 <= column - DETAILS < RECEIPT else math.nan
-                if not math.isnan(from_x.value):
-                    out[SLOPE], off_route = guide(
-                        route, belief.guesses, conditions, ahead, out[DETAILS + RECEIPT :]
-                    )
-                    out[OFF_ROUTE] = off_route if inputs > 1 else math.nan
-                if not math.isnan(wanted + answer.value):
-                    unmeasured = math.isnan(fresh.memory[0].value)
-                    inverse = invert(route, backlash, conditions, x[0], answer.value, wanted, unmeasured)
-                    out[INVERSE], out[INVERSE_STATUS] = inverse
+                _add_details(model, x, from_x.value, wanted, out)
             if math.isnan(y):
                 fresh.memory[0].streak = 0
             elif not conditions.suspect:
@@ -115,3 +105,22 @@ def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: floa
             add_sample(route, mapper, x, y)
             if backlash.state[0].wanted:
                 teach(route, backlash, x[0], y, min(mapper.motion.gait[0].moved, 1.0))
+
+
+@kernel
+def _add_details(model: Filter, x: Floats, blind_value: float, wanted: float, out: Floats) -> None:
+    """Fill in what a controller needs, and the receipt, after the answer at the start of `out`."""
+    route, belief, value = model.route, model.belief, out[0]
+    conditions, receipt = belief.conditions[0], model.blind.memory[0].receipt
+    for column in range(SLOPE, len(out)):
+        out[column] = receipt[column - DETAILS] if 0 <= column - DETAILS < RECEIPT else math.nan
+    if not math.isnan(blind_value):
+        out[SLOPE], off_route = guide(
+            route, belief.guesses, conditions, model.ahead, out[DETAILS + RECEIPT :]
+        )
+        out[OFF_ROUTE] = off_route if len(x) > 1 else math.nan
+    if not math.isnan(wanted + value):
+        unmeasured = math.isnan(model.fresh.memory[0].value)
+        out[INVERSE], out[INVERSE_STATUS] = invert(
+            route, model.backlash, conditions, x[0], value, wanted, unmeasured
+        )

@@ -7,6 +7,7 @@ from streamest.errors import UserError
 
 MOST_QUEUED = 10_000  # messages, each way
 CONNECT_SECONDS = 10
+NEVER_EXPIRES = 0xFFFFFFFF  # as an MQTT 5 session's expiry interval
 
 
 class ConnectionLost(Exception):

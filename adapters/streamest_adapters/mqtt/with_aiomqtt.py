@@ -20,6 +20,7 @@ from streamest_adapters.mqtt.credentials import tls_context, user_and_password
 from streamest_adapters.mqtt.transport import (
     CONNECT_SECONDS,
     MOST_QUEUED,
+    NEVER_EXPIRES,
     ConnectionLost,
     Login,
     Refused,
@@ -27,7 +28,6 @@ from streamest_adapters.mqtt.transport import (
     refusal,
 )
 
-_NEVER_EXPIRES = 0xFFFFFFFF
 _MOST_WAITING = 10 * MOST_QUEUED  # it cannot stop reading, so a backlog comes all at once
 
 
@@ -123,7 +123,7 @@ async def connect(broker: Broker, login: Login) -> AsyncIterator[AiomqttTranspor
     session: dict[str, Any] = {"clean_session": not login.durable}
     if broker.protocol == "5":
         properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-        properties.SessionExpiryInterval = _NEVER_EXPIRES * login.durable
+        properties.SessionExpiryInterval = NEVER_EXPIRES * login.durable
         session = {
             "protocol": aiomqtt.ProtocolVersion.V5,
             "clean_start": not login.durable,

@@ -15,6 +15,7 @@ from streamest_adapters.mqtt.credentials import tls_context, user_and_password
 from streamest_adapters.mqtt.transport import (
     CONNECT_SECONDS,
     MOST_QUEUED,
+    NEVER_EXPIRES,
     ConnectionLost,
     Login,
     Refused,
@@ -22,7 +23,6 @@ from streamest_adapters.mqtt.transport import (
     refusal,
 )
 
-_NEVER_EXPIRES = 0xFFFFFFFF
 _SESSION_TAKEN_OVER = 0x8E
 _BEHIND_BACKLOG = 3600  # seconds that a reply may take. A dead broker is caught by the keep-alive.
 
@@ -102,7 +102,7 @@ async def connect(broker: Broker, login: Login) -> AsyncIterator[MqttiumTranspor
         login.client_id,
         protocol=MQTTProtocolVersion.MQTTv5 if five else MQTTProtocolVersion.MQTTv311,
         clean_start=not login.durable,
-        connect_properties=Properties({"session_expiry_interval": _NEVER_EXPIRES})
+        connect_properties=Properties({"session_expiry_interval": NEVER_EXPIRES})
         if five and login.durable
         else None,
         keepalive=broker.keepalive // SECOND,

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from streamest.arrays import Ints
-from streamest.estimate import Estimate, Estimates, Quality
-from streamest_adapters.replay.scores import CODES
+from streamest.estimate import CODES, Estimate, Estimates, Quality
 
 _QUALITY_CELLS = pl.Series([*map(str, Quality), None], dtype=pl.Enum([*map(str, Quality)]))
 

@@ -14,9 +14,8 @@ from streamest.engine.engine import Engine
 from streamest.engine.history import Receipts
 from streamest.engine.messages import Answer, Measurement
 from streamest.engine.stamps import LAST_TIME
-from streamest.estimate import GOOD, LOST, Quality
+from streamest.estimate import CODES, GOOD, LOST, Quality
 
-CODES = {quality: code for code, quality in enumerate(Quality)}
 SCORED = np.dtype(
     [
         ("time", "i8"),

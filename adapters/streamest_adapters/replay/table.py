@@ -37,7 +37,7 @@ class TableReplay:
         config = columns.config
         self._sources = sorted(config.sources, key=config.makes_steps)
         self._periodic = any(wiring.every for wiring in config.estimators.values())
-        periods = [w.refit_every for w in config.estimators.values() if w.settings.build().needs_refit]
+        periods = [plan.wiring.refit_every for plan in self.engine.fleet.plans.values() if plan.needs_refit]
         self._refit_period, self._refitted = min(periods, default=math.inf), -LAST_TIME
         self._delayed: list[tuple[int, int, str, str, Sample]] = []
         self._order = count()

@@ -8,9 +8,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from typing import Any
-
-from pydantic_core import to_json
 
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Refit
@@ -28,9 +25,9 @@ async def run_refits(engine: Engine, adopted: bool, finish: Callable[[Refit, byt
             for refit in engine.refits(adopted):
                 worker = worker or (_new_process() if adopted else ThreadPoolExecutor(1, "streamest-refit"))
                 try:
-                    summary, seconds = await asyncio.wrap_future(worker.submit(_work, refit.job))
+                    summary, seconds = await asyncio.wrap_future(worker.submit(_work, refit))
                 except Exception as error:  # one estimator's fault must not stop the others
-                    engine.fleet.plans[refit.estimator].tally.note("error", f"the refit failed: {error!r}")
+                    engine.note_failure(refit, error)
                     worker = None if isinstance(error, BrokenExecutor) else worker
                 else:
                     finish(refit, summary)
@@ -41,9 +38,9 @@ async def run_refits(engine: Engine, adopted: bool, finish: Callable[[Refit, byt
             worker.shutdown(wait=False, cancel_futures=True)
 
 
-def _work(job: Callable[[], dict[str, Any]]) -> tuple[bytes, float]:
+def _work(refit: Refit) -> tuple[bytes, float]:
     start = time.thread_time()
-    return to_json(job(), inf_nan_mode="null"), time.thread_time() - start
+    return refit.run(), time.thread_time() - start
 
 
 def _new_process() -> Executor:

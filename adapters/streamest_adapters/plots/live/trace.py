@@ -8,7 +8,7 @@ import numpy as np
 
 from streamest.arrays import Floats
 from streamest.engine.published import EstimateMessage
-from streamest.estimate import Quality
+from streamest.estimate import CODES, Quality
 from streamest.estimator import LARGEST
 from streamest_adapters.plots.buckets import Buckets
 
@@ -16,7 +16,6 @@ SPANS = {"10 s": 10, "1 min": 60, "10 min": 600, "1 h": 3600, "24 h": 86400}
 _SLICES = 600
 _MOST_WAITING = 2000  # rows, which are cheaper to reduce together
 _RECENT = 10_000  # estimates that a late measurement can still be compared with
-_CODES = {quality: code for code, quality in enumerate(Quality)}
 
 
 @dataclass
@@ -46,7 +45,7 @@ class Trace:
     def add_estimate(self, time: float, expires: float, estimate: EstimateMessage) -> None:
         quality = estimate.quality
         self._estimates.append(
-            (time, expires, estimate.value, estimate.lower, estimate.upper, _CODES[quality])
+            (time, expires, estimate.value, estimate.lower, estimate.upper, CODES[quality])
         )
         if quality is not Quality.GOOD:
             if quality is not self._quality:

@@ -1,0 +1,47 @@
+"""The two places where we reach into numba, and the reason that it is pinned to a minor version."""
+
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """numba optimises and assembles each function by itself, and again inside every caller up the chain.
+
+    A kernel runs only inside an entry, so once there is enough.
+    """
+
+    def _optimize_final_module(self) -> None:
+        """Left to the entry."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps a copy for the callers
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
+class KernelCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.library = _LinkOnlyLibrary(
+            self.state.targetctx.codegen(), self.state.func_id.func_qualname
+        )
+        return super().define_pipelines()
+
+
+def watch_package(dispatcher: Any) -> None:
+    """numba's cache watches one file, and would run old code after a kernel changed in another."""
+    package = dispatcher.py_func.__module__.rpartition(".")[0] or "streamest"
+    dispatcher._cache._cache_file._source_stamp = (_digest("streamest"), _digest(package))
+
+
+@cache
+def _digest(package: str) -> bytes:
+    sources = sorted(file.read_bytes() for file in files(package).iterdir() if file.name.endswith(".py"))
+    return hashlib.sha256(b"".join(sources)).digest()
