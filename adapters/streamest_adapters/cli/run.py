@@ -43,6 +43,7 @@ def run(
             # Neither a sweep of numba's many objects nor a background thread should hold up an answer.
             gc.collect()
             gc.freeze()
+            gc.set_threshold(20_000)  # messages die young, and leave no cycles
             sys.setswitchinterval(0.0002)
             jobs: list[Coroutine[Any, Any, None]] = [service.run()]
             if metrics:
