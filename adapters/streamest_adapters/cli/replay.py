@@ -118,7 +118,7 @@ def _print_scores(engine: "Engine", scoreboard: "Scoreboard") -> None:
         table.add_row("  last measurement", "", show(score.last_w), show(score.last_rmse), style="dim")
     out.print(table)
     out.print(
-        "w = Σ|y − estimate| / Σ|y − mean|: 0 is perfect, and 1 is no better than the mean.", style="dim"
+        "w = Σ|y − estimate| / Σ|y − mean|: 0 is perfect, and the mean scores 1.", style="dim"
     )
 
 

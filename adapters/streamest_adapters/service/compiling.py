@@ -11,6 +11,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 from numba.core.event import Listener, install_listener
 
@@ -27,8 +28,9 @@ class _RefuseToCompile(Listener):  # type: ignore[misc]
     def __init__(self) -> None:
         self._thread = threading.current_thread()
 
-    def on_start(self, _: object) -> None:
-        if threading.current_thread() is self._thread:  # the application's own numba code is not our business
+    def on_start(self, event: Any) -> None:
+        # Another thread's code is the application's own, and with nowhere to cache, we must compile here.
+        if threading.current_thread() is self._thread and event.data["dispatcher"].stats.cache_path:
             raise _NotCached
 
     def on_end(self, _: object) -> None:
