@@ -80,7 +80,7 @@ def _outgoing(text: str) -> str:
 
 def _level(text: str) -> str:
     if not text or not text.isprintable() or set(text) & set("/+#{}"):
-        raise ValueError(f"{text!r} goes into topics, so it cannot be empty or contain /, +, #, {{ or }}")
+        raise ValueError(f"{text!r} goes into topics, so it must be printable text without /, +, #, {{ or }}")
     return text
 
 

@@ -117,9 +117,7 @@ def _print_scores(engine: "Engine", scoreboard: "Scoreboard") -> None:
         table.add_row(name, f"{score.measurements:,}", show(score.w), show(score.rmse), *shares)
         table.add_row("  last measurement", "", show(score.last_w), show(score.last_rmse), style="dim")
     out.print(table)
-    out.print(
-        "w = Σ|y − estimate| / Σ|y − mean|: 0 is perfect, and the mean scores 1.", style="dim"
-    )
+    out.print("w = Σ|y − estimate| / Σ|y − mean|: 0 is perfect, and the mean scores 1.", style="dim")
 
 
 def _notes(engine: "Engine") -> list[str]:

@@ -5,12 +5,17 @@ import logging
 import shutil
 import signal
 import subprocess
+from itertools import count
+from pathlib import Path
 
 import pytest
 
+from streamest.engine.config import Broker
 from streamest.errors import UserError
+from streamest_adapters.client import subscribe
 from streamest_adapters.mqtt.embedded import free_port
 from tests.support.brokers import OPEN, TestBroker, needs_mosquitto
+from tests.support.engines import ONE_SOURCE, line
 from tests.support.services import Peer, process, serving, until, write_config
 
 pytestmark = needs_mosquitto
@@ -132,3 +137,29 @@ async def test_of_two_services_with_one_id_the_younger_gives_way(broker, tmp_pat
             assert "another service is using the client id streamest-rig" in twin.stderr.read()
         await until(lambda: service.state == "online")
         assert await peer.ask(0)
+
+
+async def test_the_shipped_mosquitto_config_lets_each_user_do_its_job(tmp_path, monkeypatch):
+    deploy = Path(__file__).parents[3] / "examples" / "deploy"
+    settings = (deploy / "mosquitto.conf").read_text().replace("listener 1883 127.0.0.1", "")
+    settings = settings.replace("/etc/mosquitto/streamest.acl", f"{deploy}/streamest.acl")
+    settings = settings.replace("/etc/mosquitto/", f"{tmp_path}/").replace(
+        "/var/lib/mosquitto/", f"{tmp_path}/"
+    )
+    (passwords := tmp_path / "streamest.passwords").write_text(
+        "sensors:secret\nstreamest:secret\nviewer:secret\n"
+    )
+    subprocess.run(["mosquitto_passwd", "-U", passwords], check=True)  # noqa: ASYNC221
+    monkeypatch.setenv("STREAMEST_PASSWORD", "secret")
+    body = ONE_SOURCE.replace('"s"', '"rig/sample"') + line("x")
+    with TestBroker(tmp_path, settings) as broker:
+        async with (
+            serving(write_config(tmp_path, broker.url, body, 'username = "streamest"')),
+            Peer(broker.port, ("sensors", "secret")) as sensor,
+            subscribe(Broker(url=broker.url, username="viewer"), "streamest/rig/e") as estimates,
+        ):
+            times = count()
+            await until(
+                lambda: sensor.send("rig/sample", {"t": next(times), "x": 1}) and estimates.latest.seq
+            )
+            assert estimates.latest.quality == "warming"
