@@ -5,17 +5,27 @@ stamp out of order, a lag, another source) takes the usual way.
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from streamest.arrays import Bools, Floats, Ints
 from streamest.engine.clock import INTERVALS
-from streamest.engine.feed import Feed
+from streamest.engine.feed import Feed, Mode
+from streamest.engine.intake import Intake
+from streamest.engine.payloads import Sample
 from streamest.engine.stamps import HOUR
 from streamest.estimate import Estimates
 
 SHORTEST = 8  # below this, setting up costs more than it saves
+
+
+class Stretch(NamedTuple):
+    rows: slice
+    stepped: bool
+    values: Floats  # after scale and offset
+    answers: dict[str, Estimates]  # by estimator
 
 
 def suits_blocks(feed: Feed) -> bool:
@@ -25,8 +35,32 @@ def suits_blocks(feed: Feed) -> bool:
     )
 
 
-def stretches(feed: Feed, times: Ints, values: Floats, whole: Bools) -> Iterator[tuple[slice, bool]]:
-    """Split rows into stretches, each with whether it is ordinary. Handle each before the next."""
+def take_rows(
+    feed: Feed, intake: Intake, times: Ints, raw: Floats, arrivals: Ints, live: bool = True
+) -> Iterator[Stretch]:
+    """Step the ordinary stretches of some rows. The caller takes any other before asking for more."""
+    values, whole = intake.convert_block(raw)
+    for rows, ordinary in _stretches(feed, times, values, whole):
+        if ordinary:
+            intake.remember_block(feed.key, times[rows], raw[rows])
+        answers = _run(feed, times[rows], values[rows], arrivals[rows], live) if ordinary else {}
+        yield Stretch(rows, ordinary, values[rows], answers)
+
+
+def take_unanswered(feed: Feed, intake: Intake, samples: list[Sample], now: int, mode: Mode) -> None:
+    """The samples of an array that get no answer."""
+    left_over = iter([samples])
+    if len(samples) >= SHORTEST and suits_blocks(feed):
+        times, raw = np.array([s.time for s in samples]), np.array([s.values for s in samples])
+        stretches = take_rows(feed, intake, times, raw, np.full(len(times), now), mode == "unanswered")
+        left_over = (samples[stretch.rows] for stretch in stretches if not stretch.stepped)
+    for sample in chain.from_iterable(left_over):
+        if intake.admits(feed.key, sample):
+            feed.take(sample, now, mode)
+
+
+def _stretches(feed: Feed, times: Ints, values: Floats, whole: Bools) -> Iterator[tuple[slice, bool]]:
+    """Split rows into stretches, each with whether it is ordinary."""
     inputs = [feed.slots[signal] for signal in feed.histories]
     gaps = np.diff(times, prepend=times[0] - 1)
     ordinary = whole & ~np.isnan(values[:, inputs]).any(axis=1) & (gaps > 0) & (gaps <= HOUR)
@@ -42,7 +76,7 @@ def stretches(feed: Feed, times: Ints, values: Floats, whole: Bools) -> Iterator
         yield slice(start, end), False
 
 
-def run_block(feed: Feed, times: Ints, values: Floats, arrivals: Ints, live: bool) -> dict[str, Estimates]:
+def _run(feed: Feed, times: Ints, values: Floats, arrivals: Ints, live: bool) -> dict[str, Estimates]:
     """Step an ordinary stretch. Gives each estimator's answers, which are not published."""
     for time, arrival in zip(
         times[-INTERVALS - 1 :].tolist(), arrivals[-INTERVALS - 1 :].tolist(), strict=True

@@ -9,20 +9,17 @@ import math
 from collections.abc import Iterator
 from functools import lru_cache
 
-import numpy as np
 from pydantic_core import from_json
 
-from streamest.arrays import Floats, Ints
 from streamest.engine import blocks
 from streamest.engine.config import Config
-from streamest.engine.feed import Feed, Mode
+from streamest.engine.feed import Mode
 from streamest.engine.fleet import Fleet
 from streamest.engine.intake import Intake
 from streamest.engine.messages import Adoption, Answer, Event, Message, Refit
 from streamest.engine.payloads import Sample
 from streamest.engine.stamps import LAST_TIME, SECOND
 from streamest.engine.topics import key_in
-from streamest.estimate import Estimates
 
 
 class Engine:
@@ -93,20 +90,6 @@ class Engine:
             feed.take(sample, now, "answered")
         return self._agenda.collect()
 
-    def take_rows(
-        self, feed: Feed, intake: Intake, times: Ints, raw: Floats, arrivals: Ints, live: bool = True
-    ) -> Iterator[tuple[slice, dict[str, Estimates] | None]]:
-        """Step the ordinary stretches of some rows. One that comes with None is left to the caller."""
-        values, whole = intake.convert_block(raw)
-        for rows, ordinary in blocks.stretches(feed, times, values, whole):
-            if ordinary:
-                intake.remember_block(feed.key, times[rows], raw[rows])
-                self.now = max(self.now, int(arrivals[rows][-1]))
-            yield (
-                rows,
-                blocks.run_block(feed, times[rows], values[rows], arrivals[rows], live) if ordinary else None,
-            )
-
     def _route(self, topic: str) -> list[tuple[str, Intake, str]]:
         keys = {name: key_in(topic, source.topic) for name, source in self.config.sources.items()}
         routes = [(name, self.fleet.intakes[name], key) for name, key in keys.items() if key is not None]
@@ -135,25 +118,10 @@ class Engine:
                     feed.take_undated(sample, now)
         else:
             if len(samples) > 1 and (mode != "answered" or intake.source.answer == "last"):
-                self._take_unanswered(
+                blocks.take_unanswered(
                     feed, intake, samples[:-1], now, "unanswered" if mode == "answered" else mode
                 )
                 samples = samples[-1:]
             for sample in samples:
                 if intake.admits(key, sample):
-                    feed.take(sample, now, mode)
-
-    def _take_unanswered(
-        self, feed: Feed, intake: Intake, samples: list[Sample], now: int, mode: Mode
-    ) -> None:
-        left_over = iter([samples])
-        if len(samples) >= blocks.SHORTEST and blocks.suits_blocks(feed):
-            times, raw = np.array([s.time for s in samples]), np.array([s.values for s in samples])
-            stretches = self.take_rows(
-                feed, intake, times, raw, np.full(len(times), now), mode == "unanswered"
-            )
-            left_over = (samples[rows] for rows, answers in stretches if answers is None)
-        for stretch in left_over:
-            for sample in stretch:
-                if intake.admits(feed.key, sample):
                     feed.take(sample, now, mode)

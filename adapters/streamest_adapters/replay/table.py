@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamest.arrays import Floats, Ints
-from streamest.engine.blocks import suits_blocks
+from streamest.engine.blocks import suits_blocks, take_rows
 from streamest.engine.config import Source
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Answer
@@ -78,11 +78,9 @@ class TableReplay:
             self._take_each(rows, slice(0, len(rows.times)))
             return
         intake, readings = fleet.intakes[source], rows.readings[source]
-        for stretch, answers in self.engine.take_rows(feed, intake, rows.times, readings, rows.arrivals):
-            if answers is None:
+        for stretch, stepped, values, answers in take_rows(feed, intake, rows.times, readings, rows.arrivals):
+            if not stepped:
                 self._take_each(rows, stretch)
-                continue
-            values, _ = intake.convert_block(readings[stretch])
             for name, estimates in answers.items():
                 y = values[:, feed.slots[fleet.plans[name].wiring.target]]
                 codes = rows.results.put_block(name, stretch, estimates)
