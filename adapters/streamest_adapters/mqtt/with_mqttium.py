@@ -111,6 +111,7 @@ async def connect(broker: Broker, login: Login) -> AsyncIterator[MqttiumTranspor
         will=login.will and PublishMessage(*login.will, qos=1, retain=True),
         manual_ack=login.durable,
         max_inbound_inflight=65535,  # Mosquitto 2.0 overruns a smaller window during a backlog
+        max_outbound_inflight=1000,  # under overload, replies to the status and probes wait behind samples
         max_iterator_messages=MOST_QUEUED,
         max_iterator_bytes=257 << 20,  # above the largest packet: one that cannot fit would come for ever
         max_write_queue_messages=MOST_QUEUED,
