@@ -82,7 +82,7 @@ def soak(count=5_000_000, part=50_000):
 
 
 def overload(seconds=40):
-    """At twice the rate that it can serve, with a keep-alive of 2 s. Stamps are the times of sending."""
+    """At twice the rate that it answers, with a keep-alive of 2 s. Stamps are the times of sending."""
     config = 'keepalive = "2s"\n' + SOURCE.replace('"1h"', '"500ms"') + PIECEWISE
     template, rows = payloads(1)[0].replace(b'"t": 0', b'"t": %.6f'), []
     with bench() as stand, stand.service(config) as process:
