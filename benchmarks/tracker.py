@@ -67,10 +67,15 @@ def paper_tables():
     print_table("Other curves, 500 samples", ["Curve", "Noise", *METHODS], rows)
 
 
-def blind_row(name, x, y, taught):
+def nearest_neighbours(x, y, taught):
+    """5-NN on x and Δx, for the samples after the taught ones."""
     features = np.c_[x, np.diff(x, prepend=x[0])]
     features /= features[:taught].std(axis=0)
-    neighbours = y[KDTree(features[:taught]).query(features[taught:], 5)[1]].mean(axis=1)
+    return y[KDTree(features[:taught]).query(features[taught:], 5)[1]].mean(axis=1)
+
+
+def blind_row(name, x, y, taught):
+    neighbours = nearest_neighbours(x, y, taught)
     result, truth = blind(x[:taught], y[:taught], x[taught:]), y[taught:]
     gated = blind(x[:taught], y[:taught], x[taught:], method="gated")
     good = result.quality == "good"
@@ -88,7 +93,11 @@ def blind_table():
     for period in (15, 40):
         x, y, _ = sticking_valve(1500, period=period)
         rows.append(blind_row(f"Sticking valve, {period} samples a cycle", x, y, 750))
-    for name, amplitudes in [("growing again", (1, 4, 1, 4)), ("outgrowing the map", (1, 4))]:
+    for name, amplitudes in [
+        ("growing again", (1, 4, 1, 4)),
+        ("outgrowing the map", (1, 4)),
+        ("shrinking", (4, 4, 4, 1)),
+    ]:
         x, y, _ = bouc_wen(3000, noise=0.01, laps=20, amplitudes=amplitudes)
         rows.append(blind_row(f"Bouc–Wen, {name}", x, y, 2000))
     header = ["Data", "5-NN on x, Δx", "Gated", "Default", "Good", "Within bounds", "Far off, yet good"]

@@ -5,8 +5,8 @@ import math
 from streamest.arrays import Floats
 from streamest.compiled import kernel
 from streamest.tracker.following import follow
-from streamest.tracker.hypotheses import DEAD, TROUBLED, Belief, best_each_way, leader, settle, thin
-from streamest.tracker.motion import sense, stop, unevenness
+from streamest.tracker.hypotheses import DEAD, FITTING, TROUBLED, Belief, best_each_way, leader, settle, thin
+from streamest.tracker.motion import sense, skip, stop, unevenness
 from streamest.tracker.route import Route
 from streamest.tracker.seeding import seed
 
@@ -30,7 +30,7 @@ def carry_forward(route: Route, belief: Belief, x: Floats, just_measured: bool) 
     lurched = stride > max(0.04, 3 * shape.longest, 10 * gait.usual_stride) * (1 + unevenness(gait))
     conditions.suspect = jumped and not conditions.suspect
     if conditions.suspect:
-        gait.samples, gait.moved = gait.samples + 1, 0.0
+        skip(gait)
         return True
     sense(belief.motion, x, route.scales, len(x))
     if shape.extent == 0:
@@ -45,8 +45,9 @@ def carry_forward(route: Route, belief: Belief, x: Floats, just_measured: bool) 
     conditions.since_turn += DEAD if leapt else gait.moved
 
     for guess in belief.guesses:
-        guess.cost += DEAD if jumped or guess.place < shape.oldest else TROUBLED if lurched else 0.0
-    if conditions.lean and lead.cost < 1:
+        gone = not shape.oldest <= guess.place < shape.newest + 1
+        guess.cost += DEAD if jumped or gone else TROUBLED if lurched else 0.0
+    if conditions.lean and lead.cost < FITTING:
         thin(belief.guesses)
     _follow_all(route, belief, x, newcomers=False)
     fitted = not leapt and _deserves_credit(belief)
@@ -122,18 +123,24 @@ def _deserves_credit(belief: Belief) -> bool:
 
 
 @kernel
+def note_reversal(belief: Belief, y: float) -> None:
+    """After x turned back mid-branch, a measurement shows whether this plant retraces its branch."""
+    conditions, y_slack = belief.conditions[0], belief.conditions[0].y_slack
+    beyond_jitter = 3 * conditions.slack
+    forward_cost, forward_y, backward_cost, backward_y = best_each_way(belief.guesses, beyond_jitter)
+    reversed_mid_branch = 3 < forward_cost < DEAD and backward_cost < TROUBLED and conditions.evidence > 0
+    if reversed_mid_branch and abs(backward_y - forward_y) > y_slack:
+        vote = int(abs(y - backward_y) < y_slack / 2) - int(abs(y - forward_y) < y_slack / 2)
+        conditions.retracing = min(max(conditions.retracing + vote, -6.0), 6.0)
+
+
+@kernel
 def weigh_measurement(belief: Belief, y: float, y_change: float) -> bool:
     """Charge the hypotheses that are on another branch than `y`. Gives whether one going forwards is on it.
 
     Lesser errors are not charged, so that the belief stays as good as a blind one, and no better.
     """
     conditions, y_slack, explained = belief.conditions[0], belief.conditions[0].y_slack, False
-    forward_cost, forward_y, backward_cost, backward_y = best_each_way(belief.guesses, conditions.slack)
-    reversed_mid_branch = 3 < forward_cost < DEAD and backward_cost < TROUBLED and conditions.evidence > 0
-    if reversed_mid_branch and abs(backward_y - forward_y) > y_slack:
-        vote = int(abs(y - backward_y) < y_slack / 2) - int(abs(y - forward_y) < y_slack / 2)
-        conditions.retracing = min(max(conditions.retracing + vote, -6.0), 6.0)
-
     for guess in belief.guesses:
         if guess.cost < DEAD:
             excess = (y - guess.y) ** 2 / (y_slack**2 + 4 * guess.y_variance) - 1

@@ -7,8 +7,9 @@ from streamest.arrays import Floats, Records
 from streamest.compiled import kernel
 from streamest.tracker import verdicts
 from streamest.tracker.hypotheses import DEAD, JUMP_COST, LOST_SLACKS, Belief, leader
-from streamest.tracker.route import Route
+from streamest.tracker.route import Route, y_span
 
+_LIKELY = 3.0  # a hypothesis that costs no more than this over the leader
 _RIVAL_SHARE = 0.15  # of the weight on other branches, beyond which the branch is in doubt
 
 
@@ -30,7 +31,7 @@ def consensus(route: Route, belief: Belief) -> Consensus:
     conditions, guesses, best = belief.conditions[0], belief.guesses, leader(belief.guesses).cost
     total, latest, per_lap = 0.0, 0.0, 1 / route.shape[0].lap if route.shape[0].lap else 0.0
     for guess in guesses:
-        if guess.cost < best + 3:
+        if guess.cost < best + _LIKELY:
             latest = max(latest, guess.place)
     for guess in guesses:
         guess.weight = 0.0
@@ -57,7 +58,7 @@ def consensus(route: Route, belief: Belief) -> Consensus:
     mean /= held
     return Consensus(
         y=median + mean,
-        deviation=math.sqrt(max(square / held - mean * mean, 0.0)),
+        deviation=min(math.sqrt(max(square / held - mean * mean, 0.0)), y_span(route)),
         newer=newer_mean / newer - mean,
         apart=apart / held,
         residual=residual / held,
@@ -105,3 +106,17 @@ def judge(route: Route, belief: Belief, x: Floats, agreed: Consensus) -> int:
     if leader(belief.guesses).cost > (JUMP_COST / 2 if len(x) == 1 else JUMP_COST - 2):
         return verdicts.JUST_FOUND
     return verdicts.GOOD
+
+
+@kernel
+def rival_range(guesses: Records, verdict: int) -> tuple[float, float]:
+    """The least and greatest y of the branches that a verdict leaves open: none, if it is about no branch."""
+    low, high, cost_limit = math.inf, -math.inf, -math.inf
+    if verdict == verdicts.FORK:
+        cost_limit = leader(guesses).cost + _LIKELY
+    elif verdict in (verdicts.REVERSED, verdicts.JUST_FOUND, verdicts.UNLIKE_THE_LAPS):
+        cost_limit = DEAD
+    for guess in guesses:
+        if guess.cost < cost_limit:
+            low, high = min(low, guess.y), max(high, guess.y)
+    return low, high

@@ -6,31 +6,34 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamest.arrays import Floats
-from streamest.buffer import Buffer, in_order
+from streamest.buffer import Buffer
 from streamest.compiled import entry, kernel
-from streamest.tracker.backlash import Backlash, drive, new_backlash, teach
-from streamest.tracker.belief import carry_forward, weigh_measurement
-from streamest.tracker.blind import RECEIPT, Blind, advise, blind_answer, new_blind, rehearse
+from streamest.tracker.averaging import Averager, average, new_averager
+from streamest.tracker.belief import carry_forward, note_reversal, weigh_measurement
+from streamest.tracker.blind import blind_answer
 from streamest.tracker.fresh import Fresh, fresh_answer, measure, new_fresh
 from streamest.tracker.guidance import guide
 from streamest.tracker.hypotheses import Belief, new_belief
+from streamest.tracker.hysteresis import Hysteresis, drive, new_hysteresis, teach
 from streamest.tracker.inversion import invert
 from streamest.tracker.mapping import Mapper, add_sample, new_mapper
-from streamest.tracker.motion import Motion
+from streamest.tracker.motion import skip
+from streamest.tracker.rehearsal import RECEIPT, Blind, advise, new_blind, rehearse
 from streamest.tracker.route import PER_AXIS, SMOOTH, Route, new_route
 from streamest.tracker.settings import TrackerSettings
 from streamest.tracker.verdicts import DETAILS, INVERSE, INVERSE_STATUS, OFF_ROUTE, SLOPE
 
-_PARKED = 50  # samples without a move
+_LONG_DWELL = 50  # samples without a move
 
 
 class Filter(NamedTuple):
     route: Route
     mapper: Mapper
+    averager: Averager
     belief: Belief
     blind: Blind
     fresh: Fresh
-    backlash: Backlash
+    hysteresis: Hysteresis
     ahead: Floats
 
     @property
@@ -46,28 +49,33 @@ class Filter(NamedTuple):
 
     def detached(self) -> Self:
         """A copy of all that answering changes, which shares what only learning does."""
-        (axes, gait), *rest = self.belief
+        motion, *rest = self.belief
         return self._replace(
             route=self.route._replace(scales=self.route.scales.copy()),
-            belief=Belief(Motion(axes.copy(), gait.copy()), *map(np.copy, rest)),
+            averager=self.averager.copy(),
+            belief=Belief(motion.copy(), *map(np.copy, rest)),
             blind=self.blind._replace(memory=self.blind.memory.copy()),
             fresh=self.fresh._replace(memory=self.fresh.memory.copy()),
-            backlash=self.backlash._replace(state=self.backlash.state.copy()),
+            hysteresis=self.hysteresis._replace(state=self.hysteresis.state.copy()),
         )
 
     def points(self) -> Floats:
         """The learned curve in the order it was travelled: a row of x, then y."""
-        return in_order(self.route.nodes)[:, SMOOTH::PER_AXIS]
+        shape = self.route.shape[0]
+        return self.buffer.rows[
+            np.arange(shape["oldest"], shape["newest"] + 1) % self.buffer.window, SMOOTH::PER_AXIS
+        ]
 
 
 def new_filter(settings: TrackerSettings, inputs: int) -> Filter:
     return Filter(
         new_route(settings.window, inputs),
         new_mapper(inputs),
+        new_averager(inputs),
         new_belief(inputs),
         new_blind(settings.coverage),
         new_fresh(settings.coverage),
-        new_backlash(settings.invert is not None),
+        new_hysteresis(),
         np.array(settings.ahead, np.float64),
     )
 
@@ -78,33 +86,49 @@ def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: floa
 
     `xs` holds the samples end to end. This is the one entry, since each would compile the whole filter again.
     """
-    route, mapper, belief, blind, fresh, backlash, _ = model
-    inputs, conditions, gait = len(belief.tolerances), belief.conditions[0], belief.motion.gait[0]
+    inputs = len(model.belief.tolerances)
     for index in range(len(ys)):
         x, y, out = xs[index * inputs : (index + 1) * inputs], ys[index], answers[index]
-        receipt, explained = out[:], route.shape[0].closure >= 0
         if not late:
-            advise(blind.memory[0], route.shape[0], conditions, gait.samples)
-            leapt = carry_forward(route, belief, x, fresh.memory[0].streak > 0)
-            if leapt:
-                fresh.memory[0].streak = 0
-            from_x = blind_answer(route, belief, blind, x, leapt)
-            out[0], out[1], out[2], out[3] = fresh_answer(route, belief, fresh, from_x)
-            if backlash.state[0].wanted and not conditions.suspect:
-                drive(backlash, x[0])
-            receipt = blind.memory[0].receipt[:]
-            if len(out) > DETAILS:
-                _add_details(model, x, from_x.value, wanted, out)
-            if math.isnan(y):
-                fresh.memory[0].streak = 0
-            elif not conditions.suspect:
-                explained = weigh_measurement(belief, y, measure(fresh, y, gait.dwell > _PARKED))
-        if not math.isnan(y):
-            # Until a lap has closed, whatever the route seems to explain is chance.
-            rehearse(belief, blind, receipt, y, explained and route.shape[0].lap > 0, late)
-            add_sample(route, mapper, x, y)
-            if backlash.state[0].wanted:
-                teach(route, backlash, x[0], y, min(mapper.motion.gait[0].moved, 1.0))
+            _answer(model, x, wanted, out)
+        if math.isnan(y):
+            model.fresh.memory[0].streak = 0
+        else:
+            _learn(model, x, y, out[:] if late else model.blind.memory[0].receipt[:], late)
+
+
+@kernel
+def _answer(model: Filter, x: Floats, wanted: float, out: Floats) -> None:
+    route, _, averager, belief, blind, fresh, hysteresis, _ = model
+    advise(blind.memory[0], route.shape[0], belief.conditions[0], belief.motion.gait[0].samples)
+    leapt = False
+    if average(averager, x, route.scales):
+        leapt = carry_forward(route, belief, averager.x, fresh.memory[0].streak > 0)
+    else:
+        skip(belief.motion.gait[0])
+    if leapt:
+        fresh.memory[0].streak = 0
+    modelled = drive(hysteresis, belief.motion.axes[0].last, belief.motion.axes[0].noise)
+    from_x = blind_answer(route, belief, blind, averager.x, leapt, modelled)
+    out[0], out[1], out[2], out[3] = fresh_answer(route, belief, fresh, from_x)
+    if len(out) > DETAILS:
+        _add_details(model, x, from_x.value, wanted, out)
+
+
+@kernel
+def _learn(model: Filter, x: Floats, y: float, receipt: Floats, late: bool) -> None:
+    route, mapper, _, belief, blind, fresh, hysteresis, _ = model
+    explained, parked = route.shape[0].closure >= 0, mapper.spot.hold[0] > 0
+    if not (late or belief.conditions[0].suspect):
+        y_change = measure(fresh, y, parked or belief.motion.gait[0].dwell > _LONG_DWELL)
+        if not parked:
+            note_reversal(belief, y)
+        explained = weigh_measurement(belief, y, y_change)
+    # Until a lap has closed, whatever the route seems to explain is chance. While parked, it is noise.
+    rehearse(belief, blind, receipt, y, explained and route.shape[0].lap > 0 and not parked, late)
+    add_sample(route, mapper, x, y)
+    if len(x) == 1 and not parked:
+        teach(route, hysteresis, x[0], y, mapper.motion.axes[0].noise)
 
 
 @kernel
@@ -122,5 +146,5 @@ def _add_details(model: Filter, x: Floats, blind_value: float, wanted: float, ou
     if not math.isnan(wanted + value):
         unmeasured = math.isnan(model.fresh.memory[0].value)
         out[INVERSE], out[INVERSE_STATUS] = invert(
-            route, model.backlash, conditions, x[0], value, wanted, unmeasured
+            route, model.hysteresis, conditions, x[0], value, wanted, unmeasured
         )

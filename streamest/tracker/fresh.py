@@ -15,11 +15,15 @@ from streamest.conformal import Calibration, new_calibration, observe, quantile
 from streamest.tracker import verdicts
 from streamest.tracker.hypotheses import JUMP_COST, Belief, leader
 from streamest.tracker.regression import REGRESSION, fit, predict, solve
-from streamest.tracker.route import Route
-from streamest.tracker.verdicts import Answer
+from streamest.tracker.route import Route, y_span
+from streamest.tracker.verdicts import Reckoning
 
 _OFF_ROUTE, _ON_ROUTE = range(2)
-_FEATURES = 6
+# The features: y's last change and its differences, and what the route says.
+_CHANGE, _BEND, _EARLIER_BEND, _ROUTE_CHANGE, _LAST_ROUTE_CHANGE, _ROUTE_GAP, _FEATURES = range(7)
+_ROUNDING = 0.01  # of y's resolution
+_PRACTISED = 16  # samples, before the regression on the route is used
+_UNSURE = 2.5  # slacks in y: an expected error beyond this is not good
 
 _MEMORY = np.dtype(
     [
@@ -47,22 +51,26 @@ def new_fresh(coverage: float) -> Fresh:
 
 
 @kernel
-def fresh_answer(route: Route, belief: Belief, fresh: Fresh, blind: Answer) -> Answer:
+def fresh_answer(route: Route, belief: Belief, fresh: Fresh, blind: Reckoning) -> Reckoning:
     """The better answer if the last two samples were measured, and else the blind one."""
-    memory, shape, span = fresh.memory[0], route.shape[0], route.scales[len(route.scales) - 1].span
+    memory, shape, span = fresh.memory[0], route.shape[0], y_span(route)
     on_route = not math.isnan(blind.value) and leader(belief.guesses).cost < JUMP_COST / 2
     memory.value = math.nan
     if memory.streak < 2:
         return blind
     features, changes = memory.features, memory.changes
-    features[0], features[1], features[2] = changes[0], changes[0] - changes[1], changes[1] - changes[2]
-    features[3] = _route_change(belief.guesses) if on_route else 0.0
-    features[4] = memory.route_change if on_route else 0.0
-    features[5] = blind.value - memory.y if on_route else 0.0
-    memory.route_change = features[3] if on_route else changes[0]
+    features[_CHANGE] = changes[0]
+    features[_BEND], features[_EARLIER_BEND] = changes[0] - changes[1], changes[1] - changes[2]
+    features[_ROUTE_CHANGE] = _route_change(belief.guesses) if on_route else 0.0
+    features[_LAST_ROUTE_CHANGE] = memory.route_change if on_route else 0.0
+    features[_ROUTE_GAP] = blind.value - memory.y if on_route else 0.0
+    for index in range(_FEATURES):
+        # Equal steps of a coarse sensor differ by rounding, on which the regression would put a huge weight.
+        features[index] = features[index] if abs(features[index]) > _ROUNDING * shape.y_resolution else 0.0
+    memory.route_change = features[_ROUTE_CHANGE] if on_route else changes[0]
     memory.regression = _ON_ROUTE if on_route else _OFF_ROUTE
     regression = fresh.regressions[memory.regression]
-    regression = regression if regression.samples >= 16 else fresh.regressions[_OFF_ROUTE]
+    regression = regression if regression.samples >= _PRACTISED else fresh.regressions[_OFF_ROUTE]
     memory.value = memory.y + min(max(predict(regression, features[:]), -span), span)
     memory.scale = memory.error + 0.3 * regression.error + 0.01 * shape.y_resolution
     memory.quantile = quantile(fresh.calibration)
@@ -70,7 +78,7 @@ def fresh_answer(route: Route, belief: Belief, fresh: Fresh, blind: Answer) -> A
         return blind
 
     reach, verdict = memory.quantile * memory.scale, blind.verdict
-    if math.isnan(reach):
+    if math.isnan(memory.quantile):
         reach, verdict = (
             -2 * math.log(1 - fresh.calibration.coverage) * (memory.scale + abs(changes[0])),
             verdicts.NEW_GROUND,
@@ -78,8 +86,10 @@ def fresh_answer(route: Route, belief: Belief, fresh: Fresh, blind: Answer) -> A
     elif not on_route:
         verdict = verdicts.NEW_GROUND
     elif verdict != verdicts.BEYOND_THE_RANGE and verdict != verdicts.BESIDE_THE_ROUTE:
-        verdict = verdicts.GOOD if memory.scale <= 2.5 * belief.conditions[0].y_slack else verdicts.UNSURE
-    return Answer(memory.value, memory.value - reach, memory.value + reach, verdict)
+        verdict = verdicts.GOOD if memory.scale <= _UNSURE * belief.conditions[0].y_slack else verdicts.UNSURE
+    # After a standstill the scores are huge, since the scale was next to nothing.
+    reach = min(reach, span + 3 * abs(changes[0]))
+    return Reckoning(memory.value, memory.value - reach, memory.value + reach, verdict)
 
 
 @kernel
@@ -103,11 +113,12 @@ def measure(fresh: Fresh, y: float, parked: bool) -> float:
     change = y - memory.y if memory.streak else math.nan
     if not math.isnan(memory.value):
         error, regression = abs(y - memory.value), fresh.regressions[memory.regression]
-        observe(fresh.calibration, min(error / memory.scale, 1e6), memory.quantile)
+        if memory.error > 0:  # or else the scale was no guess at all
+            observe(fresh.calibration, min(error / memory.scale, 1e6), memory.quantile)
         memory.error += 0.2 * (error - memory.error)
         fit(regression, memory.features[:], change, 0.05 if parked else 1.0)
         if regression.samples % (16 if regression.samples > 256 else 2) == 0:
-            solve(regression, len(memory.features), 1e-4 + (3 / regression.mass) ** 2)
+            solve(regression, len(memory.features), 1e-4 + (3 / regression.mass) ** 2, 0)
     if memory.streak > 1:
         changes[2], changes[1], changes[0] = changes[1], changes[0], change
     elif memory.streak:

@@ -15,10 +15,12 @@ from streamest.compiled import kernel
 from streamest.tracker.motion import Motion, new_motion
 
 DEAD = math.inf
+FITTING = 1.0  # on a taught lap, the leader costs less than this
 JUMP_COST = 9.0
 TROUBLED = JUMP_COST - 1  # a leader that costs this much is hardly better than a newcomer
 LOST_SLACKS = 10.0  # further than this from every pass, x is off the map
 BACKED_FAR = 9.0  # slacks: backing up any further than this is the same decision
+AFTER_A_TURN = 0.15  # spans, for which a turn is still news
 _HYPOTHESES = 16
 FEW = 3
 

@@ -2,14 +2,14 @@
 
 Of the taught strokes that reach the wanted y, the one that came past nearest to where we are now shows what
 moving there will do. What is left between that stroke and us is carried along as an offset, which fades.
-While blind, a backlash model takes over where it fits.
+While blind, the hysteresis model takes over where it is credible.
 """
 
 import math
 
 from streamest.arrays import Record
 from streamest.compiled import kernel
-from streamest.tracker.backlash import Backlash, backlash_inverse
+from streamest.tracker.hysteresis import Hysteresis, modelled_inverse
 from streamest.tracker.route import PER_AXIS, SMOOTH, Route, cell, earlier_pass, onward
 
 STATUSES = ("reachable", "flat", "unreachable")
@@ -24,7 +24,7 @@ _OFFSET_LIFE = 0.5  # spans
 
 @kernel
 def invert(
-    route: Route, backlash: Backlash, conditions: Record, x: float, y: float, wanted: float, blind: bool
+    route: Route, hysteresis: Hysteresis, conditions: Record, x: float, y: float, wanted: float, blind: bool
 ) -> tuple[float, int]:
     """The x to move to from (x, y), and its status. An unreachable y gets the x that comes nearest.
 
@@ -37,7 +37,7 @@ def invert(
         y = conditions.last_wanted + trust * (y - conditions.last_wanted)
     inverse, status = _solve(route, conditions, x, y, wanted)
     if blind and status == REACHABLE:
-        modelled = backlash_inverse(route, backlash, wanted)
+        modelled = modelled_inverse(route, hysteresis, wanted)
         inverse = inverse if math.isnan(modelled) else modelled
     conditions.last_inverse, conditions.last_wanted = math.nan if status == UNREACHABLE else inverse, wanted
     return inverse, status

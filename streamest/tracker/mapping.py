@@ -9,11 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
+from streamest.arrays import Floats, Record, Records
 from streamest.buffer import push
 from streamest.compiled import kernel
 from streamest.tracker.closing import close_route
-from streamest.tracker.motion import RESOLUTION, Motion, new_motion, sense, unevenness
+from streamest.tracker.motion import (
+    RESOLUTION,
+    SHARES_OF_A_MOVE,
+    Motion,
+    new_motion,
+    patience,
+    sense,
+    unevenness,
+)
+from streamest.tracker.parking import Spot, new_spot, park, stays_parked
 from streamest.tracker.route import (
     DISTANCE,
     HIGH,
@@ -30,26 +39,21 @@ from streamest.tracker.route import (
 )
 from streamest.tracker.smoothing import SMOOTHING, smooth_recent
 
-_NODES_A_MOVE = 6  # where noise hides the motion, each clear move is shared among so many nodes
-
-_PROGRESS = np.dtype(
-    [
-        ("merged", np.int64),  # samples in the newest node
-        ("usual_dwell", np.float64),  # samples from one clear move to the next
-    ]
-)
+_PROGRESS = np.dtype([("merged", np.int64)])  # samples in the newest node
 
 
 class Mapper(NamedTuple):
     motion: Motion
+    spot: Spot
     progress: Records
     smoothing: Records
     scratch: Floats  # the sample as one point, x then y
 
 
 def new_mapper(inputs: int) -> Mapper:
+    axes = inputs + 1
     return Mapper(
-        new_motion(inputs + 1), np.zeros(1, _PROGRESS), np.zeros(1, SMOOTHING), np.zeros(inputs + 1)
+        new_motion(axes), new_spot(axes), np.zeros(1, _PROGRESS), np.zeros(1, SMOOTHING), np.zeros(axes)
     )
 
 
@@ -58,33 +62,51 @@ def add_sample(route: Route, mapper: Mapper, x: Floats, y: float) -> None:
     progress, gait, point = mapper.progress[0], mapper.motion.gait[0], mapper.scratch
     for axis in range(len(point)):
         point[axis] = x[axis] if axis < len(x) else y
-    dwell = gait.dwell + 1
     sense(mapper.motion, point, route.scales, len(x))
-    patience = 8 + 2 * progress.usual_dwell
-    if gait.dwell == 0:
-        progress.usual_dwell += 0.1 * (min(dwell, patience) - progress.usual_dwell)
-
     shape = route.shape[0]
+    if stays_parked(mapper.spot, point):
+        return
     if shape.newest != NOWHERE and gait.dwell > 0:
-        row, apart = route.nodes.rows[slot(route, shape.newest)], False
-        for axis in range(len(point)):
-            apart |= abs(point[axis] - row[RAW + PER_AXIS * axis]) > RESOLUTION * route.scales[axis].span
-        if not apart or dwell > patience or progress.merged * _NODES_A_MOVE < progress.usual_dwell:
-            progress.merged += 1
-            for axis in range(len(point)):
-                column = PER_AXIS * axis
-                row[RAW + column] += (point[axis] - row[RAW + column]) / progress.merged
-                row[SMOOTH + column] = row[RAW + column]
+        too_soon = gait.dwell > patience(gait) or progress.merged * SHARES_OF_A_MOVE < gait.usual_dwell
+        if too_soon or not _apart(route, point):
+            _merge(route, progress, point)
             return
 
     progress.merged = 1
-    shape.unevenness = unevenness(gait) / max(1.0, progress.usual_dwell)
+    shape.unevenness = unevenness(gait) / max(1.0, gait.usual_dwell)
+    _add_node(route, mapper, point)
+    if park(route, mapper.spot, mapper.motion.axes):
+        _add_node(route, mapper, mapper.spot.centre)
+
+
+@kernel
+def _add_node(route: Route, mapper: Mapper, point: Floats) -> None:
     _append(route, point)
     _fit_box(route)
     _update_scales(route)
     smooth_recent(route, mapper.smoothing[0], mapper.motion.axes)
-    shape.y_noise = min(mapper.smoothing[0].noise, 1.5 * mapper.motion.axes[len(x)].noise)
+    route.shape[0].y_noise = min(mapper.smoothing[0].noise, 1.5 * mapper.motion.axes[len(point) - 1].noise)
     close_route(route)
+
+
+@kernel
+def _apart(route: Route, point: Floats) -> bool:
+    """Whether a point can be told from the newest node."""
+    row = route.nodes.rows[slot(route, route.shape[0].newest)]
+    for axis in range(len(point)):
+        if abs(point[axis] - row[RAW + PER_AXIS * axis]) > RESOLUTION * route.scales[axis].span:
+            return True
+    return False
+
+
+@kernel
+def _merge(route: Route, progress: Record, point: Floats) -> None:
+    progress.merged += 1
+    row = route.nodes.rows[slot(route, route.shape[0].newest)]
+    for axis in range(len(point)):
+        column = PER_AXIS * axis
+        row[RAW + column] += (point[axis] - row[RAW + column]) / progress.merged
+        row[SMOOTH + column] = row[RAW + column]
 
 
 @kernel
@@ -107,7 +129,7 @@ def _append(route: Route, point: Floats) -> None:
         shape.longest = max(0.97 * shape.longest, min(min(length, allowed), 0.5))
 
     row = route.nodes.rows[push(route.nodes)]
-    shape.newest, shape.oldest = number, max(0, number + 1 - route.nodes.window)
+    shape.newest, shape.oldest = number, max(shape.oldest, number + 1 - route.nodes.window)
     row[PIECE], row[DISTANCE] = piece, distance
     for axis in range(inputs + 1):
         row[RAW + PER_AXIS * axis] = row[SMOOTH + PER_AXIS * axis] = point[axis]

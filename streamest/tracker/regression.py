@@ -11,7 +11,7 @@ import numpy as np
 from streamest.arrays import Floats, Record
 from streamest.compiled import kernel
 
-MOST_FEATURES = 10
+MOST_FEATURES = 13
 _MEMORY = 1000.0  # in units of the samples' weight
 _SQUARE = (MOST_FEATURES + 1, MOST_FEATURES)  # a lower triangle, and under it a row for the target
 
@@ -58,17 +58,24 @@ def fit(regression: Record, features: Floats, target: float, weight: float) -> N
 
 
 @kernel
-def solve(regression: Record, count: int, ridge: float) -> None:
-    """Set the coefficients of the first `count` features."""
+def forget(regression: Record) -> None:
+    """Start anew. With no mass, the next sample replaces all the sums."""
+    regression.mass, regression.samples, regression.solutions = 0.0, 0, 0
+
+
+@kernel
+def solve(regression: Record, count: int, ridge: float, left_out: int) -> None:
+    """Set the coefficients of the first `count` features, with 0 for each whose bit is set in `left_out`."""
     gram, factor = regression.gram, regression.factor
-    regression.solutions += 1
+    regression.solutions += not left_out
     for column in range(count):
         for row in range(column, count + 1):
             entry = gram[row, column] * (1 + ridge if row == column else 1.0)
             for earlier in range(column):
                 entry -= factor[row, earlier] * factor[column, earlier]
             if row == column:
-                factor[row, column] = math.sqrt(entry) if entry > 1e-290 else math.inf
+                used = entry > 1e-290 and not left_out >> column & 1
+                factor[row, column] = math.sqrt(entry) if used else math.inf
             else:
                 factor[row, column] = entry / factor[column, column]
     for column in range(count - 1, -1, -1):

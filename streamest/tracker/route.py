@@ -115,6 +115,11 @@ def y_column(route: Route) -> int:
 
 
 @kernel
+def y_span(route: Route) -> float:
+    return route.scales[len(route.scales) - 1].span  # type: ignore[no-any-return]
+
+
+@kernel
 def x_distance(route: Route, first: int, second: int) -> float:
     """The straight distance in x between two nodes, in x's own units."""
     one, other, total = route.nodes.rows[slot(route, first)], route.nodes.rows[slot(route, second)], 0.0

@@ -14,8 +14,10 @@ from streamest.arrays import Floats, Record
 from streamest.compiled import kernel
 from streamest.tracker.following import start
 from streamest.tracker.hypotheses import (
+    AFTER_A_TURN,
     DEAD,
     FEW,
+    FITTING,
     JUMP_COST,
     LOST_SLACKS,
     TROUBLED,
@@ -40,8 +42,11 @@ from streamest.tracker.route import (
 
 _SWEEP = 48  # passes looked at in one step, at most
 _RECENT_PASSES = 64  # while all is well, older ones are left alone
+_SPANS_A_PASS = 0.01  # one more is looked at for each such move
+_NOW_AND_THEN = 8  # samples
+_ANOTHER_LAP = 0.3  # the least that it costs over the lap that we are on
+_LOOKS_BACK = (0.0, 0.1, 0.3, 0.9)  # spans, at which two pasts are compared
 _EARLY_TURN = 0.03  # spans, of a branch's tip, that may be cut off at little cost
-_AFTER_A_TURN = 0.15  # spans, for which a turn is still news
 
 
 class Story(NamedTuple):
@@ -55,45 +60,27 @@ class Story(NamedTuple):
 
 @kernel
 def seed(route: Route, belief: Belief, x: Floats, just_measured: bool) -> bool:
-    """Look at a few more passes: at many after a turn or a misfit, and at none while standing still.
-
-    Gives whether it looked.
-    """
+    """Look at a few more passes through `x`, and admit those that may be right. Gives whether it looked."""
     conditions, gait, shape = belief.conditions[0], belief.motion.gait[0], route.shape[0]
-    lead = leader(belief.guesses)
-    troubled, budget = lead.cost > TROUBLED, 1 + int(min(gait.moved, 1.0) / 0.01)
-    if gait.moved == 0 and not (troubled and (gait.dwell % 8 == 0 or gait.dwell < 3)):
+    lead, budget = leader(belief.guesses), _budget(belief)
+    if not budget:
         return False
-    if troubled or gait.turned or conditions.refill:
-        budget = _SWEEP
-    elif conditions.lean and lead.cost < 1 and gait.samples % 8:
-        return False
-    elif conditions.since_turn < _AFTER_A_TURN and len(x) == 1:
-        budget *= 4
-    elif budget == 1 and gait.samples % 2:
-        return False
-    recent = _RECENT_PASSES
-    if conditions.lean and lead.cost < 1:
-        recent = 2 * FEW - 1 if len(x) == 1 else FEW - 1
-        budget = min(budget, 4 * FEW)
-    if conditions.cursor <= shape.oldest or (
+    troubled, recent = lead.cost > TROUBLED, _RECENT_PASSES
+    if conditions.lean and lead.cost < FITTING:
+        recent, budget = 2 * FEW - 1 if len(x) == 1 else FEW - 1, min(budget, 4 * FEW)
+    if not shape.oldest < conditions.cursor <= shape.newest or (
         not troubled and (gait.turned or conditions.refill or conditions.passes > recent)
     ):
         conditions.cursor, conditions.passes = shape.newest, 0
-
     conditions.refill = False
     reach = 1.0 if len(x) == 1 else LOST_SLACKS if troubled else min(1 + 1.5 * lead.apart, LOST_SLACKS)
-    for axis in range(len(x)):
-        scale, radius = route.scales[axis], reach / belief.tolerances[axis].per_slack
-        centre = min(max(x[axis], scale.low), scale.high) if len(x) == 1 else x[axis]
-        scale.seek_low, scale.seek_high = centre - radius, centre + radius
-    route.scales[len(x)].seek_low, route.scales[len(x)].seek_high = -math.inf, math.inf
+    _seek(route, belief, x, reach)
 
     backing = lead.backed > conditions.slack
     retracing = backing and conditions.retraces
-    story = Story(lead.place, 0.0, DEAD if backing and not retracing else lead.cost + 0.3, False)
+    story = Story(lead.place, 0.0, DEAD if backing and not retracing else lead.cost + _ANOTHER_LAP, False)
     if just_measured and not retracing:  # then the newest node's past is the true one
-        story = Story(float(shape.newest), gait.stride * shape.extent, 0.3, False)
+        story = Story(float(shape.newest), gait.stride * shape.extent, _ANOTHER_LAP, False)
     # A bridge from the route's end to its start is in no box, so it is tried first, as pass −1.
     bridged = shape.closure >= shape.oldest and shape.closure == piece_start(route, shape.closure)
     for attempt in range(-1 if bridged and troubled else 0, min(budget, _SWEEP)):
@@ -107,6 +94,32 @@ def seed(route: Route, belief: Belief, x: Floats, just_measured: bool) -> bool:
         if conditions.cursor <= shape.oldest:
             break
     return True
+
+
+@kernel
+def _budget(belief: Belief) -> int:
+    """How many passes to look at: many after a turn or a misfit, and none while standing still."""
+    conditions, gait, cost = belief.conditions[0], belief.motion.gait[0], leader(belief.guesses).cost
+    if gait.moved == 0:
+        return _SWEEP if cost > TROUBLED and (gait.dwell % _NOW_AND_THEN == 0 or gait.dwell < 3) else 0
+    if cost > TROUBLED or gait.turned or conditions.refill:
+        return _SWEEP
+    if conditions.lean and cost < FITTING and gait.samples % _NOW_AND_THEN:
+        return 0
+    budget = 1 + int(min(gait.moved, 1.0) / _SPANS_A_PASS)
+    if conditions.since_turn < AFTER_A_TURN and len(belief.tolerances) == 1:
+        return 4 * budget
+    return 0 if budget == 1 and gait.samples % 2 else budget
+
+
+@kernel
+def _seek(route: Route, belief: Belief, x: Floats, reach: float) -> None:
+    """Set the sought box to so many slacks round `x`, at any y."""
+    for axis in range(len(x)):
+        scale, radius = route.scales[axis], reach / belief.tolerances[axis].per_slack
+        centre = min(max(x[axis], scale.low), scale.high) if len(x) == 1 else x[axis]
+        scale.seek_low, scale.seek_high = centre - radius, centre + radius
+    route.scales[len(x)].seek_low, route.scales[len(x)].seek_high = -math.inf, math.inf
 
 
 @kernel
@@ -145,7 +158,7 @@ def _admit(route: Route, belief: Belief, place: float, pace: float, story: Story
         if conditions.teaching and own_tail and place < shape.newest:
             return
         cost = _tell(route, conditions, place, story, JUMP_COST)
-        if conditions.since_turn < _AFTER_A_TURN + 2 * shape.spacing:
+        if conditions.since_turn < AFTER_A_TURN + 2 * shape.spacing:
             turn = Story(
                 conditions.turn_place, conditions.since_turn * shape.extent, conditions.turn_cost, True
             )
@@ -188,13 +201,17 @@ def _tell(route: Route, conditions: Record, place: float, story: Story, limit: f
         return limit
     column, extent, cost = y_column(route), route.shape[0].extent, story.cost
     ours, theirs = read(route, place, DISTANCE) - story.lag, read(route, story.place, DISTANCE)
-    for back in (0.0, 0.1, 0.3, 0.9):
+    for back in _LOOKS_BACK:
         if cost >= limit or (story.at_turn and back > 0.2):
             break
         one = place_at(route, int(place), ours - back * extent) if back or story.lag else place
         other = place_at(route, int(story.place), theirs - back * extent) if back else story.place
         if back and math.isnan(one + other):
-            break
+            # A route that starts at a crossing has no past there, and the way on must tell the roads apart.
+            one = place_at(route, int(place), ours + back * extent)
+            other = place_at(route, int(story.place), theirs + back * extent)
+            if back > 0.5 or math.isnan(one + other):
+                break
         one = place if math.isnan(one) else one
         if back < 0.5:
             cost += 4 * ((read(route, one, column) - read(route, other, column)) / conditions.y_slack) ** 2

@@ -18,7 +18,7 @@ from streamest.tracker import filter as default
 from streamest.tracker import paper
 from streamest.tracker.inversion import STATUSES
 from streamest.tracker.settings import TrackerMethod, TrackerSettings
-from streamest.tracker.verdicts import DETAILS, QUALITY_OF, VERDICTS, Answer
+from streamest.tracker.verdicts import DETAILS, QUALITY_OF, VERDICTS, Reckoning
 
 _CURVE_POINTS = 2000
 _BLOCK = 1024
@@ -147,7 +147,7 @@ class BranchTracker(Estimator):
         self._advance(self._model, x, self._target, row, math.nan, True)
 
     def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
-        answers = np.empty((len(rows), len(Answer._fields)))
+        answers = np.empty((len(rows), len(Reckoning._fields)))
         # A block at a time, so that samples which add no point reserve no memory.
         for first in range(0, len(rows), _BLOCK):
             block = slice(first, first + _BLOCK)

@@ -41,12 +41,12 @@ VERDICTS = (
 QUALITY_OF = np.array([quality for quality, _ in VERDICTS], dtype=object)
 
 
-class Answer(NamedTuple):
+class Reckoning(NamedTuple):
     value: float
     lower: float
     upper: float
     verdict: int  # a place in VERDICTS
 
 
-# A row of answers is an `Answer` and, if there is room, these details, the receipt, and y at each look-ahead.
-SLOPE, OFF_ROUTE, INVERSE, INVERSE_STATUS, DETAILS = range(len(Answer._fields), len(Answer._fields) + 5)
+# A row of answers is a `Reckoning` and, if there is room, these details, the receipt, and each look-ahead.
+SLOPE, OFF_ROUTE, INVERSE, INVERSE_STATUS, DETAILS = range(len(Reckoning._fields), len(Reckoning._fields) + 5)

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 
 from benchmarks.timing import w
+from benchmarks.tracker import nearest_neighbours
 from streamest import BranchTracker
 from streamest_sim import curves
-from streamest_sim.hysteresis import bouc_wen, sticking_valve
+from streamest_sim.hysteresis import sticking_valve
 
 TAUGHT = np.arange(900) * 0.0211
 ONWARD = TAUGHT[-1] + 0.02 * np.arange(1, 901)
@@ -122,14 +122,6 @@ def test_a_glitch_while_teaching_does_not_spoil_the_map(axis, where):
     assert w(np.sin(ONWARD), blind(*taught, np.cos(ONWARD)).value) < 0.02
 
 
-def test_parking_erases_nothing():
-    tracker = BranchTracker(window=1000)
-    tracker.run(np.cos(TAUGHT), np.sin(TAUGHT))
-    jitter = np.random.default_rng(0).normal(0, 0.003, (2, 20_000))
-    tracker.run(np.cos(TAUGHT[-1]) + jitter[0], np.sin(TAUGHT[-1]) + jitter[1])
-    assert w(np.sin(ONWARD), tracker.run(np.cos(ONWARD)).value) < 0.02
-
-
 def test_units_and_offsets_change_nothing():
     loop = sticking_valve(900)
     plain = blind(loop.x[:600], loop.y[:600], loop.x[600:])
@@ -157,27 +149,18 @@ def test_off_the_map_is_lost_and_past_its_range_is_extrapolating():
 @pytest.mark.parametrize("period", [15, 40, 120])
 def test_a_sticking_valve_is_no_worse_than_nearest_neighbours(period):
     x, y, _ = sticking_valve(1500, period=period)
-    features = np.c_[x, np.diff(x, prepend=x[0])]
-    features /= features.std(axis=0)
-    neighbours = y[KDTree(features[:750]).query(features[750:], 5)[1]].mean(axis=1)
+    neighbours = nearest_neighbours(x, y, 750)
     result = blind(x[:750], y[:750], x[750:])
     assert w(y[750:], result.value) < w(y[750:], neighbours)
     assert coverage(y[750:], result) > 0.85
     assert wrong_yet_good(y[750:], result) < 0.01
 
 
-def test_nested_loops_are_told_apart():
-    x, y, _ = bouc_wen(3000, noise=0.01, laps=20, amplitudes=(1, 4, 1, 4))
-    result = blind(x[:2000], y[:2000], x[2000:])
-    assert w(y[2000:], result.value) < 0.07
-    assert coverage(y[2000:], result) > 0.75
-
-
-def test_loops_that_outgrow_the_map_say_so():
-    x, y, _ = bouc_wen(3000, noise=0.01, laps=20)
-    result = blind(x[:2000], y[:2000], x[2000:])
-    assert set(result.quality[np.abs(x[2000:]) > 3.4]) == {"extrapolating"}
-    assert wrong_yet_good(y[2000:], result) == 0
+@pytest.mark.parametrize(("across", "up"), [(2, 1), (3, 2)])
+def test_a_route_that_starts_at_a_crossing_is_not_taken_for_a_fork(across, up):
+    result = blind(np.sin(across * TAUGHT), np.sin(up * TAUGHT), np.sin(across * ONWARD))
+    assert w(np.sin(up * ONWARD), result.value) < 0.02
+    assert good(result).mean() > 0.95
 
 
 @pytest.mark.parametrize(

@@ -34,12 +34,13 @@ def test_a_loop_smaller_than_any_taught_is_not_good_where_it_is_wrong(amplitude)
     assert wrong_yet_good(*blind_from(1600, x, y)) < 0.02
 
 
-@pytest.mark.parametrize("past_the_turn", [-0.3, -0.15, 0.3, 0.5])
-def test_backing_up_near_a_turning_point_is_in_doubt(past_the_turn):
+@pytest.mark.parametrize("past_the_turn", [-0.6, -0.3, 0.3, 0.5])
+def test_backing_up_near_a_turning_point_is_in_doubt_for_the_whole_stroke(past_the_turn):
     forth = np.arange(0, 7 * np.pi + past_the_turn, 0.02)
-    angle = np.r_[forth, forth[-1] - 0.02 * np.arange(1, 41)]
-    result, _ = blind_from(900, np.cos(angle), np.sin(angle))
-    assert set(result.quality[-28:]) == {"ambiguous"}
+    angle = np.r_[forth, forth[-1] - 0.02 * np.arange(1, 141)]
+    result, truth = blind_from(900, np.cos(angle), np.sin(angle))
+    assert set(result.quality[-128:]) == {"ambiguous"}
+    assert coverage(result, truth) > 0.95
 
 
 def test_trust_returns_once_the_laps_are_like_the_taught_ones():

@@ -25,7 +25,7 @@ def mark_passes(route, found):
 def fit_all(regressions, features, targets):
     for index in range(len(targets)):
         fit(regressions[0], features[index], targets[index], 1.0)
-    solve(regressions[0], features.shape[1], 0.0)
+    solve(regressions[0], features.shape[1], 0.0, 0)
 
 
 @pytest.mark.parametrize("window", [700, 5000])
