@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.timing import cost_each, cpu_seconds, print_table
+from benchmarks.timing import cost_each, cost_of_each, cpu_seconds, print_table
 from streamest.engine.config import parse_config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Message
-from streamest.engine.snapshot import export_parts
+from streamest.engine.snapshot import Snapshot
 from streamest.engine.warmup import warm_up
 from streamest_adapters.replay.columns import Columns
 from streamest_adapters.replay.scores import Scoreboard
@@ -120,24 +120,30 @@ def fleets(folder):
         one = cost_each(serving(Engine(config)), in_turn)
         engine = Engine(config)
         many = cost_each(serving(engine), messages((sample for sample in samples for _ in topics), topics))
-        start = time.process_time()
-        parts = export_parts(engine)
-        copied = time.process_time() - start
+        snapshot = Snapshot(engine)
+        copies = cost_of_each(snapshot.copy, [(key,) for key in snapshot.uncopied()])
         with closing(Store(path := folder / f"{kind}.db")) as store:
-            store.replace(stored_form(config), parts)
+            store.replace(stored_form(config), snapshot.parts())
         start = time.process_time()
         with closing(Store(path)) as store:
             recover(config, store.take_contents())
         recovered = time.process_time() - start
         rows.append(
-            [kind, one, f"{many:.3g} ({many / one:.2f}×)", path.stat().st_size / 1e6, 1e3 * copied, recovered]
+            [
+                kind,
+                one,
+                f"{many:.3g} ({many / one:.2f}×)",
+                path.stat().st_size / 1e6,
+                copies.mean(),
+                recovered,
+            ]
         )
     header = [
         "Estimator",
         "One key at a time, µs",
         "1,000 keys, µs",
         "kB a key",
-        "Snapshot copy, ms",
+        "Snapshot copy, µs a key",
         "Recovery, s",
     ]
     print_table(f"Fleets, with {each} samples a key", header, rows)

@@ -1,18 +1,16 @@
 """A table's rows, published as the config's sources would have sent them."""
 
-import asyncio
 import math
-import time
 from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
 from streamest.engine.config import Config, Signal
-from streamest.engine.stamps import SECOND
 from streamest.engine.topics import is_key
 from streamest.errors import UserError
 from streamest_adapters.mqtt.transport import Transport
+from streamest_adapters.pacing import Pace
 from streamest_adapters.replay.columns import Columns
 from streamest_sim.faults import Packet
 from streamest_sim.sender import Sender
@@ -20,9 +18,9 @@ from streamest_sim.sender import Sender
 
 async def play_table(transport: Transport, config: Config, columns: Columns, speed: float) -> int:
     """Times keep their intervals, and start from now. Gives the number of messages."""
-    began, sent = time.monotonic(), 0
-    for elapsed, topic, payload in _messages(config, columns, round(time.time_ns(), -6)):
-        await asyncio.sleep(began + elapsed / SECOND / speed - time.monotonic())
+    pace, sent = Pace(speed), 0
+    for elapsed, topic, payload in _messages(config, columns, pace.start):
+        await pace.wait_until(pace.start + elapsed)
         await transport.deliver(topic, payload)
         sent += 1
     return sent

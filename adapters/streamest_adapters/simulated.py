@@ -1,8 +1,6 @@
 """A simulated plant on a real broker, in real time or faster."""
 
 import asyncio
-import math
-import time
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack, ExitStack, suppress
 from pathlib import Path
@@ -12,47 +10,15 @@ from pydantic import ValidationError
 
 from streamest.engine.config import Config
 from streamest.engine.published import EstimateMessage, Status
-from streamest.engine.stamps import SECOND
 from streamest.errors import UserError
 from streamest_adapters.client import subscribe
 from streamest_adapters.config_file import load_config
 from streamest_adapters.mqtt.connection import connect, guest, unusable
-from streamest_adapters.mqtt.transport import ConnectionLost, Transport
+from streamest_adapters.mqtt.transport import ConnectionLost
+from streamest_adapters.pacing import Publisher, check_speed
 from streamest_sim.faults import Duration
 from streamest_sim.loop import Controller, Loop
 from streamest_sim.readings import Plant
-from streamest_sim.simulation import Simulation
-
-
-class Publisher:
-    """Sends a simulation's messages when they are due. Its clock starts now, and runs at `speed`."""
-
-    def __init__(self, transport: Transport, simulation: Simulation, speed: float) -> None:
-        self._transport, self._simulation, self._speed = transport, simulation, speed
-        self._began = time.monotonic()
-        self.sent = 0
-        simulation.start = simulation.now = round(time.time_ns(), -6)
-
-    async def pass_period(self) -> None:
-        for message in self._simulation.due():
-            await self._wait_until(message.arrival)
-            await self._transport.deliver(message.topic, message.payload)
-            self.sent += 1
-        await self._wait_until(self._simulation.now)
-
-    async def _wait_until(self, simulated: int) -> None:
-        seconds = (simulated - self._simulation.start) / SECOND / self._speed
-        await asyncio.sleep(self._began + seconds - time.monotonic())
-
-
-def check_speed(speed: float, config: Config | None) -> None:
-    if math.isnan(speed) or speed <= 0:
-        raise UserError(f"the speed must be above zero, but it is {speed:g}")
-    for name, wiring in config.estimators.items() if config and speed != 1 else ():
-        if wiring.every:
-            raise UserError(
-                f"estimator {name!r} has `every`, which goes by the wall clock, so the speed must be 1"
-            )
 
 
 class LiveRig(Loop):

@@ -1,6 +1,7 @@
 """What the estimators have said, and when each wants waking."""
 
 import math
+from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
 from typing import TYPE_CHECKING
@@ -16,12 +17,19 @@ class Agenda:
         self.answers: list[Answer] = []
         self.measurements: list[Measurement] | None = None  # kept only for whoever puts a list here
         self.next_alarm: float = math.inf
+        self.before_change: Callable[[str], None] | None = (
+            None  # takes a key, while a snapshot is being copied
+        )
         self._alarms: list[tuple[int, int, Channel]] = []
         self._order = count()
 
     def collect(self) -> list[Answer]:
         answers, self.answers = self.answers, []
         return answers
+
+    def announce_change(self, key: str) -> None:
+        if self.before_change:
+            self.before_change(key)
 
     def set_alarm(self, channel: "Channel", due: int) -> None:
         """A channel has one alarm. An entry that it has replaced stays in the heap, and is skipped."""
@@ -33,6 +41,7 @@ class Agenda:
         while self._alarms and self._alarms[0][0] < now:
             due, _, channel = heappop(self._alarms)
             if channel.alarm == due:
+                self.announce_change(channel.key)
                 channel.alarm = math.inf
                 try:
                     channel.ring(due, now)

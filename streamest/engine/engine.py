@@ -35,6 +35,7 @@ class Engine:
         """The answers to an event, after those of any alarms that were due before it."""
         now = self._move_to(event.arrival)
         if isinstance(event, Adoption):
+            self._agenda.announce_change(event.key)
             self.fleet.channels[event.estimator, event.key].model.adopt(from_json(event.summary))
         else:
             self.received += 1

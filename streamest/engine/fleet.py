@@ -17,15 +17,18 @@ class Fleet:
         self.plans = {name: Plan(config, name) for name in config.estimators}
         self.feeds: dict[tuple[str, str], Feed] = {}  # by source and key
         self.channels: dict[tuple[str, str], Channel] = {}  # by estimator and key
-        self.keys: set[str] = set()
+        self.keys: dict[str, None] = {}  # in the order that they joined
         self.tallies = {("source", name): intake.tally for name, intake in self.intakes.items()}
         self.tallies |= {("estimator", name): plan.tally for name, plan in self.plans.items()}
         self._horizons = horizons(self.plans.values())
         self._equip("")
 
     def feed(self, source: str, key: str) -> Feed | None:
-        """None, and counted, for a key that cannot join."""
+        """The feed that is about to take a sample. None, and counted, for a key that cannot join."""
         if feed := self.feeds.get((source, key)):
+            if self.agenda.before_change:
+                for changed in (key, *(channel.key for channel in feed.channels)):
+                    self.agenda.announce_change(changed)
             return feed
         tally = self.intakes[source].tally
         if not is_key(key):
@@ -38,11 +41,13 @@ class Fleet:
 
     def enlist(self, key: str) -> None:
         if key and key not in self.keys:
-            self.keys.add(key)
+            self.keys[key] = None
             self._equip(key)
 
     def rewind(self, now: int) -> None:
         """Our own clock was set back, so times of arrival no longer compare with it."""
+        for key in ("", *self.keys):
+            self.agenda.announce_change(key)
         for feed in self.feeds.values():
             feed.clock.heard = min(feed.clock.heard, now)
             for history in feed.histories.values():

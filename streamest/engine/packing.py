@@ -4,6 +4,7 @@ import json
 import math
 import struct
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
@@ -15,6 +16,7 @@ FORMAT_VERSION = 1
 
 _EVENT = struct.Struct("<qBHI")  # arrival, flags, and the lengths of the name and body that follow
 _RETAINED, _BACKLOG, _ADOPTION = 1, 2, 4
+_layout = cache(dtype_to_descr)
 
 
 def pack_state(state: State) -> bytes:
@@ -22,7 +24,7 @@ def pack_state(state: State) -> bytes:
     arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
     header = {
         "values": {name: value for name, value in state.items() if name not in arrays},
-        "arrays": {name: [dtype_to_descr(array.dtype), array.shape] for name, array in arrays.items()},
+        "arrays": {name: [_layout(array.dtype), array.shape] for name, array in arrays.items()},
     }
     return b"".join([json.dumps(header).encode(), b"\n", *(array.tobytes() for array in arrays.values())])
 

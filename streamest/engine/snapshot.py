@@ -1,6 +1,7 @@
 """All of an engine's state as parts, and back into an engine whose config may have changed since."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from streamest.engine.config import Config
@@ -17,24 +18,57 @@ class Part(NamedTuple):
     state: State
 
 
+class Snapshot:
+    """The engine as it is now, copied a key at a time so that a large fleet holds up no answer.
+
+    The engine may carry on between calls of `copy`: a key is copied before anything changes it.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        config, fleet = engine.config, engine.fleet
+        self._fleet = fleet
+        self._sources = {name: _source_terms(config, name) for name in config.sources}
+        self._models = {name: _model_terms(config, name) for name in config.estimators}
+        self._shared = [
+            Part("engine", "", "", None, {"now": engine.now, "received": engine.received}),
+            *(
+                Part("source", name, "", None, intake.export_state())
+                for name, intake in fleet.intakes.items()
+            ),
+            *(
+                Part("estimator", name, "", self._models[name], plan.tally.export_state())
+                for name, plan in fleet.plans.items()
+            ),
+        ]
+        self._by_key: dict[str, list[Part]] = {key: [] for key in ("", *fleet.keys)}
+        self._uncopied = set(self._by_key)
+        fleet.agenda.before_change = self.copy
+
+    def uncopied(self) -> Iterator[str]:
+        return (key for key in self._by_key if key in self._uncopied)
+
+    def parts(self) -> list[Part]:
+        for key in self.uncopied():
+            self.copy(key)
+        return [*self._shared, *chain.from_iterable(self._by_key.values())]
+
+    def copy(self, key: str) -> None:
+        if key not in self._uncopied:
+            return
+        for name, terms in self._sources.items():
+            if feed := self._fleet.feeds.get((name, key)):
+                self._by_key[key].append(Part("feed", name, key, terms, feed.export_state()))
+        for name, terms in self._models.items():
+            if channel := self._fleet.channels.get((name, key)):
+                state = nest("model", channel.model.export_state()) | nest("channel", channel.export_state())
+                self._by_key[key].append(Part("model", name, key, terms, state))
+        self._uncopied.remove(key)
+        if not self._uncopied:
+            self._fleet.agenda.before_change = None
+
+
 def export_parts(engine: Engine) -> list[Part]:
-    config, fleet = engine.config, engine.fleet
-    sources = {name: _source_terms(config, name) for name in config.sources}
-    models = {name: _model_terms(config, name) for name in config.estimators}
-    parts = [Part("engine", "", "", None, {"now": engine.now, "received": engine.received})]
-    parts += [Part("source", name, "", None, intake.export_state()) for name, intake in fleet.intakes.items()]
-    parts += [
-        Part("estimator", name, "", models[name], plan.tally.export_state())
-        for name, plan in fleet.plans.items()
-    ]
-    parts += [
-        Part("feed", name, key, sources[name], feed.export_state())
-        for (name, key), feed in fleet.feeds.items()
-    ]
-    for (name, key), channel in fleet.channels.items():
-        state = nest("model", channel.model.export_state()) | nest("channel", channel.export_state())
-        parts.append(Part("model", name, key, models[name], state))
-    return parts
+    return Snapshot(engine).parts()
 
 
 def restore_parts(engine: Engine, parts: Iterable[Part], *, models_only: bool = False) -> list[Part]:

@@ -172,7 +172,7 @@ def test_a_fleets_config_gets_one_unit():
     rig = new(CONFIG.replace('topic = "', 'topic = "{key}/'), key="r2")
     assert rig.model("line") is None
     rig.run("30s")
-    assert (rig.latest("line").quality, rig.engine.fleet.keys) == ("good", {"r2"})
+    assert (rig.latest("line").quality, [*rig.engine.fleet.keys]) == ("good", ["r2"])
 
 
 @pytest.mark.parametrize(

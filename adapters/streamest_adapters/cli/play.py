@@ -27,9 +27,9 @@ def play(
     from streamest_adapters.cli.process import run_until_signal
     from streamest_adapters.config_file import load_config
     from streamest_adapters.mqtt.connection import visit
+    from streamest_adapters.pacing import check_speed
     from streamest_adapters.playback import play_table
     from streamest_adapters.replay.columns import Columns
-    from streamest_adapters.simulated import check_speed
     from streamest_adapters.tables import open_table
 
     config, table = load_config(config_file), open_table(data, table_options)

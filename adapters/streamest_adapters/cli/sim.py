@@ -95,7 +95,7 @@ def _publish(
     from streamest_adapters.cli.process import run_until_signal
     from streamest_adapters.config_file import load_config
     from streamest_adapters.mqtt.connection import visit
-    from streamest_adapters.simulated import Publisher, check_speed
+    from streamest_adapters.pacing import Publisher, check_speed
     from streamest_sim.catalogue import ENDLESS
     from streamest_sim.simulation import Simulation, check_signals, in_sending_order
 

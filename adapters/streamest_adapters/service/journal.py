@@ -18,7 +18,7 @@ from streamest.engine.engine import Engine
 from streamest.engine.messages import Event
 from streamest.engine.packing import pack_event
 from streamest.engine.repeats import REMEMBERED
-from streamest.engine.snapshot import Part, export_parts
+from streamest.engine.snapshot import Part, Snapshot
 from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport
 from streamest_adapters.store import Store
 from streamest_adapters.store.recovery import stored_form
@@ -103,7 +103,7 @@ class Journal:
             self._widest_window = max(self._widest_window, len(messages))
             self._wanted.clear()
             try:
-                if write := self._next_write(snapshot):
+                if write := await self._next_write(snapshot):
                     await asyncio.get_running_loop().run_in_executor(self._writer, write)
             except (sqlite3.Error, OSError) as error:
                 self._snapshot_time = None
@@ -118,7 +118,7 @@ class Journal:
                 with suppress(ConnectionLost):
                     await transport.acknowledge(messages)
 
-    def _next_write(self, snapshot: bool) -> Callable[[], None] | None:
+    async def _next_write(self, snapshot: bool) -> Callable[[], None] | None:
         events, self._group = self._group, []
         packed, now = b"".join(events), time.monotonic()
         self._events, self._bytes = self._events + len(events), self._bytes + len(packed)
@@ -132,8 +132,11 @@ class Journal:
             or (self._events and now - self._snapshot_time >= SNAPSHOT_SECONDS)
         ):
             self._events, self._bytes, self._snapshot_time = 0, 0, now
-            config, parts = stored_form(self._engine.config), export_parts(self._engine)
-            return partial(self._store.replace, config, parts, self._set_aside)
+            config, state = stored_form(self._engine.config), Snapshot(self._engine)
+            for key in state.uncopied():
+                state.copy(key)
+                await asyncio.sleep(0)
+            return partial(self._store.replace, config, state.parts(), self._set_aside)
         return partial(self._store.append, packed) if events else None
 
     def _note(self, failure: str | None) -> None:

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamest.engine.messages import Adoption, Message
-from streamest.engine.packing import pack_event, unpack_events
+from streamest.engine.packing import pack_event, pack_state, unpack_events
 from streamest.engine.recording import event_line, read_lines, start_line
+from streamest.engine.snapshot import Snapshot, export_parts
 from streamest.errors import UserError
 from tests.support.engines import ONE_SOURCE, START, Driver, line, models, tags
 
@@ -37,6 +38,25 @@ def test_a_source_without_a_key_serves_the_whole_fleet():
     assert [driver.send(f"fleet/{key}/pose", {"t": 0, "x": 1})[0]["quality"] for key in "ab"] == [
         "warming"
     ] * 2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_snapshot_is_of_its_moment_however_the_engine_carries_on(seed):
+    periodic = line("x", name="periodic", more='every = "2s"')
+    driver, random = Driver(FLEET + tags("air") + line("x", "air") + periodic), Random(seed)
+
+    def carry_on(t):
+        topic = random.choice([*(f"fleet/{key}/pose" for key in "abcdefgh"), "air"])
+        return driver.send(topic, {"t": t, "x": t % 7, "y": 2 * (t % 7), "v": 20}, at=t)
+
+    for t in range(20):
+        carry_on(t / 2)
+    expected = [(*part[:-1], pack_state(part.state)) for part in export_parts(driver.engine)]
+    snapshot = Snapshot(driver.engine)
+    for t, key in enumerate(snapshot.uncopied(), start=20):
+        carry_on(t / 2 if seed else 1)  # seed 0 sets our own clock back
+        snapshot.copy(key)
+    assert [(*part[:-1], pack_state(part.state)) for part in snapshot.parts()] == expected
 
 
 def test_one_estimators_exception_does_not_stop_the_others():
