@@ -29,17 +29,11 @@ class Snapshot:
         self._fleet = fleet
         self._sources = {name: _source_terms(config, name) for name in config.sources}
         self._models = {name: _model_terms(config, name) for name in config.estimators}
-        self._shared = [
-            Part("engine", "", "", None, {"now": engine.now, "received": engine.received}),
-            *(
-                Part("source", name, "", None, intake.export_state())
-                for name, intake in fleet.intakes.items()
-            ),
-            *(
-                Part("estimator", name, "", self._models[name], plan.tally.export_state())
-                for name, plan in fleet.plans.items()
-            ),
-        ]
+        self._shared = [Part("engine", "", "", None, {"now": engine.now, "received": engine.received})]
+        for name, intake in fleet.intakes.items():
+            self._shared.append(Part("source", name, "", None, intake.export_state()))
+        for name, plan in fleet.plans.items():
+            self._shared.append(Part("estimator", name, "", self._models[name], plan.tally.export_state()))
         self._by_key: dict[str, list[Part]] = {key: [] for key in ("", *fleet.keys)}
         self._uncopied = set(self._by_key)
         fleet.agenda.before_change = self.copy

@@ -95,7 +95,11 @@ class Presence:
         self._transport.send(self._config.status_topic, self._status(), qos=1, retain=True)
 
     def _send_probe(self, qos: int, sent: int) -> None:
-        self._transport.send(self._config.probe_topic, b"%d" % sent, qos)
+        def send() -> None:
+            with suppress(ConnectionLost):
+                self._transport.send(self._config.probe_topic, b"%d" % sent, qos)
+
+        asyncio.get_running_loop().call_soon(send)  # after the answers that are being made
 
     def _status(self) -> bytes:
         return self._service.status().model_dump_json().encode()
