@@ -1,4 +1,11 @@
 """Interval regression by maximum compatibility, after Shary.
 
-`fit` and `regressor` are the public faces. Both rest on `simplex`, which solves a `program` over a `table`.
+Each layer rests on those below it.
+
+    A stream     `regressor` takes `samples`, bounds them over the `united` set and its `cover`, fits the
+                 `window`, and gives `answers`, with `blame` for a contradiction.
+    One table    `fit` checks the input, and `solution` answers for it.
+    The solver   `simplex` moves a `basis` to the constraints that `pricing` finds violated. A `probe` tests
+                 the rows, and a `shortlist` spares it most of them.
+    The data     A `program` makes its constraints from a `table` of `intervals`.
 """

@@ -5,11 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
+from streamest.arrays import Ints
 from streamest.estimate import Estimate
 from streamest.estimator import Summary
 from streamest.tol.blame import MOST_BLAMED
 from streamest.tol.cover import coefficient_bounds
+from streamest.tol.intervals import Intervals
 from streamest.tol.solution import TolFit, around, json_box
 
 Compatibility = Literal["strong", "weak", "none"]
@@ -44,14 +45,14 @@ def contradiction(at_fault: list[int], widening: float, outliers: int) -> str:
     )
 
 
-def summarise(window: Floats, first: int, groups: list[Floats], inexact: Ints) -> Summary:
+def summarise(window: Intervals, first: int, groups: list[Intervals], inexact: Ints) -> Summary:
     """The strong fit of a window that starts at sample `first`, and its groups' bounds on the truth."""
-    if not window.size:
+    if not len(window.y):
         return dict.fromkeys(("verdict", "tol", "coef", "hull", "inner_box", "coef_bounds")) | {"samples": 0}
     summary = TolFit(window).summary()
     summary["critical_samples"] = [first + row for row in summary.pop("critical_rows")]
-    boxes = np.array([box for cells in groups for box in coefficient_bounds(cells, inexact)])
+    boxes = np.array([box for group in groups for box in coefficient_bounds(group, inexact)])
     return summary | {
-        "samples": window.shape[1],
+        "samples": len(window.y),
         "coef_bounds": json_box(around(boxes)) if len(boxes) else None,
     }

@@ -14,15 +14,31 @@ from streamest.arrays import Floats, Records
 from streamest.compiled import kernel
 from streamest.tol.program import NO_ROW
 
+NONE = -1  # the place of nothing
+UNSOLVED = 0  # the version of a basis that is out of use
+
 # For an objective whose largest component is 1.
 _NO_WEIGHT = 3e-11
 _RATIO_SLACK = 1e-13
 _NO_PIVOT = 1e-11  # below `_NO_WEIGHT`, or a direction could matter and yet never be held
 
+_KNUTH_HASH = 2654435761
+
 _MEMBER = np.dtype(
-    [("row", np.int64), ("loose", np.int64)] + [(name, np.float64) for name in ("limit", "weight", "share")]
+    [
+        ("row", np.int64),
+        ("loose", np.int64),
+        ("limit", np.float64),
+        ("weight", np.float64),  # its multiplier: the objective is Σ weight·normal
+        ("share", np.float64),  # the normal last expressed is Σ share·normal
+    ]
 )
-_STAMP = np.dtype([("version", np.int64), ("checked", np.int64)])
+_STAMP = np.dtype(
+    [
+        ("version", np.int64),  # the program's, when the basis was solved
+        ("checked", np.int64),  # its vertex satisfies the rows before this one
+    ]
+)
 
 
 class Basis(NamedTuple):
@@ -32,26 +48,40 @@ class Basis(NamedTuple):
     point: Floats
 
 
-class Bases(NamedTuple):
-    """Several bases of one program, stacked, so that a solve can start from the nearest.
+class Scratch(NamedTuple):
+    goal: Floats  # the objective, scaled so that its largest component is 1
+    residual: Floats  # what the multipliers leave of the goal
 
-    A stamp has the program's `version` when the basis was solved, and the row up to which it was `checked`.
-    """
+
+class Bases(NamedTuple):
+    """Several bases of one program, stacked, so that a solve can start from the nearest."""
 
     normals: Floats
     edges: Floats
     members: Records
     points: Floats
     stamps: Records
-    scratch: Floats
+    scratch: Scratch
 
 
 def new_bases(variables: int, count: int = 1) -> Bases:
     square, flat = (count, variables, variables), (count, variables)
     members, stamps = np.zeros(flat, _MEMBER), np.zeros(count, _STAMP)
-    return Bases(
-        np.zeros(square), np.zeros(square), members, np.zeros(flat), stamps, np.zeros((3, variables))
-    )
+    scratch = Scratch(np.zeros(variables), np.zeros(variables))
+    return Bases(np.zeros(square), np.zeros(square), members, np.zeros(flat), stamps, scratch)
+
+
+@kernel
+def nearest(bases: Bases, version: int) -> int:
+    """A basis that is out of use, or else the one whose vertex scores best on the goal."""
+    chosen, best = 0, -math.inf
+    for k in range(len(bases.stamps)):
+        if bases.stamps[k].version != version:
+            return k
+        score = dot(bases.points[k], bases.scratch.goal)
+        if score > best:
+            chosen, best = k, score
+    return chosen
 
 
 @kernel
@@ -90,12 +120,8 @@ def lean(basis: Basis, reach: float, flat: float) -> bool:
         if member.loose and member.weight**2 < flat**2 * dot(basis.edges[i], basis.edges[i]):
             continue
         if member.weight < -_NO_WEIGHT:
-            member.row, member.loose, member.limit, member.weight = (
-                NO_ROW,
-                True,
-                -member.limit,
-                -member.weight,
-            )
+            member.row, member.loose = NO_ROW, True
+            member.limit, member.weight = -member.limit, -member.weight
             for j in range(len(basis.point)):
                 basis.normals[i, j], basis.edges[i, j] = -basis.normals[i, j], -basis.edges[i, j]
         if member.loose and member.weight > _NO_WEIGHT:
@@ -107,8 +133,8 @@ def lean(basis: Basis, reach: float, flat: float) -> bool:
 
 @kernel
 def steepest(basis: Basis) -> int:
-    """The member whose release would raise the objective fastest, or -1."""
-    chosen, best = -1, 0.0
+    """The member whose release would raise the objective fastest, or NONE."""
+    chosen, best = NONE, 0.0
     for i in range(len(basis.point)):
         weight = basis.members[i].weight
         if weight < -_NO_WEIGHT:
@@ -119,31 +145,28 @@ def steepest(basis: Basis) -> int:
 
 
 @kernel
-def express(basis: Basis, normal: Floats) -> float:
-    """Write `normal` as a sum of shares of the members' normals. Gives the largest share's size."""
-    largest = 0.0
+def express(basis: Basis, normal: Floats) -> None:
+    """Write `normal` as a sum of shares of the members' normals."""
     for i in range(len(normal)):
         basis.members[i].share = dot(basis.edges[i], normal)
-        largest = max(largest, abs(basis.members[i].share))
-    return largest
 
 
 @kernel
-def leaving(members: Records, largest: float, shuffle: int) -> int:
-    """Harris's ratio test: of the members whose multipliers reach zero first, the steadiest pivot; or -1.
+def leaving(members: Records, shuffle: int) -> int:
+    """Harris's ratio test: of the members whose multipliers reach zero first, the steadiest pivot; or NONE.
 
     A `shuffle` other than 0 breaks the ties at random instead, which ends any cycle.
     """
-    step = math.inf
+    step, least = math.inf, _least_pivot(members)
     for i in range(len(members)):
         share = _usable_share(members, i)
-        if share > _NO_PIVOT * largest:
+        if share > least:
             step = min(step, (max(members[i].weight, 0.0) + _RATIO_SLACK) / share)
-    chosen, best = -1, 0.0
+    chosen, best = NONE, 0.0
     for i in range(len(members)):
         share = _usable_share(members, i)
-        if share > _NO_PIVOT * largest and members[i].weight <= step * share:
-            merit = share * (1 + (shuffle * (i + 1) * 2654435761 >> 8) % 256)
+        if share > least and members[i].weight <= step * share:
+            merit = share * (1 + (shuffle * (i + 1) * _KNUTH_HASH >> 8) % 256)
             if merit > best:
                 chosen, best = i, merit
     return chosen
@@ -152,11 +175,18 @@ def leaving(members: Records, largest: float, shuffle: int) -> int:
 @kernel
 def gives_way(members: Records) -> bool:
     """Whether the normal last expressed involves a loose member, which can be moved out of its way."""
-    largest = loosest = 0.0
+    loosest = 0.0
+    for i in range(len(members)):
+        loosest = max(loosest, abs(members[i].share) * members[i].loose)
+    return loosest > _least_pivot(members)
+
+
+@kernel
+def _least_pivot(members: Records) -> float:
+    largest = 0.0
     for i in range(len(members)):
         largest = max(largest, abs(members[i].share))
-        loosest = max(loosest, abs(members[i].share) * members[i].loose)
-    return loosest > _NO_PIVOT * largest
+    return _NO_PIVOT * largest
 
 
 @kernel
@@ -181,18 +211,18 @@ def exchange(basis: Basis, place: int) -> None:
 
 
 @kernel
-def refine(basis: Basis, objective: Floats, residual: Floats, size: float) -> float:
+def refine(basis: Basis, scratch: Scratch, size: float) -> float:
     """A round of iterative refinement of the vertex and multipliers. Gives the relative error it met."""
-    error, weight = 0.0, 1.0
-    for j in range(len(objective)):
-        residual[j] = objective[j]
-    for i in range(len(objective)):
+    (goal, residual), error, weight = scratch, 0.0, 1.0
+    for j in range(len(goal)):
+        residual[j] = goal[j]
+    for i in range(len(goal)):
         member = basis.members[i]
         gap = member.limit - dot(basis.normals[i], basis.point)
         add_scaled(basis.point, gap, basis.edges[i])
         add_scaled(residual, -member.weight, basis.normals[i])
         error, weight = max(error, abs(gap) / size), weight + abs(member.weight)
-    for i in range(len(objective)):
+    for i in range(len(goal)):
         basis.members[i].weight += dot(basis.edges[i], residual)
         error = max(error, abs(residual[i]) / weight)
     return error
@@ -204,3 +234,13 @@ def reinvert(basis: Basis) -> None:
     for i in range(len(basis.point)):
         express(basis, basis.normals[i])
         exchange(basis, i)
+
+
+@kernel
+def proven_value(basis: Basis) -> float:
+    """Σ weight·limit over the real members, which no feasible point's score exceeds."""
+    total = 0.0
+    for i in range(len(basis.members)):
+        member = basis.members[i]
+        total += 0.0 if member.loose else member.weight * member.limit
+    return total

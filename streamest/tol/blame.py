@@ -10,6 +10,7 @@ import numpy as np
 
 from streamest.arrays import Floats
 from streamest.errors import UserError
+from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.solution import TolFit
 from streamest.tol.table import in_order, least_squares, table_of
 from streamest.tol.united import Group, sample_number
@@ -37,31 +38,31 @@ def samples_at_fault(group: Group) -> list[int]:
     return [_number_of(group, first + row) for row in _rows_at_fault(in_order(group.table, first, end))]
 
 
-def _rows_at_fault(cells: Floats) -> list[int]:
-    m, rows, blamed = len(cells) // 2 - 1, list(range(cells.shape[1])), list[int]()
-    cells = cells * np.r_[np.ones(m + 1), -np.ones(m), 1][:, None]
-    inexact = cells[m + 1 : -1].any(axis=1)
-    while rows and len(blamed) < MOST_BLAMED:
-        signs, misses = _misses(cells)
+def _rows_at_fault(intervals: Intervals) -> list[int]:
+    weak = Intervals(intervals.mid, np.vstack([-intervals.x_radius, intervals.y_radius]))
+    rows, blamed, inexact = np.arange(len(weak.y)), list[int](), weak.x_radius.any(axis=1)
+    while len(rows) and len(blamed) < MOST_BLAMED:
+        rest = weak.take(rows)
+        signs, misses = _misses(rest)
         orthant = np.where((signs > 0)[:, None], (0, math.inf), (-math.inf, 0))
         try:
-            fit = TolFit(cells, np.where(inexact[:, None], orthant, (-math.inf, math.inf)))
+            fit = TolFit(rest, np.where(inexact[:, None], orthant, (-math.inf, math.inf)))
         except UserError:  # the alarm stands, even where the columns are too ill-conditioned to lay blame
             break
         if fit.verdict != "empty":
             break
         worst = int(fit.critical_rows[misses[fit.critical_rows].argmax()])
-        blamed.append(rows.pop(worst))
-        cells = np.delete(cells, worst, axis=1)
+        blamed.append(int(rows[worst]))
+        rows = np.delete(rows, worst)
     return blamed
 
 
-def _misses(cells: Floats) -> tuple[Floats, Floats]:
+def _misses(weak: Intervals) -> tuple[Floats, Floats]:
     """The signs of least squares, and how far each row lies from its fit to the others, beyond its errors."""
-    m, table = len(cells) // 2 - 1, table_of(cells)
+    table = table_of(weak)
     x, y, inverse = least_squares(table)
     point, leverage = inverse @ y, (inverse * x).sum(axis=0)
-    allowed = cells[-1] - np.abs(point / table.columns["scale"][:m]) @ cells[m + 1 : -1]
+    allowed = weak.y_radius - np.abs(point / table.columns["scale"][:OUTPUT]) @ weak.x_radius
     return np.sign(point), np.abs(y - point @ x) / np.maximum(1 - leverage, 1e-9) - allowed
 
 

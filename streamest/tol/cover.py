@@ -6,10 +6,11 @@ import math
 import numpy as np
 
 from streamest.arrays import Floats, Ints, Records
-from streamest.tol.program import Program, linear_terms, new_program
+from streamest.tol.intervals import OUTPUT, Intervals
+from streamest.tol.program import STALE, Program, blank_constraints, linear_terms, new_program
 from streamest.tol.simplex import extents
 from streamest.tol.table import Table, coefficient_map, in_order, least_squares, rounding_at, table_of
-from streamest.tol.united import Group
+from streamest.tol.united import GRACE, Group
 
 _LOOSE = 0.03  # chords may overstate a sample's allowance by this share before signs are split
 _ROUNDS = 8  # of tightening; fewer when many signs are open, which bounds the worst step
@@ -38,19 +39,19 @@ def renew_cover(group: Group, inexact: Ints) -> None:
     status["covered"], status["covered_until"] = terms is not None, seen + stretch + 1
     if terms is not None and terms.tobytes() != group.relaxed.terms.tobytes():
         status["splits"] = terms["split"].sum()
-        group.relaxed.terms[:], group.relaxed.status["frame"] = terms, -1
+        group.relaxed.terms[:], group.relaxed.status["frame"] = terms, STALE
 
 
-def coefficient_bounds(cells: Floats, inexact: Ints) -> list[Floats]:
+def coefficient_bounds(intervals: Intervals, inexact: Ints) -> list[Floats]:
     """Boxes, each with a (low, high) row for every coefficient, that together hold the united set."""
-    m = len(cells) // 2 - 1
+    m = len(intervals.x)
     everything = [np.full((m, 2), (-math.inf, math.inf))]
-    if not cells.size:
+    if not len(intervals.y):
         return everything
-    table = table_of(cells)
+    table = table_of(intervals)
     matrix, shift = coefficient_map(table)
     _, y, inverse = least_squares(table)
-    grace = 4 * rounding_at(table, inverse @ y)
+    grace = GRACE * rounding_at(table, inverse @ y)
     terms = _cover(table, inexact, grace)[0] if len(inexact) else linear_terms(np.zeros(m))
     if terms is None:
         return everything
@@ -64,7 +65,7 @@ def coefficient_bounds(cells: Floats, inexact: Ints) -> list[Floats]:
 
 def _cover(table: Table, inexact: Ints, grace: float) -> tuple[Records | None, bool]:
     """Terms whose polyhedra hold the united set, if any were found, and whether they hold it tightly."""
-    m = len(table.columns) // 2 - 1
+    m = len(table.intervals.x)
     box = _first_box(table, inexact, grace)
     if box is None:
         return _every_sign_split(inexact, m), len(inexact) <= _most_splits(m)
@@ -84,9 +85,9 @@ def _cover(table: Table, inexact: Ints, grace: float) -> tuple[Records | None, b
         if tightenings >= _MOST_TIGHTENINGS or (terms["offset"] <= _WORTHWHILE * looser["offset"]).all():
             break
 
-    radii = table.cells[m + 1 :].mean(axis=1)
-    allowed = _LOOSE * (radii[-1] + radii[inexact] @ np.abs(np.clip(0, box[:, 0], box[:, 1])))
-    gaps = -terms["offset"] * radii[:-1]
+    radii = table.intervals.radius.mean(axis=1)
+    allowed = _LOOSE * (radii[OUTPUT] + radii[inexact] @ np.abs(np.clip(0, box[:, 0], box[:, 1])))
+    gaps = -terms["offset"] * radii[:OUTPUT]
     widest = np.argsort(-gaps)[: _most_splits(m)]
     # With the gap spread over many more columns than can be split, splitting costs much and gains little.
     for j in widest if gaps[widest].sum() > gaps.sum() / 2 else ():
@@ -108,7 +109,7 @@ def _every_sign_split(inexact: Ints, m: int) -> Records | None:
 
 def _relaxation(terms: Records, grace: float) -> Program:
     m = len(terms)
-    return new_program(terms, np.zeros((0, m + 1)), margin=False, pooled=8 * m + 8, grace=grace)
+    return new_program(terms, blank_constraints(m), margin=False, pooled=8 * m + 8, grace=grace)
 
 
 def _chords(box: Floats, inexact: Ints, m: int) -> Records:
@@ -127,14 +128,14 @@ def _first_box(table: Table, inexact: Ints, grace: float) -> Floats | None:
 
     With C a left inverse of X, |β − Cy| ≤ |C|e + |C|R|β|. That bounds |β| if |C|R is a contraction.
     """
-    m, cells = len(table.columns) // 2 - 1, table.cells
+    m, rows = len(table.intervals.x), table.intervals
     x, y, inverse = least_squares(table)
     scale, point, inverse = table.columns["scale"][inexact], inverse @ y, inverse[inexact]
     flaws = np.abs(inverse @ x.T - np.eye(m)[inexact])
     size, centre = np.abs(inverse), point[inexact]
-    growth = size @ cells[m + 1 + inexact].T / scale
+    growth = size @ rows.radius[inexact].T / scale
     if flaws.max() > 1e-6 or np.abs(np.linalg.eigvals(growth)).max() > 0.99:
         return None
-    radius = size @ (cells[-1] + grace) + 2 * flaws @ np.abs(point)
+    radius = size @ (rows.y_radius + grace) + 2 * flaws @ np.abs(point)
     radius += growth @ np.linalg.solve(np.eye(len(inexact)) - growth, np.abs(centre) + radius)
     return np.asarray((centre[:, None] + radius[:, None] * (-1, 1)) / scale[:, None])

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from streamest.arrays import Floats
 from streamest.errors import UserError
 from streamest.estimator import LARGEST
+from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.solution import TolFit
 
 MOST_COEFFICIENTS = 200
@@ -36,19 +37,17 @@ def fit_tol(
     """
     ends = _ends(x_lower, x_upper, y_lower, y_upper)
     width, rows = ends.shape[1:]
-    cells = np.empty((2 * width, rows))
+    lower, upper = ends
     with np.errstate(invalid="ignore", over="ignore"):
-        np.add(ends[1], ends[0], out=cells[:width])
-        np.subtract(ends[1], ends[0], out=cells[width:])
-    cells *= 0.5
-    if not (cells[width:].min() >= 0 and np.vdot(ends, ends) <= LARGEST**2):
+        mid, radius = 0.5 * (upper + lower), 0.5 * (upper - lower)
+    if not (radius.min() >= 0 and max(upper.max(), -lower.min()) <= LARGEST):
         _refuse_faults(ends)
     if weak is not False:
         weak = np.asarray(weak)
         if weak.dtype != bool or weak.shape not in ((), (rows,)):
             raise UserError(f"weak must be True, False, or one of them for each of the {rows} rows")
-        cells[width:-1] *= np.where(weak, -1.0, 1.0)
-    return TolFit(cells, None if limits is None else _limits(limits, width - 1))
+        radius[:OUTPUT] *= np.where(weak, -1.0, 1.0)
+    return TolFit(Intervals(mid, radius), None if limits is None else _limits(limits, width - 1))
 
 
 def _ends(x_lower: ArrayLike, x_upper: ArrayLike, y_lower: ArrayLike, y_upper: ArrayLike) -> Floats:
@@ -69,7 +68,7 @@ def _ends(x_lower: ArrayLike, x_upper: ArrayLike, y_lower: ArrayLike, y_upper: A
         raise UserError(f"a fit takes at most {MOST_COEFFICIENTS} coefficients, but x has {m} columns")
     ends = np.empty((2, m + 1, shape[0]))
     for end, x, y in zip(ends, xs, ys, strict=True):
-        end[:m], end[m] = x.T, y
+        end[:OUTPUT], end[OUTPUT] = x.T, y
     return ends
 
 

@@ -4,131 +4,135 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import kernel, vector_kernel
-from streamest.tol.basis import add_scaled, dot
-from streamest.tol.program import BLOCK, Program, admit, state
-from streamest.tol.table import Table, coefficients
+from streamest.arrays import Floats, Ints
+from streamest.compiled import kernel
+from streamest.tol.basis import NONE, add_scaled, dot
+from streamest.tol.intervals import Intervals
+from streamest.tol.probe import BLOCK, Probe, probe_block, set_factors, violation
+from streamest.tol.program import MARGIN, Constraints, Program, admit
+from streamest.tol.shortlist import Shortlist, reaches
+from streamest.tol.table import Table
 
-_STRETCHES = 8  # about the most constraints pooled in one pass over the table
+_STRETCHES = 8  # the most constraints pooled in one pass over the rows
 _GRAZING = 1e-6  # a constraint met at a smaller angle would make a poor pivot
 _PLACES = 0xFFFF  # a mask above the size of any pool or block
 
 
 @kernel
-def most_violated(program: Program, point: Floats, tolerance: float) -> int:
-    """The pooled constraint that `point` violates most, or -1."""
-    violations = program.scratch.sums[0, : program.status[0].filled]
-    _times_pool(violations, program.pool, program.scratch.addends[0], point, -1.0)
-    worst = _largest(violations)
-    return worst if len(violations) and violations[worst] > tolerance else -1
+def price_pool(program: Program, point: Floats) -> None:
+    """Put each pooled constraint's violation at `point`, normal·point − limit, in the scratch."""
+    violations = program.scratch.violations[: program.status[0].filled]
+    for k in range(len(violations)):
+        violations[k] = -program.pool.limits[k]
+    _add_products(violations, program.pool, point)
 
 
 @kernel
-def first_met(program: Program, point: Floats, edge: Floats, turn: int, tolerance: float) -> int:
-    """The first pooled constraint met on going back along `edge` from `point`, or -1.
+def most_violated(program: Program, point: Floats, tolerance: float) -> int:
+    """The pooled constraint that `point` violates most, by over `tolerance`, or NONE."""
+    price_pool(program, point)
+    violations, best = program.scratch.violations, 0
+    for k in range(program.status[0].filled):
+        best = max(best, _ranked(violations[k], k))
+    return best & _PLACES if best and violations[best & _PLACES] > tolerance else NONE
 
-    After the first `turn` of a climb, the violations at `point` are those that the last turn left.
+
+@kernel
+def first_met(program: Program, edge: Floats, tolerance: float) -> int:
+    """The first pooled constraint met on going back along `edge` from the point last priced, or NONE.
+
+    The violations in the scratch follow the move.
     """
-    sums, filled, addends = program.scratch.sums, program.status[0].filled, program.scratch.addends[0]
-    violations, rates, nearness = sums[0, :filled], sums[1, :filled], sums[2, :filled]
-    if turn == 0:
-        _times_pool(violations, program.pool, addends, point, -1.0)
-    _times_pool(rates, program.pool, addends, edge, 0.0)
-    grazing = _GRAZING * math.sqrt(dot(edge, edge))
-    for k in range(filled):
-        nearness[k] = (-rates[k] - grazing) / (abs(violations[k]) + tolerance)
-    met = _largest(nearness)
-    if not (filled and nearness[met] > 0):
-        return -1
+    filled = program.status[0].filled
+    violations, rates = program.scratch.violations[:filled], program.scratch.rates[:filled]
+    for k in range(len(rates)):
+        rates[k] = 0.0
+    _add_products(rates, program.pool, edge)
+    grazing, best = _GRAZING * math.sqrt(dot(edge, edge)), 0
+    for k in range(len(rates)):
+        nearness = (-rates[k] - grazing) / (abs(violations[k]) + tolerance)
+        best = max(best, _ranked(nearness, k))
+    if best <= _PLACES:
+        return NONE
+    met = best & _PLACES
     add_scaled(violations, -violations[met] / rates[met], rates)
     return met
 
 
 @kernel
-def _times_pool(sums: Floats, pool: Floats, addends: Records, vector: Floats, limit: float) -> None:
-    """For each pooled constraint, normal·vector plus `limit` times its limit."""
-    for j in range(len(vector) + 1):
-        addends[j].column, addends[j].origin, addends[j].factor = (
-            j,
-            0.0,
-            vector[j] if j < len(vector) else limit,
-        )
-    _sum_columns(sums, 0.0, pool, 0, addends, len(vector) + (limit != 0))
+def _add_products(sums: Floats, pool: Constraints, vector: Floats) -> None:
+    """Add normal·vector to each pooled constraint's sum."""
+    for j in range(len(vector)):
+        add_scaled(sums, vector[j], pool.normals[j])
 
 
 @kernel
-def scan(program: Program, table: Table, point: Floats, since: int, tolerance: float) -> bool:
-    """Pool the worst violation in each stretch of the rows from `since` on. True if there was any."""
-    span, status, m = table.span[0], program.status[0], coefficients(table)
-    sums, addends = program.scratch.sums, program.scratch.addends
+def scan(
+    program: Program, table: Table, shortlist: Shortlist | None, point: Floats, since: int, tolerance: float
+) -> bool:
+    """Pool some of the worst violations among the rows from `since` on. True if there was any."""
+    status, span, probe = program.status[0], table.span[0], program.scratch.probe
+    margin = (point[MARGIN] if status.has_margin else 0.0) - status.grace
+    since, clock = max(since, span.first), status.clock
+    set_factors(probe.factors, table, program.terms, point)
 
-    # A row's violation is |residual| + excess. A constant column adds to them without a pass of its own.
-    residual, excess, midpoints, radii = 0.0, (point[-1] if status.margin else 0.0) - status.grace, 0, 0
-    for j in range(m + 1):
-        column, radius = table.columns[j], table.columns[m + 1 + j]
-        slope = size = -1.0
-        if j < m:
-            term = program.terms[j]
-            slope, size = (
-                point[j] / column.scale,
-                term.slope * point[term.source] / column.scale + term.offset,
-            )
-        if column.low == column.high:
-            residual += (column.low - column.origin) * slope
-        else:
-            addend, midpoints = addends[0, midpoints], midpoints + 1
-            addend.column, addend.origin, addend.factor = j, column.origin, slope
-        if radius.low == radius.high:
-            excess += radius.low * size
-        else:
-            addend, radii = addends[1, radii], radii + 1
-            addend.column, addend.origin, addend.factor = m + 1 + j, 0.0, size
-
-    row = max(since, span.first)
-    stretch = (span.end - row) // _STRETCHES
-    found, worst, worst_row, side, stretch_end = False, tolerance, -1, 0.0, row + stretch
-    while row < span.end:
-        slot = row % span.ring
-        count = min(BLOCK, span.end - row, span.ring - slot)
-        residuals, violations = sums[0, :count], sums[1, :count]
-        _sum_columns(residuals, residual, table.cells, slot, addends[0], midpoints)
-        _sum_columns(violations, excess, table.cells, slot, addends[1], radii)
-        for i in range(count):
-            violations[i] += abs(residuals[i])
-        i = _largest(violations)
-        if violations[i] > worst:
-            worst, worst_row, side = violations[i], row + i, math.copysign(1.0, residuals[i])
-        row += count
-        if worst_row >= 0 and row >= min(stretch_end, span.end):
-            state(program, table, admit(program, worst_row, side))
-            found, worst, worst_row, stretch_end = True, tolerance, -1, row + stretch
-    return found
-
-
-@vector_kernel
-def _sum_columns(sums: Floats, start: float, cells: Floats, slot: int, addends: Records, count: int) -> None:
-    """sums = start + Σ (column − origin)·factor, four columns a pass so as to store the sums less often."""
-    for i in range(len(sums)):
-        sums[i] = start
-    for j in range(count, count + -count % 4):
-        addends[j].column, addends[j].origin, addends[j].factor = addends[0].column, addends[0].origin, 0.0
-    for j in range(0, count, 4):
-        a, a0, a1 = cells[addends[j].column, slot:], addends[j].origin, addends[j].factor
-        b, b0, b1 = cells[addends[j + 1].column, slot:], addends[j + 1].origin, addends[j + 1].factor
-        c, c0, c1 = cells[addends[j + 2].column, slot:], addends[j + 2].origin, addends[j + 2].factor
-        d, d0, d1 = cells[addends[j + 3].column, slot:], addends[j + 3].origin, addends[j + 3].factor
-        for i in range(len(sums)):
-            sums[i] += (a[i] - a0) * a1 + (b[i] - b0) * b1 + (c[i] - c0) * c1 + (d[i] - d0) * d1
+    if shortlist is not None and reaches(shortlist, table, probe.factors, margin):
+        rows = shortlist.rows[: shortlist.status[0].listed]
+        first = int(np.searchsorted(rows, since))
+        _pool_worst(program, table, shortlist.intervals, rows, first, len(rows), margin - tolerance)
+        since = max(since, shortlist.status[0].end)
+    _pool_worst(program, table, table.intervals, None, since, span.end, margin - tolerance)
+    return bool(status.clock > clock)
 
 
 @kernel
-def _largest(values: Floats) -> int:
-    """The place of the largest value, to eleven digits, if any is positive.
+def _pool_worst(
+    program: Program,
+    table: Table,
+    intervals: Intervals,
+    rows: Ints | None,
+    first: int,
+    end: int,
+    margin: float,
+) -> None:
+    """In each stretch of `intervals`, pool the row that falls furthest short of `margin`, if any does.
 
-    Positive floats sort as their bits do. With its place in each one's last bits, the search has no branch.
+    `rows` are their numbers in the table, or None if they are the table's own.
     """
-    bits, best = values.view(np.int64), 0
-    for k in range(len(values)):
-        best = max(best, bits[k] & ~_PLACES | k)
-    return best & _PLACES
+    stretch = max(BLOCK // 2, (end - first) // _STRETCHES + 1)
+    for start in range(first, end, stretch):
+        place, side = _worst(
+            program.scratch.probe, table, intervals, start, min(start + stretch, end), margin
+        )
+        if place != NONE:
+            admit(program, table, place if rows is None else rows[place], side)
+
+
+@kernel
+def _worst(
+    probe: Probe, table: Table, intervals: Intervals, start: int, end: int, margin: float
+) -> tuple[int, float]:
+    """The place and side of the row that falls furthest short of `margin`. The place is NONE if none does."""
+    place, side, worst = NONE, 0.0, 0.0
+    while start < end:
+        count, best = probe_block(probe, table, intervals, start, end), 0
+        for i in range(count):
+            best = max(best, _ranked(violation(probe, i) + margin, i))
+        i = best & _PLACES
+        if violation(probe, i) + margin > worst:
+            place, side, worst = (
+                start + i,
+                math.copysign(1.0, probe.residuals[i]),
+                violation(probe, i) + margin,
+            )
+        start += count
+    return place, side
+
+
+@kernel
+def _ranked(value: float, place: int) -> int:
+    """An integer that sorts as a positive `value` does, to eleven digits, with `place` in its last bits.
+
+    The largest of these names the largest value, and is found without a branch.
+    """
+    return int(np.float64(value).view(np.int64)) & ~_PLACES | place

@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from streamest.arrays import Floats, Records
-from streamest.compiled import unchecked
 from streamest.estimate import QUALITIES, Estimate, Estimates, Quality
 from streamest.estimator import Estimator, Job, Signals
 from streamest.state import State, flatten, nest, part, unflatten
@@ -17,11 +16,11 @@ from streamest.tol.blame import evidence, oldest_sample, samples_at_fault
 from streamest.tol.cover import renew_cover
 from streamest.tol.samples import Sampler
 from streamest.tol.settings import TolSettings
-from streamest.tol.table import coefficient_map, in_order, room, with_room
-from streamest.tol.united import detached, enclose, new_group
+from streamest.tol.table import NO_ANCHOR, coefficient_map, in_order, room, with_room
+from streamest.tol.united import detached, enclose, grown, new_group
 from streamest.tol.window import (
-    ANSWER,
     NEW_RANGE,
+    OUTCOME,
     QUALITY_OF,
     REFUTED,
     SOUND,
@@ -31,8 +30,7 @@ from streamest.tol.window import (
     track,
 )
 
-_enclose, _track = unchecked(enclose), unchecked(track)
-_NO_ANSWERS = np.zeros(0, ANSWER)
+_NO_OUTCOMES = np.zeros(0, OUTCOME)
 
 
 class TolRegressor(Estimator):
@@ -86,20 +84,21 @@ class TolRegressor(Estimator):
     def _allocate(self, inputs: int) -> None:
         settings = self.settings
         self._sampler = sampler = Sampler(settings.errors(inputs), settings.intercept)
-        m, groups, anchor, inexact = sampler.m, settings.outliers + 1, settings.intercept - 1, sampler.inexact
+        m, inexact, groups = sampler.m, sampler.inexact, settings.outliers + 1
+        anchor = 0 if settings.intercept else NO_ANCHOR
         self._window = new_window(m, settings.window, anchor, inexact.tolist(), sampler.output_share, groups)
         self._groups = [
             new_group(m, number, groups, settings.window, anchor, exact=not len(inexact))
             for number in range(groups)
         ]
-        self._answers = np.zeros(1, ANSWER)
+        self._outcome = np.zeros(1, OUTCOME)
         self._room: float = 0
         self._blame: list[tuple[list[int], list[int]]] = [([], [])] * groups  # evidence, and who it points to
 
     def _step(self, x: Floats, y: float, signals: Signals) -> Estimate:
-        self._advance(self._sampler.one(x, y, signals), self._answers)
+        self._advance(self._sampler.one(x, y, signals), self._outcome)
         value, lower, upper, low, high, tol, widening, cause, strong, refuted, new_input = (
-            self._answers.item()
+            self._outcome.item()
         )
         compatibility: Compatibility = "none" if cause == REFUTED else "strong" if strong else "weak"
         estimate = TolEstimate(value, lower, upper, Quality.GOOD, None, (), tol, compatibility, low, high)
@@ -144,7 +143,7 @@ class TolRegressor(Estimator):
         return blamed
 
     def _learn(self, x: Floats, y: float, signals: Signals, receipt: tuple[float, ...]) -> None:
-        self._advance(self._sampler.one(x, y, signals), _NO_ANSWERS)
+        self._advance(self._sampler.one(x, y, signals), _NO_OUTCOMES)
 
     def _estimate(self, x: Floats, signals: Signals) -> Estimate:
         twin = copy(self)
@@ -152,26 +151,27 @@ class TolRegressor(Estimator):
         return twin._step(x, math.nan, signals)
 
     def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
-        answers = np.zeros(len(rows), ANSWER)
-        self._advance(self._sampler.many(rows, targets, signals, len(rows)), answers)
-        value, lower, upper = (answers[name].copy() for name in ("value", "lower", "upper"))
-        return Estimates(value, lower, upper, QUALITIES[QUALITY_OF[answers["cause"]]])
+        outcomes = np.zeros(len(rows), OUTCOME)
+        self._advance(self._sampler.many(rows, targets, signals, len(rows)), outcomes)
+        value, lower, upper = (outcomes[name].copy() for name in ("value", "lower", "upper"))
+        return Estimates(value, lower, upper, QUALITIES[QUALITY_OF[outcomes["cause"]]])
 
-    def _advance(self, samples: Floats, answers: Records) -> None:
+    def _advance(self, samples: Records, outcomes: Records) -> None:
+        """Answer each sample, unless there are no `outcomes` to fill, and learn it if it has a y."""
         count = len(samples)
         if self._room < count:
             self._make_room(count)
         self._room -= count
         for group in self._groups:
-            done = _enclose(group, samples, answers, 0)
+            done = enclose(group, samples, outcomes, 0)
             while done < count:
                 renew_cover(group, self._sampler.inexact)
-                done = _enclose(group, samples, answers, done)
-        _track(self._window, samples, answers)
+                done = enclose(group, samples, outcomes, done)
+        track(self._window, samples, outcomes)
 
     def _make_room(self, count: int) -> None:
         self._window = self._window._replace(table=with_room(self._window.table, count))
-        self._groups = [group._replace(table=with_room(group.table, count)) for group in self._groups]
+        self._groups = [grown(group, count) for group in self._groups]
         self._room = min(room(self._window.table), *(room(group.table) for group in self._groups))
 
     def _export(self) -> State:

@@ -12,14 +12,27 @@ from numpy.typing import ArrayLike
 from streamest.arrays import Bools, Floats, Ints
 from streamest.errors import UserError
 from streamest.estimator import Summary
-from streamest.tol.basis import Bases, new_bases
-from streamest.tol.program import NO_ROW, Program, lift, linear_terms, new_program
+from streamest.tol.basis import UNSOLVED, Bases, new_bases
+from streamest.tol.intervals import OUTPUT, Intervals
+from streamest.tol.program import (
+    MARGIN,
+    NO_ROW,
+    Constraints,
+    Program,
+    blank_constraints,
+    joined,
+    lift,
+    linear_terms,
+    margin_objective,
+    new_program,
+)
 from streamest.tol.simplex import extents, solve
 from streamest.tol.table import Table, coefficient_map, rounding_at, table_of
 
 MOST_OPEN_SIGNS = 12  # weak compatibility takes a program for each orthant
 
 _LARGEST_FRAMED = 1e8  # in output sizes; larger terms cancel too many digits
+_LEAST_WEIGHT = 1e-9  # of a row that the maximum rests on; the weights sum to 1
 
 Verdict = Literal["empty", "boundary", "interior"]
 
@@ -33,9 +46,8 @@ class TolFit:
     tol: float
     """The maximum. Under weak compatibility it can be infinite, and `coef` is then one compatible point."""
 
-    def __init__(self, cells: Floats, limits: Floats | None = None) -> None:
-        """`cells` are a table's columns, with the input radii of weak rows negated."""
-        self._table, self._m = table_of(cells), len(cells) // 2 - 1
+    def __init__(self, intervals: Intervals, limits: Floats | None = None) -> None:
+        self._table, self._m = table_of(intervals), len(intervals.x)
         self._limits = np.array([(-math.inf, math.inf)] * self._m) if limits is None else limits
         self._pooled = 6 * self._m + 16
         self.tol, bases = max(map(self._best_in, self._regions()), key=lambda found: found[0])
@@ -67,14 +79,14 @@ class TolFit:
     def critical_rows(self) -> Ints:
         """The rows, counted from 0, on which the maximum rests."""
         rows = self._members["row"]
-        return np.asarray(np.unique(rows[(rows != NO_ROW) & (self._members["weight"] > 1e-9)]))
+        return np.asarray(np.unique(rows[(rows != NO_ROW) & (self._members["weight"] > _LEAST_WEIGHT)]))
 
     def margins(self, coef: ArrayLike) -> Floats:
         """Each row's term of Tol at these coefficients."""
-        cells, m, beta = self._table.cells, self._m, np.asarray(coef, np.float64)
+        rows, m, beta = self._table.intervals, self._m, np.asarray(coef, np.float64)
         if beta.shape != (m,):
             raise UserError(f"coef must have {m} values, but its shape is {beta.shape}")
-        return np.asarray(cells[-1] - np.abs(cells[m] - beta @ cells[:m]) - np.abs(beta) @ cells[m + 1 : -1])
+        return np.asarray(rows.y_radius - np.abs(rows.y - beta @ rows.x) - np.abs(beta) @ rows.x_radius)
 
     def functional(self, coef: ArrayLike) -> float:
         """Tol at these coefficients."""
@@ -90,8 +102,8 @@ class TolFit:
         """A cube around `coef`, cut to the limits, that lies within the set. NaN if the set is empty."""
         if self.verdict == "empty":
             return np.full((self._m, 2), math.nan)
-        cells, m = np.abs(self._table.cells), self._m
-        steepness = cells[:m].sum(axis=0) + cells[m + 1 : -1].sum(axis=0)
+        rows = self._table.intervals
+        steepness = np.abs(rows.x).sum(axis=0) + np.abs(rows.x_radius).sum(axis=0)
         felt = steepness > 0
         radius = max(0.0, (self.margins(self.coef)[felt] / steepness[felt]).min(initial=math.inf))
         cube: Floats = self.coef[:, None] + [-radius, radius]
@@ -141,7 +153,7 @@ class TolFit:
 
     def _regions(self) -> Iterator[Floats]:
         """Boxes that make up the limits, and in each of which Tol is concave."""
-        open_signs = _open_signs(self._limits, self._table.columns["low"][self._m + 1 : -1] < 0)
+        open_signs = _open_signs(self._limits, self._table.radii["low"][:OUTPUT] < 0)
         if len(open_signs) > MOST_OPEN_SIGNS:
             raise UserError(
                 "weak compatibility doubles in cost with each inexact input whose sign is open: "
@@ -155,48 +167,47 @@ class TolFit:
 
     def _program(self, region: Floats, *, margin: bool, grace: float = 0.0) -> Program:
         terms = linear_terms(np.where(region[:, 0] >= 0, 1.0, -1.0))
-        lifted = _open_signs(region, self._table.columns["high"][self._m + 1 : -1] > 0)
+        lifted = _open_signs(region, self._table.radii["high"][:OUTPUT] > 0)
         fixed = lift(terms, lifted, margin=margin)
         if np.isfinite(region).any():
-            fixed = np.vstack([fixed, _walls(self._table, region, fixed.shape[1])])
+            fixed = joined(fixed, _walls(self._table, region, len(fixed.normals)))
         return new_program(terms, fixed, margin=margin, pooled=self._pooled, grace=grace)
 
     def _best_in(self, region: Floats) -> tuple[float, Bases]:
-        program = self._program(region, margin=True)
-        objective = np.zeros(len(program.pool) - 1)
-        objective[-1] = 1.0
+        table, program = self._table, self._program(region, margin=True)
+        objective = margin_objective(program)
         bases = new_bases(len(objective))
-        tol = solve(program, bases, self._table, objective)
-        columns, m = self._table.columns, self._m
-        shortfall = -tol if -math.inf < tol < 0 else 0.0
-        largest = _LARGEST_FRAMED * (columns["spread"][m] + columns["high"][-1] + shortfall)
-        if tol == math.inf and columns["low"][m + 1 :].min() < 0:
+        tol = solve(program, bases, table, objective)
+        widest, shortfall = table.radii["high"][OUTPUT], -tol if -math.inf < tol < 0 else 0.0
+        largest = _LARGEST_FRAMED * (table.columns["spread"][OUTPUT] + widest + shortfall)
+        if tol == math.inf and table.radii["low"].min() < 0:
             # Any compatible point will do, so stop the margin at the widest output radius.
-            self._solve_within(program, np.r_[objective, columns["high"][-1]], bases, objective)
+            self._solve_within(program, Constraints(objective[:, None], np.array([widest])), bases)
         elif not math.isfinite(tol) or np.abs(bases.points).max() > largest > 0:
             # Nearly dependent columns draw the maximiser so far out that rounding would swamp its outputs.
-            normals = np.eye(m, len(objective))
-            cage = np.c_[np.r_[normals, -normals], np.full(2 * m, largest / 10)]
-            tol = self._solve_within(program, cage, bases, objective)
+            axes = np.eye(len(objective), self._m)
+            cage = Constraints(np.hstack([axes, -axes]), np.full(2 * self._m, largest / 10))
+            tol = self._solve_within(program, cage, bases)
         return tol, bases
 
-    def _solve_within(self, program: Program, more: Floats, bases: Bases, objective: Floats) -> float:
+    def _solve_within(self, program: Program, more: Constraints, bases: Bases) -> float:
         """The margin attained under `more` fixed constraints."""
-        fixed = np.vstack([program.pool[:, : program.status["fixed"][0]].T, more])
-        bases.stamps["version"] = 0
-        program = new_program(program.terms, fixed, margin=True, pooled=self._pooled)
-        tol = solve(program, bases, self._table, objective)
-        if not math.isfinite(tol):
+        fixed = Constraints(*(part[..., : program.status["fixed"][0]] for part in program.pool))
+        program = new_program(program.terms, joined(fixed, more), margin=True, pooled=self._pooled)
+        bases.stamps["version"] = UNSOLVED
+        if not math.isfinite(solve(program, bases, self._table, margin_objective(program))):
             raise UserError("the inputs are too nearly dependent to solve for: drop one, or centre them")
-        return float(bases.points[0, -1])
+        return float(bases.points[0, MARGIN])
 
 
-def _walls(table: Table, box: Floats, width: int) -> Floats:
-    """The fixed constraints that keep the coefficients in a box."""
+def _walls(table: Table, box: Floats, variables: int) -> Constraints:
+    """The constraints that keep the coefficients in a box, each scaled to a largest component of 1."""
     (matrix, shift), (columns, ends) = coefficient_map(table), np.nonzero(np.isfinite(box))
-    walls = np.zeros((len(columns), width))
-    walls[:, : len(box)], walls[:, -1] = matrix[columns], box[columns, ends] - shift[columns]
-    return np.asarray(walls * ((2 * ends - 1) / np.abs(matrix[columns]).max(axis=1))[:, None])
+    outward = np.where(ends, 1.0, -1.0) / np.abs(matrix[columns]).max(axis=1)
+    walls = blank_constraints(variables, len(columns))
+    walls.normals[: len(box)] = outward * matrix[columns].T
+    walls.limits[:] = outward * (box[columns, ends] - shift[columns])
+    return walls
 
 
 def _open_signs(box: Floats, among: Bools) -> list[int]:

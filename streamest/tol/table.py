@@ -1,8 +1,7 @@
-"""Interval samples, stored by column so that a pass over them uses SIMD.
+"""A rolling table of intervals, and the frame in which the solver sees it.
 
-A sample is its midpoints and then their radii: x₁ … xₘ, y, r₁ … rₘ, e. The solver sees each midpoint
-column in a frame, as (value − origin) / scale, so that units and offsets cannot spoil its arithmetic.
-Its coefficients z are those of the framed columns.
+A column's midpoints are framed as (value − origin) / scale, so that units and offsets cannot spoil the
+solver's arithmetic. Its coefficients z are those of the framed columns.
 """
 
 import math
@@ -10,161 +9,195 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
+from streamest import buffer
+from streamest.arrays import Floats, Record, Records
 from streamest.compiled import entry, kernel, unchecked
+from streamest.tol.intervals import OUTPUT, Intervals
 
-_FIRST_ROWS = 16
+NO_ANCHOR = -1
+
 _FINEST = 1e-100  # a finer scale, as of a signal that decays to zero, would overflow its coefficient
 _DRIFT = 4.0  # a frame is kept until a column's spread is off by this factor
+_RIDGE = 1e-14  # felt only by dependent columns
+_SOLVER_ROUNDING, _DATA_ROUNDING = 1e-12, 1e-15  # relative to a column's spread, and to its origin
+_MOST_OFFSET = 1e10  # in scales; a column that varies only in its last digits must not excuse real errors
 
-_COLUMN = np.dtype([(name, np.float64) for name in ("low", "high", "origin", "spread", "scale")])
-_SPAN = np.dtype([(name, np.int64) for name in ("first", "end", "ring", "anchor", "frame")])
+_RANGE = np.dtype([("low", np.float64), ("high", np.float64)])
+_COLUMN = np.dtype([(name, np.float64) for name in ("origin", "spread", "scale", "low", "high")])
+_SPAN = np.dtype(
+    [
+        ("first", np.int64),
+        ("end", np.int64),
+        ("ring", np.int64),
+        ("anchor", np.int64),  # an exact constant column, which absorbs the origins
+        ("frame", np.int64),  # counts the frames so far
+    ]
+)
 
 
 class Table(NamedTuple):
-    """Rows `first` to `end` are kept, row n at `cells[:, n % ring]`.
+    """Rows `first` to `end` are kept, row n in slot `n % ring` of the intervals."""
 
-    `anchor` is an exact constant column, which absorbs the origins, or -1. `frame` counts the frames so far.
-    """
-
-    cells: Floats
-    columns: Records
+    intervals: Intervals
+    columns: Records  # the range of each column's midpoints, and their frame
+    radii: Records  # the range of each column's radii
     span: Records
 
 
-def new_table(coefficients: int, ring: int, anchor: int) -> Table:
-    columns = np.zeros(2 * coefficients + 2, _COLUMN)
-    columns["low"], columns["high"], columns["scale"] = math.inf, -math.inf, 1.0
-    cells = np.zeros((len(columns), min(ring, _FIRST_ROWS)))
-    return Table(cells, columns, np.array([(0, 0, ring, anchor, 0)], _SPAN))
+def new_table(m: int, ring: int, anchor: int) -> Table:
+    columns, radii = np.zeros(m + 1, _COLUMN), np.zeros(m + 1, _RANGE)
+    columns["low"] = radii["low"] = math.inf
+    columns["high"] = radii["high"] = -math.inf
+    columns["scale"] = 1.0
+    empty = Intervals(np.zeros((m + 1, 0)), np.zeros((m + 1, 0)))
+    return Table(empty, columns, radii, np.array([(0, 0, ring, anchor, 0)], _SPAN))
 
 
-def table_of(cells: Floats) -> Table:
-    """A full table of these columns."""
-    (width, rows), low, high = cells.shape, cells.min(axis=1), cells.max(axis=1)
-    m = width // 2 - 1
-    lows, highs = low.tolist(), high.tolist()
-    constant = (j for j in range(m) if lows[j] == highs[j] != 0 == lows[m + 1 + j] == highs[m + 1 + j])
-    columns = np.zeros(width, _COLUMN)
-    columns["low"], columns["high"], columns["scale"] = low, high, 1.0
-    span = np.array([(0, rows, rows, next(constant, -1), 0)], _SPAN)
-    table = Table(np.ascontiguousarray(cells), columns, span)
-    _reframe(table)
+def table_of(intervals: Intervals) -> Table:
+    """A full table of these intervals, whose arrays must be contiguous."""
+    width, rows = intervals.mid.shape
+    columns, radii = np.zeros(width, _COLUMN), np.zeros(width, _RANGE)
+    for ranges, values in zip((columns, radii), intervals, strict=True):
+        ranges["low"], ranges["high"] = values.min(axis=1), values.max(axis=1)
+    table = Table(intervals, columns, radii, np.array([(0, rows, rows, NO_ANCHOR, 0)], _SPAN))
+    _first_frame(table)
     return table
 
 
 def with_room(table: Table, more: int) -> Table:
-    """A table that can take `more` rows: this one, or a larger copy."""
-    span, capacity = table.span[0], table.cells.shape[1]
-    needed = min(int(span["ring"]), int(span["end"]) + more)
-    if needed <= capacity:
-        return table
-    grown = min(int(span["ring"]), 1 << (needed - 1).bit_length())
-    return table._replace(cells=np.pad(table.cells, ((0, 0), (0, grown - capacity))))
+    """A table that can take `more` rows. It grows as a rolling buffer does, laid on its side."""
+    ends, ring = table.span["end"], int(table.span["ring"][0])
+    grown = (buffer.with_room(buffer.Buffer(part.T, ends, ring), more).rows.T for part in table.intervals)
+    return table._replace(intervals=Intervals(*map(np.ascontiguousarray, grown)))
 
 
 def room(table: Table) -> float:
     """How many more rows fit without growing."""
-    span, capacity = table.span[0], table.cells.shape[1]
-    return math.inf if capacity == span["ring"] else capacity - int(span["end"])
+    span, slots = table.span[0], len(table.intervals.y)
+    return math.inf if slots == span["ring"] else slots - int(span["end"])
 
 
-def in_order(table: Table, first: int | None = None, end: int | None = None) -> Floats:
-    """A copy of the cells of rows `first` to `end`, which by default are those kept."""
+def in_order(table: Table, first: int | None = None, end: int | None = None) -> Intervals:
+    """A copy of rows `first` to `end`, which by default are those kept."""
     span = table.span[0]
     rows = np.arange(span["first"] if first is None else first, span["end"] if end is None else end)
-    return np.asarray(table.cells.take(rows % span["ring"], axis=1))
+    return table.intervals.take(rows % span["ring"])
 
 
 def coefficient_map(table: Table) -> tuple[Floats, Floats]:
     """The matrix and shift that take framed coefficients to the user's: β = matrix @ z + shift."""
-    m, anchor = len(table.columns) // 2 - 1, table.span["anchor"][0]
-    origin, scale = table.columns["origin"], table.columns["scale"][:m]
-    matrix, shift = np.diag(1 / scale), np.zeros(m)
-    if anchor >= 0:
+    origin, scale, anchor = table.columns["origin"], table.columns["scale"][:OUTPUT], table.span["anchor"][0]
+    matrix, shift = np.diag(1 / scale), np.zeros(len(scale))
+    if anchor != NO_ANCHOR:
         constant = table.columns["low"][anchor]
-        matrix[anchor] -= origin[:m] / scale / constant
-        shift[anchor] = origin[m] / constant
+        matrix[anchor] -= origin[:OUTPUT] / scale / constant
+        shift[anchor] = origin[OUTPUT] / constant
     return matrix, shift
 
 
 def least_squares(table: Table) -> tuple[Floats, Floats, Floats]:
     """A full table's framed inputs and outputs, and the matrix that takes outputs to least squares' z."""
-    m = len(table.columns) // 2 - 1
-    centred = table.cells[: m + 1] - table.columns["origin"][: m + 1, None]
-    x = centred[:m] / table.columns["scale"][:m, None]
-    # The ridge is felt only by dependent columns.
-    return x, centred[m], np.linalg.inv(x @ x.T + 1e-14 * x.shape[1] * np.eye(m)) @ x
+    centred = table.intervals.mid - table.columns["origin"][:, None]
+    x, y = centred[:OUTPUT] / table.columns["scale"][:OUTPUT, None], centred[OUTPUT]
+    return x, y, np.linalg.inv(x @ x.T + _RIDGE * len(y) * np.eye(len(x))) @ x
 
 
 @kernel
 def coefficients(table: Table) -> int:
-    return len(table.columns) // 2 - 1
+    return len(table.columns) - 1
 
 
 @kernel
-def append(table: Table, sample: Floats) -> None:
+def kept(table: Table) -> int:
+    return int(table.span[0].end - table.span[0].first)
+
+
+@kernel
+def append(table: Table, sample: Records) -> None:
+    """Add a row, given as a `mid` and a `radius` for each column."""
     span = table.span[0]
     slot = span.end % span.ring
-    for j in range(len(table.columns)):
-        column = table.columns[j]
-        table.cells[j, slot] = sample[j]
-        column.low, column.high = min(column.low, sample[j]), max(column.high, sample[j])
+    for j in range(len(sample)):
+        cell, column, radii = sample[j], table.columns[j], table.radii[j]
+        table.intervals.mid[j, slot], table.intervals.radius[j, slot] = cell.mid, cell.radius
+        column.low, column.high = min(column.low, cell.mid), max(column.high, cell.mid)
+        radii.low, radii.high = min(radii.low, cell.radius), max(radii.high, cell.radius)
     span.end += 1
 
 
 @kernel
 def evict(table: Table) -> None:
-    """Forget the oldest row, and measure again each column whose extreme it held."""
+    """Forget the oldest row."""
     span = table.span[0]
     gone = span.first % span.ring
     span.first += 1
     for j in range(len(table.columns)):
-        column, cells = table.columns[j], table.cells[j]
-        if column.low < column.high and (cells[gone] == column.low or cells[gone] == column.high):
-            low, high, slot = math.inf, -math.inf, gone
-            for _ in range(span.end - span.first):
-                slot = slot + 1 if slot + 1 < span.ring else 0
-                low, high = min(low, cells[slot]), max(high, cells[slot])
-                if low == column.low and high == column.high:
-                    break
-            column.low, column.high = low, high
+        _narrow(table.columns[j], table.intervals.mid[j], gone, kept(table))
+        _narrow(table.radii[j], table.intervals.radius[j], gone, kept(table))
 
 
-@entry
+@kernel
+def _narrow(known: Record, ring: Floats, gone: int, count: int) -> None:
+    """If the slot `gone` held an end of the `known` range, measure it again over the next `count` slots."""
+    if known.low < known.high and (ring[gone] == known.low or ring[gone] == known.high):
+        low, high, slot = math.inf, -math.inf, gone
+        for _ in range(count):
+            slot = slot + 1 if slot + 1 < len(ring) else 0
+            low, high = min(low, ring[slot]), max(high, ring[slot])
+            if low == known.low and high == known.high:
+                break
+        known.low, known.high = low, high
+
+
+@kernel
+def extent(column: Record, origin: float) -> float:
+    """How far from `origin` a column's midpoints go."""
+    return float(max(column.high - origin, origin - column.low))
+
+
+@kernel
 def reframe(table: Table) -> None:
     """Give a new frame to each column that has outgrown its own, or shrunk within it."""
-    span, m = table.span[0], coefficients(table)
-    for j in range(m + 1):
-        column, radii = table.columns[j], table.columns[m + 1 + j]
-        radius = max(radii.high, -radii.low) if j < m else 0.0
-        origin = (column.low + column.high) / 2 if span.anchor >= 0 and j != span.anchor else 0.0
-        spread = max(column.high - origin, origin - column.low, radius)
-        extent = max(column.high - column.origin, column.origin - column.low, radius)
-        if extent > _DRIFT * column.spread or column.spread > _DRIFT * spread:
+    span = table.span[0]
+    for j in range(len(table.columns)):
+        column = table.columns[j]
+        radius = extent(table.radii[j], 0.0) if j < coefficients(table) else 0.0
+        origin = 0.0 if span.anchor in (NO_ANCHOR, j) else (column.low + column.high) / 2
+        spread = max(extent(column, origin), radius)
+        outgrown = max(extent(column, column.origin), radius) > _DRIFT * column.spread
+        if outgrown or column.spread > _DRIFT * spread:
             column.origin, column.spread = origin, spread
             column.scale = max(spread, _FINEST) if spread > 0 else 1.0
             span.frame += 1
 
 
+@unchecked
+@entry
+def _first_frame(table: Table) -> None:
+    """Frame a full table, with its first exact constant input as the anchor."""
+    for j in range(coefficients(table) - 1, -1, -1):
+        column = table.columns[j]
+        column.scale = 1.0
+        if column.low == column.high != 0 and extent(table.radii[j], 0.0) == 0:
+            table.span[0].anchor = j
+    reframe(table)
+
+
 @kernel
 def output_size(table: Table) -> float:
     """A positive length in the output's units, against which rounding is judged."""
-    m = coefficients(table)
-    size = table.columns[m].spread + table.columns[2 * m + 1].low
+    size = table.columns[OUTPUT].spread + table.radii[OUTPUT].low
     return float(size if size > 0 else 1.0)
 
 
 @entry
 def rounding(table: Table, point: Floats) -> float:
     """How far rounding, in the samples themselves and in the solver, can move an output at `point`."""
-    m = coefficients(table)
-    total = 1e-12 * output_size(table) + 1e-15 * abs(table.columns[m].origin)
-    for j in range(m):
-        column = table.columns[j]
-        # The cap keeps a column that varies only in its last digits from excusing real errors.
-        total += abs(point[j]) * (1e-12 + 1e-15 * min(abs(column.origin) / column.scale, 1e10))
+    total = _SOLVER_ROUNDING * output_size(table) + _DATA_ROUNDING * abs(table.columns[OUTPUT].origin)
+    for j in range(coefficients(table)):
+        offset = min(abs(table.columns[j].origin) / table.columns[j].scale, _MOST_OFFSET)
+        total += abs(point[j]) * (_SOLVER_ROUNDING + _DATA_ROUNDING * offset)
     return float(total)
 
 
-_reframe, rounding_at = unchecked(reframe), unchecked(rounding)
+rounding_at = unchecked(rounding)  # for callers in Python

@@ -17,43 +17,81 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import entry, kernel
+from streamest.arrays import Floats, Record, Records
+from streamest.compiled import entry, kernel, unchecked
 from streamest.state import flatten, unflatten
 from streamest.tol.basis import Bases, new_bases
-from streamest.tol.program import Program, linear_terms, new_program
+from streamest.tol.intervals import OUTPUT
+from streamest.tol.program import MARGIN, STALE, Program, blank_constraints, linear_terms, new_program
+from streamest.tol.shortlist import Shortlist, fitted_to, new_shortlist, renew_shortlist
 from streamest.tol.simplex import maximise
-from streamest.tol.table import Table, append, coefficients, evict, new_table, output_size, reframe, rounding
+from streamest.tol.table import (
+    Table,
+    append,
+    coefficients,
+    evict,
+    kept,
+    new_table,
+    output_size,
+    reframe,
+    rounding,
+    with_room,
+)
 
-_COUNTS = ("number", "groups", "window", "seen", "covered", "covered_until", "splits", "refuted")
-_STATUS = np.dtype([*((name, np.int64) for name in _COUNTS), ("margin", np.float64)])
+GRACE = 4.0  # the relaxed rows are widened by about so many times the rounding
+
+_CAP = 0  # the witness's one fixed constraint: the weak margin can be unbounded, and only its sign matters
+_FOREVER = np.iinfo(np.int64).max
+_STATUS = np.dtype(
+    [
+        ("number", np.int64),  # of this group
+        ("groups", np.int64),
+        ("window", np.int64),
+        ("seen", np.int64),  # the samples learned by all the groups
+        ("covered", np.int64),  # whether the relaxed terms hold the set
+        ("covered_until", np.int64),  # that stands until so many samples are seen
+        ("splits", np.int64),  # how many of those terms are split
+        ("refuted", np.int64),  # whether the set was empty at the last answer
+        ("margin", np.float64),  # the witness's
+    ]
+)
 
 
 class Group(NamedTuple):
-    """`seen` counts the samples of all groups. The relaxed terms hold until it reaches `covered_until`."""
-
     table: Table
+    shortlist: Shortlist
     witness: Program  # the weak margin in one orthant: a point where it is not negative shows compatibility
     witness_bases: Bases
     relaxed: Program  # the set with chords
     relaxed_bases: Bases
     status: Records
-    scratch: Floats
+    scratch: Floats  # an objective
 
 
 def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exact: bool) -> Group:
-    cap = np.zeros((1, m + 2))
-    cap[0, m] = 1.0
+    cap = blank_constraints(m + 1, 1)
+    cap.normals[MARGIN, _CAP] = 1.0
+    status = np.zeros(1, _STATUS)
+    status["number"], status["groups"], status["window"] = number, groups, window
+    if exact:
+        status["covered"], status["covered_until"] = True, _FOREVER
     return Group(
         # The ring has room for the row just evicted, which blame for the last answer may still read.
         new_table(m, window // groups + 3, anchor),
+        new_shortlist(m),
         new_program(linear_terms(np.zeros(m)), cap, margin=True, pooled=4 * m + 8),
         new_bases(m + 1),
-        new_program(linear_terms(np.zeros(m)), np.zeros((0, m + 1)), margin=False, pooled=20 * m + 4),
+        new_program(linear_terms(np.zeros(m)), blank_constraints(m), margin=False, pooled=20 * m + 4),
         new_bases(m, min(2 * m, 16)),
-        np.array([(number, groups, window, 0, exact, 2**62 if exact else 0, 0, False, 0.0)], _STATUS),
+        status,
         np.zeros(m + 1),
     )
+
+
+def grown(group: Group, more: int) -> Group:
+    """A group that can take `more` rows."""
+    table = with_room(group.table, more)
+    return group._replace(table=table, shortlist=fitted_to(group.shortlist, table))
 
 
 def detached(group: Group) -> Group:
@@ -72,63 +110,102 @@ def sample_number(row: int, number: int, groups: int) -> int:
 _sample_number = kernel(sample_number)
 
 
+@unchecked
 @entry
-def enclose(group: Group, samples: Floats, answers: Records, start: int) -> int:
-    """Widen each answer, if there are any, to this group's range, and then learn its sample.
+def enclose(group: Group, samples: Records, outcomes: Records, start: int) -> int:
+    """Widen each sample's outcome, if there are any, to this group's range, and then learn the sample.
 
     Stops at a sample that needs a new cover, and gives its index.
     """
-    table, status = group.table, group.status[0]
-    span, m = table.span[0], coefficients(table)
+    status = group.status[0]
     for i in range(start, len(samples)):
-        if len(answers):
+        if len(outcomes):
             if status.seen >= status.covered_until:
                 return i
-            _answer(group, samples[i], answers[i:])
-        if not math.isnan(samples[i, m]):
-            if _sample_number(span.end, status.number, status.groups) == status.seen:
-                append(table, samples[i])
-            status.seen += 1
-            if _sample_number(span.first, status.number, status.groups) < status.seen - status.window:
-                evict(table)
-            if span.first < span.end:
-                reframe(table)
+            _widen(group, samples[i], outcomes[i])
+        if not math.isnan(samples[i, OUTPUT].mid):
+            _learn(group, samples[i])
     return len(samples)
 
 
 @kernel
-def _answer(group: Group, sample: Floats, answers: Records) -> None:
-    table, status, answer = group.table, group.status[0], answers[0]
+def _learn(group: Group, sample: Records) -> None:
+    """Keep the sample if it is dealt to this group, and forget a row that has left the window."""
+    table, status, span = group.table, group.status[0], group.table.span[0]
+    renew_shortlist(group.shortlist, table, group.relaxed, group.relaxed_bases, group.witness_bases.points[0])
+    if _sample_number(span.end, status.number, status.groups) == status.seen:
+        append(table, sample)
+    status.seen += 1
+    if _sample_number(span.first, status.number, status.groups) < status.seen - status.window:
+        evict(table)
+    if kept(table):
+        reframe(table)
+
+
+@kernel
+def _widen(group: Group, sample: Records, outcome: Record) -> None:
+    status = group.status[0]
     if status.number == 0:
-        answer.model_lower, answer.model_upper = math.inf, -math.inf
-        answer.refuted, answer.widening = 0, math.inf
+        outcome.model_lower, outcome.model_upper = math.inf, -math.inf
+        outcome.refuted, outcome.widening = 0, math.inf
     lower, upper, witnessed = -math.inf, math.inf, True
-    if table.span[0].first < table.span[0].end:
-        witnessed = _find_witness(group)
+    if kept(group.table):
+        _find_witness(group)
+        noise = rounding(group.table, group.witness_bases.points[0])
+        witnessed = not status.margin < -noise
+        _allow_for(group.relaxed, noise)
         if status.covered:
             lower, upper = _output_range(group, sample)
     status.refuted = upper == -math.inf and not witnessed
     if status.refuted:
-        answer.refuted += 1
-        answer.widening = min(answer.widening, -status.margin)
+        outcome.refuted += 1
+        outcome.widening = min(outcome.widening, -status.margin)
     else:
         # A set found empty in spite of a witness bounds nothing.
-        answer.model_lower = min(answer.model_lower, lower if math.isfinite(lower) else -math.inf)
-        answer.model_upper = max(answer.model_upper, upper if math.isfinite(upper) else math.inf)
+        outcome.model_lower = min(outcome.model_lower, lower if math.isfinite(lower) else -math.inf)
+        outcome.model_upper = max(outcome.model_upper, upper if math.isfinite(upper) else math.inf)
 
 
 @kernel
-def _output_range(group: Group, sample: Floats) -> tuple[float, float]:
+def _find_witness(group: Group) -> None:
+    """Look for a point of the united set, going on to the orthant of each best point while that helps."""
+    table, program, status, objective = group.table, group.witness, group.status[0], group.scratch
+    for j in range(len(objective)):
+        objective[j] = 0.0
+    objective[MARGIN], program.pool.limits[_CAP] = 1.0, output_size(table)
+    for _ in range(len(objective)):
+        status.margin = maximise(program, group.witness_bases, table, objective, group.shortlist)
+        if status.margin >= 0 or not _enter_orthant(program, table, group.witness_bases.points[0]):
+            return
+
+
+@kernel
+def _enter_orthant(program: Program, table: Table, point: Floats) -> bool:
+    """Make Uⱼ = −|βⱼ| at `point` for each inexact input. True if any term had to change."""
+    for j in range(coefficients(table)):
+        term = program.terms[j]
+        if table.radii[j].high > 0 and point[j] != 0 and term.slope * point[j] >= 0:
+            term.slope, program.status[0].frame = -math.copysign(1.0, point[j]), STALE
+    return bool(program.status[0].frame == STALE)
+
+
+@kernel
+def _allow_for(program: Program, noise: float) -> None:
+    """Keep the program's grace above the rounding `noise`. Each change ends all warm starts."""
+    status = program.status[0]
+    if not noise <= status.grace <= GRACE**2 * noise:
+        status.grace, status.frame = GRACE * noise, STALE
+
+
+@kernel
+def _output_range(group: Group, sample: Records) -> tuple[float, float]:
     """The least and the largest output over the cover, or (inf, -inf) if it is empty."""
     program, lower, upper = group.relaxed, math.inf, -math.inf
     for orthant in range(1 << group.status[0].splits):
-        signs = orthant
-        for term in program.terms:
-            if term.split:
-                term.slope, signs, program.status[0].frame = 2.0 * (signs & 1) - 1, signs >> 1, -1
+        _set_split_signs(program, orthant)
         for side in (-1.0, 1.0):
             constant = _aim(group, sample, side)
-            reach = maximise(program, group.relaxed_bases, group.table, group.scratch)
+            reach = maximise(program, group.relaxed_bases, group.table, group.scratch, group.shortlist)
             if reach == -math.inf and side < 0:
                 break
             if not math.isfinite(reach + constant):
@@ -138,38 +215,23 @@ def _output_range(group: Group, sample: Floats) -> tuple[float, float]:
 
 
 @kernel
-def _find_witness(group: Group) -> bool:
-    """Look for a point of the united set, going on to the orthant of each best point while that helps."""
-    table, program, status = group.table, group.witness, group.status[0]
-    objective, point, m = group.scratch, group.witness_bases.points[0], coefficients(table)
-    for j in range(m + 1):
-        objective[j] = 1.0 if j == m else 0.0
-    # The weak margin can be unbounded, and only its sign matters.
-    program.pool[-1, 0] = output_size(table)
-    for _ in range(m + 1):
-        status.margin = maximise(program, group.witness_bases, table, objective)
-        if status.margin >= 0:
-            break
-        for j in range(m):
-            if table.columns[m + 1 + j].high > 0 and program.terms[j].slope * point[j] >= 0 and point[j] != 0:
-                program.terms[j].slope, program.status[0].frame = -math.copysign(1.0, point[j]), -1
-        if program.status[0].frame >= 0:
-            break
-    noise, relaxed = rounding(table, point), group.relaxed.status[0]
-    if not noise <= relaxed.grace <= 16 * noise:
-        relaxed.grace, relaxed.frame = 4 * noise, -1
-    return not status.margin < -noise
+def _set_split_signs(program: Program, orthant: int) -> None:
+    """Give the split terms their signs from the bits of `orthant`."""
+    for term in program.terms:
+        if term.split:
+            term.slope, program.status[0].frame = 1.0 if orthant & 1 else -1.0, STALE
+            orthant >>= 1
 
 
 @kernel
-def _aim(group: Group, sample: Floats, side: float) -> float:
+def _aim(group: Group, sample: Records, side: float) -> float:
     """Write side·x·β + r·|β| as an objective in the scratch. Gives its constant, or NaN if unbounded."""
-    table, m = group.table, coefficients(group.table)
-    constant = side * table.columns[m].origin
-    for j in range(m):
-        column, term, radius = table.columns[j], group.relaxed.terms[j], sample[m + 1 + j]
-        slope = (side * (sample[j] - column.origin) - radius * term.slope) / column.scale
+    table = group.table
+    constant = side * table.columns[OUTPUT].origin
+    for j in range(coefficients(table)):
+        column, term, cell = table.columns[j], group.relaxed.terms[j], sample[j]
+        slope = (side * (cell.mid - column.origin) - cell.radius * term.slope) / column.scale
         unknown = math.isnan(slope) or (column.spread == 0 and slope != 0)
         group.scratch[j] = 0.0 if unknown else slope
-        constant -= math.nan if unknown else radius * term.offset
+        constant -= math.nan if unknown else cell.radius * term.offset
     return float(constant)
