@@ -10,7 +10,7 @@ from streamest.tol.basis import NONE, add_scaled, dot
 from streamest.tol.intervals import Intervals
 from streamest.tol.probe import BLOCK, Probe, probe_block, set_factors, violation
 from streamest.tol.program import MARGIN, Constraints, Program, admit
-from streamest.tol.shortlist import Shortlist, reaches
+from streamest.tol.shortlist import Shortlist, at_risk
 from streamest.tol.table import Table
 
 _STRETCHES = 8  # the most constraints pooled in one pass over the rows
@@ -72,16 +72,17 @@ def scan(
 ) -> bool:
     """Pool some of the worst violations among the rows from `since` on. True if there was any."""
     status, span, probe = program.status[0], table.span[0], program.scratch.probe
-    margin = (point[MARGIN] if status.has_margin else 0.0) - status.grace
+    margin = (point[MARGIN] if status.has_margin else 0.0) - status.grace - tolerance
     since, clock = max(since, span.first), status.clock
     set_factors(probe.factors, table, program.terms, point)
 
-    if shortlist is not None and reaches(shortlist, table, probe.factors, margin):
-        rows = shortlist.rows[: shortlist.status[0].listed]
-        first = int(np.searchsorted(rows, since))
-        _pool_worst(program, table, shortlist.intervals, rows, first, len(rows), margin - tolerance)
-        since = max(since, shortlist.status[0].end)
-    _pool_worst(program, table, table.intervals, None, since, span.end, margin - tolerance)
+    if shortlist is not None and since < shortlist.span[0].end:
+        count = at_risk(shortlist, table, point, probe.factors, margin)
+        if count < len(shortlist.rows):
+            _pool_worst(program, table, table.intervals, None, since, shortlist.span[0].first, margin)
+            _pool_worst(program, table, shortlist.intervals, shortlist.rows, 0, count, margin)
+            since = shortlist.span[0].end
+    _pool_worst(program, table, table.intervals, None, since, span.end, margin)
     return bool(status.clock > clock)
 
 

@@ -14,10 +14,10 @@ import numpy as np
 from streamest.arrays import Floats, Records
 from streamest.compiled import kernel, vector_kernel
 from streamest.tol.intervals import OUTPUT, Intervals
-from streamest.tol.table import Table, coefficients, extent
+from streamest.tol.table import Table, coefficients
 
 BLOCK = 256  # rows tested at a time, to stay in the first-level cache
-FACTORS = np.dtype([("on_mid", np.float64), ("on_radius", np.float64)])
+_FACTORS = np.dtype([("on_mid", np.float64), ("on_radius", np.float64)])
 
 
 class Probe(NamedTuple):
@@ -27,7 +27,7 @@ class Probe(NamedTuple):
 
 
 def new_probe(m: int) -> Probe:
-    return Probe(np.zeros(m + 1, FACTORS), np.zeros(BLOCK), np.zeros(BLOCK))
+    return Probe(np.zeros(m + 1, _FACTORS), np.zeros(BLOCK), np.zeros(BLOCK))
 
 
 @kernel
@@ -37,17 +37,6 @@ def set_factors(factors: Records, table: Table, terms: Records, point: Floats) -
         factors[j].on_mid = point[j] / scale
         factors[j].on_radius = term.slope * point[term.source] / scale + term.offset
     factors[OUTPUT].on_mid = factors[OUTPUT].on_radius = -1.0
-
-
-@kernel
-def distance(table: Table, these: Records, those: Records) -> float:
-    """The most that any row's violation can differ by between two sets of factors."""
-    total = 0.0
-    for j in range(coefficients(table)):
-        column = table.columns[j]
-        total += extent(column, column.origin) * abs(these[j].on_mid - those[j].on_mid)
-        total += extent(table.radii[j], 0.0) * abs(these[j].on_radius - those[j].on_radius)
-    return total
 
 
 @kernel

@@ -16,8 +16,9 @@ from streamest.tol.blame import evidence, oldest_sample, samples_at_fault
 from streamest.tol.cover import renew_cover
 from streamest.tol.samples import Sampler
 from streamest.tol.settings import TolSettings
+from streamest.tol.shortlist import shortlist_of
 from streamest.tol.table import NO_ANCHOR, coefficient_map, in_order, room, with_room
-from streamest.tol.united import detached, enclose, grown, new_group
+from streamest.tol.united import COVER, detached, enclose, new_group
 from streamest.tol.window import (
     NEW_RANGE,
     OUTCOME,
@@ -162,16 +163,19 @@ class TolRegressor(Estimator):
         if self._room < count:
             self._make_room(count)
         self._room -= count
-        for group in self._groups:
-            done = enclose(group, samples, outcomes, 0)
-            while done < count:
-                renew_cover(group, self._sampler.inexact)
-                done = enclose(group, samples, outcomes, done)
+        for number, group in enumerate(self._groups):
+            done, need = enclose(group, samples, outcomes, 0)
+            while need:
+                if need == COVER:
+                    renew_cover(group, self._sampler.inexact)
+                else:
+                    group = self._groups[number] = group._replace(shortlist=shortlist_of(group.table))
+                done, need = enclose(group, samples, outcomes, done)
         track(self._window, samples, outcomes)
 
     def _make_room(self, count: int) -> None:
         self._window = self._window._replace(table=with_room(self._window.table, count))
-        self._groups = [grown(group, count) for group in self._groups]
+        self._groups = [group._replace(table=with_room(group.table, count)) for group in self._groups]
         self._room = min(room(self._window.table), *(room(group.table) for group in self._groups))
 
     def _export(self) -> State:

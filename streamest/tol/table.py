@@ -95,10 +95,16 @@ def coefficient_map(table: Table) -> tuple[Floats, Floats]:
     return matrix, shift
 
 
+def framed(table: Table, rows: Intervals) -> tuple[Floats, Floats]:
+    """These rows' inputs and outputs in the table's frame."""
+    centred = rows.mid - table.columns["origin"][:, None]
+    centred[:OUTPUT] /= table.columns["scale"][:OUTPUT, None]
+    return centred[:OUTPUT], centred[OUTPUT]
+
+
 def least_squares(table: Table) -> tuple[Floats, Floats, Floats]:
     """A full table's framed inputs and outputs, and the matrix that takes outputs to least squares' z."""
-    centred = table.intervals.mid - table.columns["origin"][:, None]
-    x, y = centred[:OUTPUT] / table.columns["scale"][:OUTPUT, None], centred[OUTPUT]
+    x, y = framed(table, table.intervals)
     return x, y, np.linalg.inv(x @ x.T + _RIDGE * len(y) * np.eye(len(x))) @ x
 
 

@@ -23,7 +23,7 @@ from streamest.state import flatten, unflatten
 from streamest.tol.basis import Bases, new_bases
 from streamest.tol.intervals import OUTPUT
 from streamest.tol.program import MARGIN, STALE, Program, blank_constraints, linear_terms, new_program
-from streamest.tol.shortlist import Shortlist, fitted_to, new_shortlist, renew_shortlist
+from streamest.tol.shortlist import FEWEST_ROWS, Shortlist, empty_shortlist
 from streamest.tol.simplex import maximise
 from streamest.tol.table import (
     Table,
@@ -35,10 +35,10 @@ from streamest.tol.table import (
     output_size,
     reframe,
     rounding,
-    with_room,
 )
 
 GRACE = 4.0  # the relaxed rows are widened by about so many times the rounding
+NOTHING, COVER, SHORTLIST = range(3)  # what `enclose` needs before it can go on
 
 _CAP = 0  # the witness's one fixed constraint: the weak margin can be unbounded, and only its sign matters
 _FOREVER = np.iinfo(np.int64).max
@@ -78,7 +78,7 @@ def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exa
     return Group(
         # The ring has room for the row just evicted, which blame for the last answer may still read.
         new_table(m, window // groups + 3, anchor),
-        new_shortlist(m),
+        empty_shortlist(),
         new_program(linear_terms(np.zeros(m)), cap, margin=True, pooled=4 * m + 8),
         new_bases(m + 1),
         new_program(linear_terms(np.zeros(m)), blank_constraints(m), margin=False, pooled=20 * m + 4),
@@ -86,12 +86,6 @@ def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exa
         status,
         np.zeros(m + 1),
     )
-
-
-def grown(group: Group, more: int) -> Group:
-    """A group that can take `more` rows."""
-    table = with_room(group.table, more)
-    return group._replace(table=table, shortlist=fitted_to(group.shortlist, table))
 
 
 def detached(group: Group) -> Group:
@@ -112,27 +106,29 @@ _sample_number = kernel(sample_number)
 
 @unchecked
 @entry
-def enclose(group: Group, samples: Records, outcomes: Records, start: int) -> int:
+def enclose(group: Group, samples: Records, outcomes: Records, start: int) -> tuple[int, int]:
     """Widen each sample's outcome, if there are any, to this group's range, and then learn the sample.
 
-    Stops at a sample that needs a new cover, and gives its index.
+    Stops at a sample that needs a new cover or shortlist, and gives its index and what it needs.
     """
-    status = group.status[0]
+    table, status = group.table, group.status[0]
     for i in range(start, len(samples)):
+        measured = not math.isnan(samples[i, OUTPUT].mid)
+        if measured and kept(table) >= FEWEST_ROWS and table.span[0].end >= group.shortlist.span[0].due:
+            return i, SHORTLIST
         if len(outcomes):
             if status.seen >= status.covered_until:
-                return i
+                return i, COVER
             _widen(group, samples[i], outcomes[i])
-        if not math.isnan(samples[i, OUTPUT].mid):
+        if measured:
             _learn(group, samples[i])
-    return len(samples)
+    return len(samples), NOTHING
 
 
 @kernel
 def _learn(group: Group, sample: Records) -> None:
     """Keep the sample if it is dealt to this group, and forget a row that has left the window."""
     table, status, span = group.table, group.status[0], group.table.span[0]
-    renew_shortlist(group.shortlist, table, group.relaxed, group.relaxed_bases, group.witness_bases.points[0])
     if _sample_number(span.end, status.number, status.groups) == status.seen:
         append(table, sample)
     status.seen += 1
