@@ -13,6 +13,7 @@ import numpy as np
 from streamest.arrays import Floats, Records
 from streamest.compiled import kernel
 from streamest.tol.program import NO_ROW
+from streamest.tol.vectors import add_scaled, dot
 
 NONE = -1  # the place of nothing
 UNSOLVED = 0  # the version of a basis that is out of use
@@ -82,20 +83,6 @@ def nearest(bases: Bases, version: int) -> int:
         if score > best:
             chosen, best = k, score
     return chosen
-
-
-@kernel
-def dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for j in range(len(left)):
-        total += left[j] * right[j]
-    return total
-
-
-@kernel
-def add_scaled(total: Floats, factor: float, vector: Floats) -> None:
-    for j in range(len(total)):
-        total[j] += factor * vector[j]
 
 
 @kernel

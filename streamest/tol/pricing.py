@@ -6,12 +6,13 @@ import numpy as np
 
 from streamest.arrays import Floats, Ints
 from streamest.compiled import kernel
-from streamest.tol.basis import NONE, add_scaled, dot
+from streamest.tol.basis import NONE
 from streamest.tol.intervals import Intervals
 from streamest.tol.probe import BLOCK, Probe, probe_block, set_factors, violation
-from streamest.tol.program import MARGIN, Constraints, Program, admit
+from streamest.tol.program import MARGIN, Program, admit
 from streamest.tol.shortlist import Shortlist, at_risk
 from streamest.tol.table import Table
+from streamest.tol.vectors import add_scaled, dot, multiply
 
 _STRETCHES = 8  # the most constraints pooled in one pass over the rows
 _GRAZING = 1e-6  # a constraint met at a smaller angle would make a poor pivot
@@ -22,9 +23,8 @@ _PLACES = 0xFFFF  # a mask above the size of any pool or block
 def price_pool(program: Program, point: Floats) -> None:
     """Put each pooled constraint's violation at `point`, normal·point − limit, in the scratch."""
     violations = program.scratch.violations[: program.status[0].filled]
-    for k in range(len(violations)):
-        violations[k] = -program.pool.limits[k]
-    _add_products(violations, program.pool, point)
+    multiply(violations, point, program.pool.normals)
+    add_scaled(violations, -1.0, program.pool.limits)
 
 
 @kernel
@@ -45,9 +45,7 @@ def first_met(program: Program, edge: Floats, tolerance: float) -> int:
     """
     filled = program.status[0].filled
     violations, rates = program.scratch.violations[:filled], program.scratch.rates[:filled]
-    for k in range(len(rates)):
-        rates[k] = 0.0
-    _add_products(rates, program.pool, edge)
+    multiply(rates, edge, program.pool.normals)
     grazing, best = _GRAZING * math.sqrt(dot(edge, edge)), 0
     for k in range(len(rates)):
         nearness = (-rates[k] - grazing) / (abs(violations[k]) + tolerance)
@@ -57,13 +55,6 @@ def first_met(program: Program, edge: Floats, tolerance: float) -> int:
     met = best & _PLACES
     add_scaled(violations, -violations[met] / rates[met], rates)
     return met
-
-
-@kernel
-def _add_products(sums: Floats, pool: Constraints, vector: Floats) -> None:
-    """Add normal·vector to each pooled constraint's sum."""
-    for j in range(len(vector)):
-        add_scaled(sums, vector[j], pool.normals[j])
 
 
 @kernel
@@ -100,7 +91,7 @@ def _pool_worst(
 
     `rows` are their numbers in the table, or None if they are the table's own.
     """
-    stretch = max(BLOCK // 2, (end - first) // _STRETCHES + 1)
+    stretch = max(BLOCK, (end - first) // _STRETCHES + 1)
     for start in range(first, end, stretch):
         place, side = _worst(
             program.scratch.probe, table, intervals, start, min(start + stretch, end), margin

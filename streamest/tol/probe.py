@@ -15,6 +15,7 @@ from streamest.arrays import Floats, Records
 from streamest.compiled import kernel, vector_kernel
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.table import Table, coefficients
+from streamest.tol.vectors import aligned_zeros
 
 BLOCK = 256  # rows tested at a time, to stay in the first-level cache
 _FACTORS = np.dtype([("on_mid", np.float64), ("on_radius", np.float64)])
@@ -27,7 +28,7 @@ class Probe(NamedTuple):
 
 
 def new_probe(m: int) -> Probe:
-    return Probe(np.zeros(m + 1, _FACTORS), np.zeros(BLOCK), np.zeros(BLOCK))
+    return Probe(np.zeros(m + 1, _FACTORS), aligned_zeros(BLOCK), aligned_zeros(BLOCK))
 
 
 @kernel

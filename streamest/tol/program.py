@@ -23,6 +23,7 @@ from streamest.compiled import kernel
 from streamest.tol.intervals import OUTPUT
 from streamest.tol.probe import Probe, new_probe
 from streamest.tol.table import Table, coefficients
+from streamest.tol.vectors import aligned_zeros
 
 MARGIN = -1  # the margin's place among the variables
 NO_ROW = np.iinfo(np.int64).max  # the row of a constraint that came from none, and so is never evicted
@@ -70,11 +71,11 @@ def new_program(
 ) -> Program:
     variables, count = fixed.normals.shape
     size = count + pooled
-    pool, entries = Constraints(np.zeros((variables, size)), np.zeros(size)), np.zeros(size, _ENTRY)
+    pool, entries = Constraints(aligned_zeros(variables, size), np.zeros(size)), np.zeros(size, _ENTRY)
     pool.normals[:, :count], pool.limits[:count], entries["row"] = fixed.normals, fixed.limits, NO_ROW
     status = np.array([(margin, grace, count, count, 0, 0, STALE, 0)], _STATUS)
     return Program(
-        terms, pool, entries, status, Scratch(np.zeros(size), np.zeros(size), new_probe(len(terms)))
+        terms, pool, entries, status, Scratch(aligned_zeros(size), aligned_zeros(size), new_probe(len(terms)))
     )
 
 

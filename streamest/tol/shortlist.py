@@ -15,7 +15,7 @@ from streamest.compiled import kernel
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.table import Table, extent, framed, in_order
 
-FEWEST_ROWS = 800  # a shorter table is tested whole in less time than its list takes to make
+FEWEST_ROWS = 2000  # a shorter table is tested whole in less time than its list takes to make
 
 _MOST_LISTED = 8192
 _LIFE = 6  # a list lasts 6√n rows, which balances making it against testing the rows that it lacks

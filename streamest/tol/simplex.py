@@ -17,8 +17,6 @@ from streamest.tol.basis import (
     Bases,
     Basis,
     Scratch,
-    add_scaled,
-    dot,
     exchange,
     express,
     gives_way,
@@ -36,6 +34,7 @@ from streamest.tol.pricing import first_met, most_violated, price_pool, scan
 from streamest.tol.program import Program, catch_up, mark_used
 from streamest.tol.shortlist import Shortlist
 from streamest.tol.table import Table, output_size
+from streamest.tol.vectors import add_scaled, dot
 
 _TOLERANCE = 1e-13  # of a violation, against the size of the terms that cancel in it
 _ROUGHEST = 1e-9  # what the tolerance may grow to, when rounding keeps a solve from settling

@@ -81,7 +81,7 @@ def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exa
         empty_shortlist(),
         new_program(linear_terms(np.zeros(m)), cap, margin=True, pooled=4 * m + 8),
         new_bases(m + 1),
-        new_program(linear_terms(np.zeros(m)), blank_constraints(m), margin=False, pooled=20 * m + 4),
+        new_program(linear_terms(np.zeros(m)), blank_constraints(m), margin=False, pooled=8 * (2 * m + 2)),
         new_bases(m, min(2 * m, 16)),
         status,
         np.zeros(m + 1),
