@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from streamest.arrays import Floats, Ints, Records
+from streamest.tol.box import first_box
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.program import STALE, Program, blank_constraints, linear_terms, new_program
 from streamest.tol.simplex import extents
@@ -66,7 +67,7 @@ def coefficient_bounds(intervals: Intervals, inexact: Ints) -> list[Floats]:
 def _cover(table: Table, inexact: Ints, grace: float) -> tuple[Records | None, bool]:
     """Terms whose polyhedra hold the united set, if any were found, and whether they hold it tightly."""
     m = len(table.intervals.x)
-    box = _first_box(table, inexact, grace)
+    box = first_box(table, inexact, grace)
     if box is None:
         return _every_sign_split(inexact, m), len(inexact) <= _most_splits(m)
     terms = _chords(box, inexact, m)
@@ -121,21 +122,3 @@ def _chords(box: Floats, inexact: Ints, m: int) -> Records:
         else:
             slopes[j] = -1.0 if low >= 0 else 1.0
     return linear_terms(slopes, offsets)
-
-
-def _first_box(table: Table, inexact: Ints, grace: float) -> Floats | None:
-    """The Bauer–Skeel box of the inexact columns' coefficients, which needs no signs.
-
-    With C a left inverse of X, |β − Cy| ≤ |C|e + |C|R|β|. That bounds |β| if |C|R is a contraction.
-    """
-    m, rows = len(table.intervals.x), table.intervals
-    x, y, inverse = least_squares(table)
-    scale, point, inverse = table.columns["scale"][inexact], inverse @ y, inverse[inexact]
-    flaws = np.abs(inverse @ x.T - np.eye(m)[inexact])
-    size, centre = np.abs(inverse), point[inexact]
-    growth = size @ rows.radius[inexact].T / scale
-    if flaws.max() > 1e-6 or np.abs(np.linalg.eigvals(growth)).max() > 0.99:
-        return None
-    radius = size @ (rows.y_radius + grace) + 2 * flaws @ np.abs(point)
-    radius += growth @ np.linalg.solve(np.eye(len(inexact)) - growth, np.abs(centre) + radius)
-    return np.asarray((centre[:, None] + radius[:, None] * (-1, 1)) / scale[:, None])

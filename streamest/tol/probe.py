@@ -15,7 +15,7 @@ from streamest.arrays import Floats, Records
 from streamest.compiled import kernel, vector_kernel
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.table import Table, coefficients
-from streamest.tol.vectors import aligned_zeros
+from streamest.tol.vectors import add_scaled, aligned_zeros
 
 BLOCK = 256  # rows tested at a time, to stay in the first-level cache
 _FACTORS = np.dtype([("on_mid", np.float64), ("on_radius", np.float64)])
@@ -46,23 +46,8 @@ def probe_block(probe: Probe, table: Table, rows: Intervals, position: int, end:
     slots = rows.mid.shape[1]
     slot = position % slots
     count = min(BLOCK, end - position, slots - slot)
-    residuals, excesses = probe.residuals[:count], probe.excesses[:count]
-
-    # Constant columns need no pass of their own.
-    residual = excess = 0.0
-    for j in range(len(probe.factors)):
-        column, radii, factor = table.columns[j], table.radii[j], probe.factors[j]
-        residual += (column.low - column.origin) * factor.on_mid if column.low == column.high else 0.0
-        excess += radii.low * factor.on_radius if radii.low == radii.high else 0.0
-    for i in range(count):
-        residuals[i], excesses[i] = residual, excess
-
-    for j in range(len(probe.factors)):
-        column, radii, factor = table.columns[j], table.radii[j], probe.factors[j]
-        if column.low < column.high:
-            _add_column(residuals, rows.mid[j, slot:], column.origin, factor.on_mid)
-        if radii.low < radii.high:
-            _add_column(excesses, rows.radius[j, slot:], 0.0, factor.on_radius)
+    _sum_residuals(probe.residuals[:count], table.columns, probe.factors, rows.mid, slot)
+    _sum_excesses(probe.excesses[:count], table.radii, probe.factors, rows.radius, slot)
     return int(count)
 
 
@@ -73,6 +58,28 @@ def violation(probe: Probe, i: int) -> float:
 
 
 @vector_kernel
-def _add_column(sums: Floats, column: Floats, origin: float, factor: float) -> None:
+def _sum_residuals(sums: Floats, columns: Records, factors: Records, mid: Floats, slot: int) -> None:
+    """Two columns a pass, to store half as often. If their number is odd, the output's goes alone."""
+    alone, origin = mid[OUTPUT, slot:], columns[OUTPUT].origin
+    factor = factors[OUTPUT].on_mid if len(columns) % 2 else 0.0
     for i in range(len(sums)):
-        sums[i] += (column[i] - origin) * factor
+        sums[i] = (alone[i] - origin) * factor
+    for j in range(0, len(columns) - 1, 2):
+        this, this_origin, this_factor = mid[j, slot:], columns[j].origin, factors[j].on_mid
+        that, that_origin, that_factor = mid[j + 1, slot:], columns[j + 1].origin, factors[j + 1].on_mid
+        for i in range(len(sums)):
+            sums[i] += (this[i] - this_origin) * this_factor + (that[i] - that_origin) * that_factor
+
+
+@kernel
+def _sum_excesses(sums: Floats, radii: Records, factors: Records, radius: Floats, slot: int) -> None:
+    """Most columns have one radius for all their rows, and need no pass of their own."""
+    common = 0.0
+    for j in range(len(radii)):
+        if radii[j].low == radii[j].high:
+            common += radii[j].low * factors[j].on_radius
+    for i in range(len(sums)):
+        sums[i] = common
+    for j in range(len(radii)):
+        if radii[j].low < radii[j].high:
+            add_scaled(sums, factors[j].on_radius, radius[j, slot:])

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.arrays import Floats, Records
 from streamest.compiled import entry, kernel, unchecked
 from streamest.tol.basis import (
     NONE,
@@ -64,6 +64,19 @@ def maximise(
     return length * value
 
 
+@kernel
+def still_optimal(program: Program, bases: Bases, table: Table, shortlist: Shortlist | None) -> bool:
+    """Whether a lone basis has kept its rows and satisfies the new ones, so that its last maximum stands."""
+    catch_up(program, table)
+    stamp, point = bases.stamps[0], bases.points[0]
+    if stamp.version != program.status[0].version or _lost_a_row(bases.members[0], table):
+        return False
+    if scan(program, table, shortlist, point, stamp.checked, _TOLERANCE * _size(point, output_size(table))):
+        return False
+    stamp.checked = table.span[0].end
+    return True
+
+
 @unchecked
 @entry
 def solve(program: Program, bases: Bases, table: Table, objective: Floats) -> float:
@@ -99,9 +112,7 @@ def _normalise(objective: Floats, goal: Floats) -> float:
 @kernel
 def _start(program: Program, basis: Basis, table: Table, goal: Floats, solved: bool) -> bool:
     """Make the basis dual feasible for `goal`, from its last vertex if that stands. True if it moved."""
-    cold, unit = not solved, output_size(table)
-    for i in range(len(goal)):
-        cold |= basis.members[i].row < table.span[0].first
+    cold, unit = not solved or _lost_a_row(basis.members, table), output_size(table)
     if cold:
         restart(basis)
     for i in range(len(goal)):
@@ -144,9 +155,7 @@ def _settle(
     for turn in range(1, 10 * patience):
         if turn % patience == 0:
             tolerance = min(10 * tolerance, _ROUGHEST)
-        size = unit
-        for coordinate in basis.point:
-            size += abs(coordinate)
+        size = _size(basis.point, unit)
         entering = most_violated(program, basis.point, tolerance * size)
         satisfied = entering == NONE
         if not satisfied:
@@ -190,3 +199,19 @@ def _pivot(program: Program, basis: Basis, entering: int, place: int) -> None:
         normal[j] = program.pool.normals[j, entering]
     add_scaled(basis.point, member.limit - dot(normal, basis.point), basis.edges[place])
     mark_used(program, entering)
+
+
+@kernel
+def _lost_a_row(members: Records, table: Table) -> bool:
+    lost = False
+    for member in members:
+        lost |= member.row < table.span[0].first
+    return lost
+
+
+@kernel
+def _size(point: Floats, unit: float) -> float:
+    """About the size of the terms that cancel in a violation at `point`."""
+    for coordinate in point:
+        unit += abs(coordinate)
+    return unit

@@ -24,7 +24,7 @@ from streamest.tol.basis import Bases, new_bases
 from streamest.tol.intervals import OUTPUT
 from streamest.tol.program import MARGIN, STALE, Program, blank_constraints, linear_terms, new_program
 from streamest.tol.shortlist import FEWEST_ROWS, Shortlist, empty_shortlist
-from streamest.tol.simplex import maximise
+from streamest.tol.simplex import maximise, still_optimal
 from streamest.tol.table import (
     Table,
     append,
@@ -146,7 +146,8 @@ def _widen(group: Group, sample: Records, outcome: Record) -> None:
         outcome.refuted, outcome.widening = 0, math.inf
     lower, upper, witnessed = -math.inf, math.inf, True
     if kept(group.table):
-        _find_witness(group)
+        if not still_optimal(group.witness, group.witness_bases, group.table, group.shortlist):
+            _find_witness(group)
         noise = rounding(group.table, group.witness_bases.points[0])
         witnessed = not status.margin < -noise
         _allow_for(group.relaxed, noise)

@@ -11,7 +11,7 @@ from streamest.estimate import EXTRAPOLATING, GOOD, INCONSISTENT, WARMING
 from streamest.tol.basis import NONE, Bases, new_bases
 from streamest.tol.intervals import OUTPUT
 from streamest.tol.program import Program, lift, linear_terms, margin_objective, new_program
-from streamest.tol.simplex import maximise
+from streamest.tol.simplex import maximise, still_optimal
 from streamest.tol.table import Table, append, coefficients, evict, kept, new_table, reframe, rounding
 
 _BEYOND = 0.25  # an input this share of its learned range outside that range is new
@@ -66,7 +66,8 @@ def track(window: Window, samples: Records, outcomes: Records) -> None:
             if kept(table) == table.span[0].ring:
                 evict(table)
             reframe(table)
-            window.status[0].tol = maximise(window.program, window.bases, table, window.objective, None)
+            if not still_optimal(window.program, window.bases, table, None):
+                window.status[0].tol = maximise(window.program, window.bases, table, window.objective, None)
 
 
 @kernel
