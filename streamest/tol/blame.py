@@ -40,13 +40,13 @@ def samples_at_fault(group: Group) -> list[int]:
 
 def _rows_at_fault(intervals: Intervals) -> list[int]:
     weak = Intervals(intervals.mid, np.vstack([-intervals.x_radius, intervals.y_radius]))
-    rows, blamed, inexact = np.arange(len(weak.y)), list[int](), weak.x_radius.any(axis=1)
+    rows, blamed, inexact = np.arange(len(weak.y)), list[int](), weak.x_radius.any(axis=1, keepdims=True)
     while len(rows) and len(blamed) < MOST_BLAMED:
         rest = weak.take(rows)
         signs, misses = _misses(rest)
         orthant = np.where((signs > 0)[:, None], (0, math.inf), (-math.inf, 0))
         try:
-            fit = TolFit(rest, np.where(inexact[:, None], orthant, (-math.inf, math.inf)))
+            fit = TolFit(rest, np.where(inexact, orthant, (-math.inf, math.inf)))
         except UserError:  # the alarm stands, even where the columns are too ill-conditioned to lay blame
             break
         if fit.verdict != "empty":

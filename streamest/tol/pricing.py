@@ -70,6 +70,7 @@ def scan(
     if shortlist is not None and since < shortlist.span[0].end:
         count = at_risk(shortlist, table, point, probe.factors, margin)
         if count < len(shortlist.rows):
+            # The oldest rows and the newest were not ranked.
             _pool_worst(program, table, table.intervals, None, since, shortlist.span[0].first, margin)
             _pool_worst(program, table, shortlist.intervals, shortlist.rows, 0, count, margin)
             since = shortlist.span[0].end
@@ -79,44 +80,34 @@ def scan(
 
 @kernel
 def _pool_worst(
-    program: Program,
-    table: Table,
-    intervals: Intervals,
-    rows: Ints | None,
-    first: int,
-    end: int,
-    margin: float,
+    program: Program, table: Table, rows: Intervals, numbers: Ints | None, first: int, end: int, margin: float
 ) -> None:
-    """In each stretch of `intervals`, pool the row that falls furthest short of `margin`, if any does.
+    """In each stretch of these `rows`, pool the row that falls furthest short of `margin`, if any does.
 
-    `rows` are their numbers in the table, or None if they are the table's own.
+    `numbers` are the rows' numbers in the table, or None if they are the table's own.
     """
+    probe = program.scratch.probe
     stretch = max(BLOCK, (end - first) // _STRETCHES + 1)
     for start in range(first, end, stretch):
-        place, side = _worst(
-            program.scratch.probe, table, intervals, start, min(start + stretch, end), margin
-        )
+        place, side = _worst(probe, table, rows, start, min(start + stretch, end), margin)
         if place != NONE:
-            admit(program, table, place if rows is None else rows[place], side)
+            admit(program, table, place if numbers is None else numbers[place], side)
 
 
 @kernel
 def _worst(
-    probe: Probe, table: Table, intervals: Intervals, start: int, end: int, margin: float
+    probe: Probe, table: Table, rows: Intervals, start: int, end: int, margin: float
 ) -> tuple[int, float]:
     """The place and side of the row that falls furthest short of `margin`. The place is NONE if none does."""
     place, side, worst = NONE, 0.0, 0.0
     while start < end:
-        count, best = probe_block(probe, table, intervals, start, end), 0
+        count, best = probe_block(probe, table, rows, start, end), 0
         for i in range(count):
             best = max(best, _ranked(violation(probe, i) + margin, i))
         i = best & _PLACES
-        if violation(probe, i) + margin > worst:
-            place, side, worst = (
-                start + i,
-                math.copysign(1.0, probe.residuals[i]),
-                violation(probe, i) + margin,
-            )
+        shortfall = violation(probe, i) + margin
+        if shortfall > worst:
+            place, side, worst = start + i, math.copysign(1.0, probe.residuals[i]), shortfall
         start += count
     return place, side
 

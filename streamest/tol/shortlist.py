@@ -60,7 +60,9 @@ def shortlist_of(table: Table) -> Shortlist:
     slacks -= np.abs(y - centre @ x)
     # With no size under 1, what moves every row alike can count as distance too.
     clearances = slacks / np.sqrt(np.einsum("ji,ji->i", whitened, x).clip(1))
-    listed = clearances.argsort()[: min(len(y) * 2 // 3, _MOST_LISTED)]
+    count = min(len(y) // 2, _MOST_LISTED)
+    listed = clearances.argpartition(count)[:count]
+    listed = listed[clearances[listed].argsort()]
     span = np.array([(first, end, frame, end + life)], _SPAN)
     return Shortlist(first + listed, rows.take(listed), clearances[listed], centre, gram, span)
 

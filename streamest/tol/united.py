@@ -36,10 +36,12 @@ from streamest.tol.table import (
     reframe,
     rounding,
 )
+from streamest.tol.vectors import STRIDE
 
 GRACE = 4.0  # the relaxed rows are widened by about so many times the rounding
 NOTHING, COVER, SHORTLIST = range(3)  # what `enclose` needs before it can go on
 
+_POOLED = 20  # constraints a coefficient; the relaxed pool serves objectives in every direction
 _CAP = 0  # the witness's one fixed constraint: the weak margin can be unbounded, and only its sign matters
 _FOREVER = np.iinfo(np.int64).max
 _STATUS = np.dtype(
@@ -71,6 +73,7 @@ class Group(NamedTuple):
 def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exact: bool) -> Group:
     cap = blank_constraints(m + 1, 1)
     cap.normals[MARGIN, _CAP] = 1.0
+    pooled = STRIDE * math.ceil(_POOLED * m / STRIDE)
     status = np.zeros(1, _STATUS)
     status["number"], status["groups"], status["window"] = number, groups, window
     if exact:
@@ -81,7 +84,7 @@ def new_group(m: int, number: int, groups: int, window: int, anchor: int, *, exa
         empty_shortlist(),
         new_program(linear_terms(np.zeros(m)), cap, margin=True, pooled=4 * m + 8),
         new_bases(m + 1),
-        new_program(linear_terms(np.zeros(m)), blank_constraints(m), margin=False, pooled=8 * (2 * m + 2)),
+        new_program(linear_terms(np.zeros(m)), blank_constraints(m), margin=False, pooled=pooled),
         new_bases(m, min(2 * m, 16)),
         status,
         np.zeros(m + 1),

@@ -7,15 +7,15 @@ import numpy as np
 from streamest.arrays import Floats
 from streamest.compiled import vector_kernel
 
-_CACHE_LINE = 64
+STRIDE = 32  # a loop over a multiple of this length has no slow remainder
+
+_CACHE_LINE = 64  # bytes
 
 
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line, where SIMD runs about a third faster."""
-    size = math.prod(shape)
-    spare = np.zeros(size + _CACHE_LINE)
-    start = -spare.__array_interface__["data"][0] % _CACHE_LINE // spare.itemsize
-    return spare[start : start + size].reshape(shape)
+    memory = np.zeros(math.prod(shape) + _CACHE_LINE // 8)
+    return np.ndarray(shape, np.float64, memory, offset=-memory.ctypes.data % _CACHE_LINE)
 
 
 @vector_kernel

@@ -62,6 +62,31 @@ def test_chords_bound_more_open_signs_than_can_be_split():
     assert found.upper[-1] - found.lower[-1] <= 1.2 * (upper - lower + 0.6)
 
 
+def test_many_inputs_with_large_errors_are_bounded_closely():
+    x, y, _ = plant(500, np.full(10, 1.5), 0.15)
+    found, rows, radii = TolRegressor(0.3, 0.15).run(x, y), np.c_[np.ones(500), x], np.r_[0, [0.15] * 10]
+    problem = rows[:-1], -np.tile(radii, (499, 1)), y[:-1], np.full(499, 0.3)
+    true_orthant = np.array([(-np.inf, np.inf)] + [(1e-9, np.inf)] * 10)
+    lower, upper = oracles.span(rows[-1], radii, *problem, true_orthant)
+    assert found.lower[-1] < lower < upper < found.upper[-1]
+    assert found.upper[-1] - found.lower[-1] <= 1.05 * (upper - lower + 0.6)
+
+
+@pytest.mark.parametrize("inputs", INPUTS)
+@pytest.mark.parametrize("x_error", [0, 0.02])
+def test_a_long_window_is_exact_through_a_restore(inputs, x_error):
+    x, y, _ = plant(3300, x_error=x_error, inputs=inputs)
+    model, restored = (TolRegressor(0.3, x_error, 2200) for _ in range(2))
+    model.run(x[:2500], y[:2500])
+    restored.restore_state(model.export_state())
+    steps = [restored.step(*sample) for sample in zip(x[2500:], y[2500:], strict=True)]
+    assert model.run(x[2500:], y[2500:]).upper.tolist() == [step.upper for step in steps]
+    for end in (2600, 3299):
+        found = steps[end - 2500]
+        expected = exact(x, y, x_error, end, 2200)
+        assert (found.tol, found.model_lower, found.model_upper) == pytest.approx(expected, abs=1e-6)
+
+
 @pytest.mark.parametrize("inputs", INPUTS)
 @pytest.mark.parametrize("x_error", [0, 0.05])
 @pytest.mark.parametrize("outliers", [0, 2])
