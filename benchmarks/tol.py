@@ -2,6 +2,7 @@
 
 import highspy
 import numpy as np
+from scipy.optimize import linprog
 from scipy.signal import lfilter
 
 from benchmarks.timing import cost_each, cost_of_each, cpu_seconds, print_table, real_columns, w
@@ -58,6 +59,42 @@ def tightness(window=300):
         "Largest",
     ]
     print_table("Tightness", header, rows)
+
+
+def reach_found(query, points, radii, outputs, errors):
+    """The largest output in the orthants that a local search visits, which is at most the exact one."""
+    signs, tried = np.sign(np.linalg.lstsq(points, outputs)[0]), set()
+    while tuple(signs) not in tried:
+        tried.add(tuple(signs))
+        normals = np.r_[points - radii * signs, -points - radii * signs]
+        limits = np.r_[errors + outputs, errors - outputs]
+        found = linprog(-query - radii[0] * signs, normals, limits, bounds=(None, None))
+        signs = np.sign(found.x)
+    return -found.fun
+
+
+def many_inputs(window=500):
+    rows = []
+    for inputs, idle, x_error in [
+        (10, 0, 0.1),
+        (10, 8, 0.02),
+        (10, 8, 0.05),
+        (10, 8, 0.1),
+        (20, 0, 0.05),
+        (20, 15, 0.01),
+        (20, 15, 0.03),
+        (20, 15, 0.05),
+        (20, 15, 0.1),
+    ]:
+        x, y = plant(2 * window, inputs, idle=idle, x_error=x_error)
+        found, ratios = TolRegressor(Y_ERROR, x_error, window).run(x, y), []
+        for end in range(window, len(y), 100):
+            query, data = np.r_[1, x[end]], intervals(x[end - window : end], y[end - window : end], x_error)
+            width = reach_found(query, *data) + reach_found(-query, *data) + 2 * Y_ERROR
+            ratios.append((found.upper - found.lower)[end] / width)
+        good = (found.quality == "good")[window:].mean()
+        rows.append([inputs, idle, x_error, f"{good:.0%}", f"{np.median(ratios):.2f}"])
+    print_table("Many inputs", ["Inputs", "Idle", "`x_error`", "Good", "Width over exact, at most"], rows)
 
 
 def alarms(start=1500, runs=20):
@@ -172,6 +209,7 @@ def speed():
 
 def main():
     tightness()
+    many_inputs()
     alarms()
     power_plant()
     speed()

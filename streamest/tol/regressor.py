@@ -127,7 +127,7 @@ class TolRegressor(Estimator):
         elif cause == NEW_RANGE:
             estimate.reason = f"input {new_input - settings.intercept + 1} is outside the range learned"
         elif cause == TOO_WIDE:
-            estimate.reason = "the inputs have not been seen in this combination, so the bounds are wide"
+            estimate.reason = "the bounds are wide: the inputs are in a new combination, or too inexact"
         elif unread := self._sampler.unread_input_errors(signals):
             estimate.reason = f"no bounds without a reading of {', '.join(unread)}"
         else:

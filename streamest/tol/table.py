@@ -49,8 +49,13 @@ def new_table(m: int, ring: int, anchor: int) -> Table:
     columns["low"] = radii["low"] = math.inf
     columns["high"] = radii["high"] = -math.inf
     columns["scale"] = 1.0
-    empty = Intervals(np.zeros((m + 1, 0)), np.zeros((m + 1, 0)))
-    return Table(empty, columns, radii, np.array([(0, 0, ring, anchor, 0)], _SPAN))
+    first_slots = buffer.new_buffer(ring, m + 1).rows.T
+    return Table(
+        Intervals(first_slots.copy(), first_slots.copy()),
+        columns,
+        radii,
+        np.array([(0, 0, ring, anchor, 0)], _SPAN),
+    )
 
 
 def table_of(intervals: Intervals) -> Table:
