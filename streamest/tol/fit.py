@@ -35,11 +35,10 @@ def fit_tol(
     >>> fit_tol([1.0], [2.0], [2.0], [3.0], weak=True).hull.round(4).tolist()
     [[1.0, 3.0]]
     """
-    ends = _ends(x_lower, x_upper, y_lower, y_upper)
-    width, rows = ends.shape[1:]
-    lower, upper = ends
+    lower, upper = ends = _ends(x_lower, x_upper, y_lower, y_upper)
+    m, rows = lower[:OUTPUT].shape
     with np.errstate(invalid="ignore", over="ignore"):
-        mid, radius = 0.5 * (upper + lower), 0.5 * (upper - lower)
+        mid, radius = (upper + lower) * 0.5, (upper - lower) * 0.5
     if not (radius.min() >= 0 and max(upper.max(), -lower.min()) <= LARGEST):
         _refuse_faults(ends)
     if weak is not False:
@@ -47,7 +46,7 @@ def fit_tol(
         if weak.dtype != bool or weak.shape not in ((), (rows,)):
             raise UserError(f"weak must be True, False, or one of them for each of the {rows} rows")
         radius[:OUTPUT] *= np.where(weak, -1.0, 1.0)
-    return TolFit(Intervals(mid, radius), None if limits is None else _limits(limits, width - 1))
+    return TolFit(Intervals(mid, radius), None if limits is None else _limits(limits, m))
 
 
 def _ends(x_lower: ArrayLike, x_upper: ArrayLike, y_lower: ArrayLike, y_upper: ArrayLike) -> Floats:

@@ -28,7 +28,7 @@ class Probe(NamedTuple):
 
 
 def new_probe(m: int) -> Probe:
-    return Probe(np.zeros(m + 1, _FACTORS), aligned_zeros(BLOCK), aligned_zeros(BLOCK))
+    return Probe(np.zeros(m + 1, _FACTORS), *aligned_zeros(2, BLOCK))
 
 
 @kernel

@@ -74,9 +74,8 @@ def new_program(
     pool, entries = Constraints(aligned_zeros(variables, size), np.zeros(size)), np.zeros(size, _ENTRY)
     pool.normals[:, :count], pool.limits[:count], entries["row"] = fixed.normals, fixed.limits, NO_ROW
     status = np.array([(margin, grace, count, count, 0, 0, STALE, 0)], _STATUS)
-    return Program(
-        terms, pool, entries, status, Scratch(aligned_zeros(size), aligned_zeros(size), new_probe(len(terms)))
-    )
+    violations, rates = aligned_zeros(2, size)
+    return Program(terms, pool, entries, status, Scratch(violations, rates, new_probe(len(terms))))
 
 
 def blank_constraints(variables: int, count: int = 0) -> Constraints:
