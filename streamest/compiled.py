@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from streamest.numba_internals import KernelCompiler, watch_package
+from streamest.numba_internals import EntryCompiler, KernelCompiler, watch_package
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,7 +32,7 @@ def vector_kernel(function: Function) -> Function:
 
 def entry(function: Function) -> Function:
     """A compiled function that Python calls. It releases the GIL, and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)(function)
     # With nowhere to write, numba refuses to cache; compiling at each start still works.
     with suppress(RuntimeError):
         dispatcher.enable_caching()

@@ -1,4 +1,4 @@
-"""The two places where we reach into numba, and the reason that it is pinned to a minor version."""
+"""The few places where we reach into numba, and the reason that it is pinned to a minor version."""
 
 import hashlib
 from functools import cache
@@ -27,12 +27,31 @@ class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
         super()._finalize_final_module()
 
 
+class _WholeProgramLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """An entry keeps its kernels private, so that LLVM can drop the arrays that they are passed and ignore."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr" and "streamest" in function.name:
+                function.linkage = "internal"
+        super()._optimize_final_module()
+
+
 class KernelCompiler(Compiler):  # type: ignore[misc]
+    library: type[JITCodeLibrary] = _LinkOnlyLibrary
+
     def define_pipelines(self) -> Any:
-        self.state.library = _LinkOnlyLibrary(
-            self.state.targetctx.codegen(), self.state.func_id.func_qualname
-        )
+        self.state.library = self.library(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         return super().define_pipelines()
+
+
+class EntryCompiler(KernelCompiler):
+    library = _WholeProgramLibrary
+
+    def define_pipelines(self) -> Any:
+        pipelines = super().define_pipelines()
+        self.state.library.enable_object_caching()
+        return pipelines
 
 
 def watch_package(dispatcher: Any) -> None:

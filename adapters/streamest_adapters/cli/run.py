@@ -21,7 +21,11 @@ def run(
     """Run the service: samples in over MQTT, estimates out."""
     import gc
     import logging
+    import os
     import sys
+
+    # The matrices are small, and a pool of threads would only spin beside the event loop.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     from streamest_adapters.cli.process import run_until_signal
     from streamest_adapters.config_file import load_config
