@@ -28,7 +28,7 @@ class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _WholeProgramLibrary(JITCodeLibrary):  # type: ignore[misc]
-    """An entry keeps its kernels private, so that LLVM can drop the arrays that they are passed and ignore."""
+    """An entry keeps its kernels private, so that LLVM can drop the arguments that they ignore."""
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
