@@ -1,8 +1,9 @@
 """The compiled step: answer from the latest fit, and watch whether measurements still agree with it.
 
 The watch is Page's CUSUM. Each measurement adds its miss, in multiples of the miss allowed, less one, to a
-strain that cannot fall below zero. One strain takes every sample, and one for each level notices a change at
-that level alone. Some strain is doubt, which passes. Much is a change: the next refit starts from there.
+strain that cannot fall below zero. Misses to one side are allowed less, and have a strain for each side, which
+shows a drift early. One set of strains takes every sample, and one for each level notices a change at that
+level alone. Some strain is doubt, which passes. Much is a change: the next refit starts from there.
 """
 
 import math
@@ -20,15 +21,20 @@ FINE, UNFITTED, CALIBRATING, UNDEFINED, OUTSIDE, VOID, MISFIT, DOUBTED, CHANGED 
 SCORED = (FINE, CALIBRATING, MISFIT)  # the answers whose errors calibrate the bounds
 
 _MOST_STRAIN = 4.0  # from one sample, so that a lone spike raises doubt and no more
+_MOST_LEAN = 3.0  # so that it takes two samples to show one
+_JOLT = 2.5  # a single miss, in multiples of the size allowed, that is doubt until the next measurement
 _DOUBT = 3.5
+_PROBATION = 5.0  # which about three samples that fit bring below doubt
 _CHANGE = 13.0
 _NEAR = 0.02  # the share of the inputs' range within which an x in a void still belongs to a level
 _REPLAYED = 1000  # how many of the newest samples a new fit is checked against
 
+_STRAINS = np.dtype([(name, np.float64) for name in ("size", "above", "below")])
 LEVEL = np.dtype(
     [
         *((name, np.float64) for name in ("x", "x_low", "x_high", "value", "band_lower", "band_upper")),
-        *((name, np.float64) for name in ("bias", "spread", "allowed", "strain")),
+        *((name, np.float64) for name in ("bias", "spread", "allowed", "lean", "allowed_lean")),
+        ("strains", _STRAINS),
         ("bridged", np.int64),  # whether the gap up to the next level is no void
     ],
 )
@@ -37,7 +43,8 @@ STATUS = np.dtype(
         ("matches", np.int64),  # whether the fit agreed with its own samples
         ("reach", np.float64),
         ("height", np.float64),  # the range of the fitted values
-        ("strain", np.float64),
+        ("strains", _STRAINS),
+        ("jolted", np.int64),
         ("first", np.int64),  # the number of the first sample that the fit used
         ("end", np.int64),  # and of the first that came too late for it
         ("changed", np.int64),  # the number of the sample that showed a change, or −1
@@ -56,7 +63,7 @@ class Live(NamedTuple):
     calibration: Calibration
 
 
-class Answer(NamedTuple):
+class Reading(NamedTuple):
     cause: int
     value: float
     spread: float
@@ -75,7 +82,7 @@ class Place(NamedTuple):
 
 @entry
 def step(live: Live, x: float, y: float) -> tuple[int, float, float, float, float, float, bool]:
-    """The fields of the `Answer`, and whether a refit is then due."""
+    """The fields of the `Reading`, and whether a refit is then due."""
     cause, value, spread, reach, band_lower, band_upper = _answer(live, x)
     due = not math.isnan(y) and learn(live, x, y, value, spread if cause in SCORED else 0.0, reach)
     return cause, value, spread, reach, band_lower, band_upper, due
@@ -111,8 +118,11 @@ def run(live: Live, x: Floats, y: Floats, inline: bool, bounded: Floats, causes:
 
 
 @entry
-def rewatch(live: Live) -> None:
-    """Take the newest samples through the watch of a new fit, which may be out of date on arrival."""
+def rewatch(live: Live, on_probation: bool) -> None:
+    """Take the newest samples through the watch of a new fit, which may be out of date on arrival.
+
+    One `on_probation` is in doubt until samples that it has not seen bear it out.
+    """
     buffer = live.buffer
     pushed = buffer.pushed[0]
     for number in range(max(live.status[0].first, pushed - min(_REPLAYED, buffer.window)), pushed):
@@ -120,14 +130,17 @@ def rewatch(live: Live) -> None:
         covered = _watch(live, buffer.rows[row, 0], buffer.rows[row, 1], number)
         if number >= live.status[0].end:
             _count(live, covered)
+        elif on_probation and number == live.status[0].end - 1:
+            strains = live.status[0].strains
+            strains["size"] = max(strains["size"], _PROBATION)
 
 
 @kernel
-def _answer(live: Live, x: float) -> Answer:
+def _answer(live: Live, x: float) -> Reading:
     levels, status = live.levels, live.status[0]
     value = evaluate(live.program, x) if len(levels) else math.nan
     if not abs(value) < 1e200:
-        return Answer(
+        return Reading(
             UNDEFINED if len(levels) else UNFITTED, math.nan, math.nan, math.nan, math.nan, math.nan
         )
     place = _locate(levels, x)
@@ -138,7 +151,7 @@ def _answer(live: Live, x: float) -> Answer:
     shift = value - _between(left.value, right.value, place) if cause == FINE else math.nan
     if status.changed >= 0:
         cause = CHANGED
-    elif max(status.strain, levels[_nearest(place)].strain) > _DOUBT:
+    elif status.jolted or max(_worst(status.strains), _worst(levels[_nearest(place)].strains)) > _DOUBT:
         cause = DOUBTED
     elif cause == FINE and not status.matches:
         cause = MISFIT
@@ -146,7 +159,7 @@ def _answer(live: Live, x: float) -> Answer:
         cause = CALIBRATING
     band_lower = shift + _between(left.band_lower, right.band_lower, place)
     band_upper = shift + _between(left.band_upper, right.band_upper, place)
-    return Answer(cause, value, _between(left.spread, right.spread, place), reach, band_lower, band_upper)
+    return Reading(cause, value, _between(left.spread, right.spread, place), reach, band_lower, band_upper)
 
 
 @kernel
@@ -174,16 +187,37 @@ def _watch(live: Live, x: float, y: float, number: int) -> bool:
     if not math.isfinite(value) or _coverage(live, place, x, value) != FINE:
         return False
     left, right, nearest = levels[place.left], levels[place.right], _nearest(place)
-    if not status.matches:  # the model is known to be off, so look for a change in the data alone
-        value += _between(left.bias, right.bias, place)
-    excess = min(abs(y - value) / _between(left.allowed, right.allowed, place) - 1, _MOST_STRAIN)
-    status.strain = min(max(status.strain + excess, 0.0), _CHANGE)
-    levels[nearest].strain = min(max(levels[nearest].strain + excess, 0.0), _CHANGE)
-    if status.changed >= 0 and (status.strain if status.witness < 0 else levels[status.witness].strain) == 0:
+    # Where the model is known to be off, look for a change in the data alone.
+    bias = 0.0 if status.matches else _between(left.bias, right.bias, place)
+    size = abs(y - value - bias) / _between(left.allowed, right.allowed, place)
+    lean = y - value - _between(left.lean, right.lean, place)
+    lean = min(max(lean / _between(left.allowed_lean, right.allowed_lean, place), -_MOST_LEAN), _MOST_LEAN)
+    status.jolted = size > _JOLT
+    overall, local = _add_strain(status.strains, size, lean), _add_strain(levels[nearest].strains, size, lean)
+    if status.changed >= 0 and (overall if status.witness < 0 else _worst(levels[status.witness].strains)) == 0:
         status.changed = -1
-    if status.changed < 0 and max(status.strain, levels[nearest].strain) == _CHANGE:
-        status.changed, status.witness = number, -1 if status.strain == _CHANGE else nearest
+    if status.changed < 0 and max(overall, local) == _CHANGE:
+        status.changed, status.witness = number, -1 if overall == _CHANGE else nearest
     return True
+
+
+@kernel
+def _add_strain(strains: Records, size: float, lean: float) -> float:
+    """Take in a miss, as multiples of the size and of the lean allowed. Gives the worst strain."""
+    strains["size"] = _strained(strains["size"], size)
+    strains["above"] = _strained(strains["above"], lean)
+    strains["below"] = _strained(strains["below"], -lean)
+    return _worst(strains)
+
+
+@kernel
+def _strained(strain: float, miss: float) -> float:
+    return min(max(strain + min(miss - 1, _MOST_STRAIN), 0.0), _CHANGE)
+
+
+@kernel
+def _worst(strains: Records) -> float:
+    return float(max(strains["size"], strains["above"], strains["below"]))
 
 
 @kernel

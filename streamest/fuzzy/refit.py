@@ -24,7 +24,9 @@ from streamest.fuzzy.settings import FuzzySettings
 from streamest.fuzzy.triangles import cut
 
 _EFFORT = Effort(1e-3, 25)  # one new extreme moves the objective by more, and the next refit carries on
-_ALLOWED = 1.75  # the lasting miss that a fit may have, in standard deviations of the noise
+# In standard deviations of the noise: the lasting miss that a fit may have, and the same all to one side.
+_ALLOWED, _ALLOWED_LEAN = 1.75, 1.0
+_LEAN_PRIOR = 10  # the replicates at which half of a level's lean is taken to be usual
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,12 @@ class Refit:
         tolerance = self.settings.tolerance or 0.01 * np.ptp(medians)
         tolerance = max(tolerance, 1e-12 * np.abs(medians).max(), 1e-100)
         noise, bias = data.noise(residuals), data.medians(residuals)
-        allowed = np.maximum(_ALLOWED * noise, max(tolerance, data.resolution()))
+        negligible = max(tolerance, data.resolution())
+        allowed = np.maximum(_ALLOWED * noise, negligible)
+        matches = bool((np.abs(bias) <= allowed + 3 * noise / np.sqrt(data.counts)).all())
+        # Skewed noise, or a model that is a little off, always leans. In a few samples, that may be drift.
+        lean = data.means(residuals, 2 * allowed)
+        lean *= data.counts / (data.counts + _LEAN_PRIOR) if matches else 1
         spread = np.maximum(data.spread(residuals), 1e-3 * tolerance)
         gaps = (data.x_low[1:] - data.x_high[:-1]) / (data.x_high[-1] - data.x_low[0])
         # With no level to spare, any model passes through them all, and says nothing of what lies between.
@@ -94,13 +101,15 @@ class Refit:
             "bias": bias,
             "spread": spread,
             "allowed": allowed,
+            "lean": lean,
+            "allowed_lean": np.maximum(_ALLOWED_LEAN * noise, negligible),
         }
         return {
             "parameters": dict(zip(names, point.triangles.tolist(), strict=True)),
             "alpha": self.settings.alpha,
             "intervals": dict(zip(names, intervals.tolist(), strict=True)),
             "objective": point.objective,
-            "matches": bool((np.abs(bias) <= allowed + 3 * noise / np.sqrt(data.counts)).all()),
+            "matches": matches,
             "warnings": cautions(names, intervals, problem.curve.bounds, converged),
             "reach": _reach(np.abs(residuals) / spread[data.level], len(peaks), self.settings.coverage),
             "levels": {name: column.tolist() for name, column in columns.items()},

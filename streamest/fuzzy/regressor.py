@@ -34,6 +34,7 @@ _VERDICTS: dict[int, tuple[Quality, str | None]] = {
 _QUALITIES = np.array([_VERDICTS[cause][0] for cause in range(len(_VERDICTS))], dtype=object)
 _NO_VALUE = (live.UNFITTED, live.CALIBRATING, live.UNDEFINED)
 _WORTH_A_REFIT = 0.05  # a smaller share of new samples, all in agreement with the fit, would hardly move it
+_ENOUGH_TO_SHOW_DRIFT = 40  # samples; a fit to fewer, after a change, may hide a process that still moves
 
 _step, _learn = unchecked(live.step), unchecked(live.learn)
 
@@ -127,12 +128,13 @@ class FuzzyRegressor(Estimator):
             levels[name] = columns[name]
         self._misfits = 0 if summary["matches"] else self._misfits + (summary != self.summary)
         self.summary = summary
+        on_probation = bool(status["changed"][0] >= 0 and summary["samples"] < _ENOUGH_TO_SHOW_DRIFT)
         status["matches"], status["height"] = summary["matches"], np.ptp(levels["value"])
         status["reach"] = math.nan if summary["reach"] is None else summary["reach"]
-        status["first"], status["changed"], status["strain"] = summary["first_sample"], -1, 0.0
+        status["first"], status["changed"], status["strains"] = summary["first_sample"], -1, 0
         status["end"] = summary["first_sample"] + summary["samples"]
         self._live = self._live._replace(program=self._program(), levels=levels)
-        live.rewatch(self._live)
+        live.rewatch(self._live, on_probation)
 
     def _program(self) -> Records:
         fitted = self.summary["parameters"] if self.summary else {}
@@ -145,7 +147,7 @@ class FuzzyRegressor(Estimator):
         status["changed"] = -1
         buffer, calibration = new_buffer(self.settings.window, 2), new_calibration(self.settings.coverage)
         self._live = live.Live(self._program(), np.zeros(0, live.LEVEL), status, buffer, calibration)
-        live.rewatch(self._live)  # so that it is compiled with the rest, and not at the first fit
+        live.rewatch(self._live, False)  # compiled with the rest, and not at the first fit
 
     def _make_room(self, more: int) -> None:
         buffer = self._live.buffer

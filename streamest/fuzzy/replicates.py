@@ -11,6 +11,8 @@ from streamest.fuzzy.triangles import quantiles
 VOID = 0.3  # the share of the inputs' range beyond which a gap between levels is not bridged
 
 _PRIOR = 6  # how many samples' worth of the pooled scatter steadies each level's own
+_QUARTILE = 1.15  # the upper quartile of a standard normal value's size
+_CHANCE = 1.2  # the factor by which two estimates of the same noise may well differ
 _SPIKE = 6  # standard deviations from the level's median
 
 
@@ -58,6 +60,11 @@ class Replicates:
     def medians(self, values: Floats) -> Floats:
         return quantiles(self.level, values, [0.5])[:, 0]
 
+    def means(self, values: Floats, reach: Floats) -> Floats:
+        """Each level's mean, with no value counted as further than its `reach` from the median."""
+        medians, reach = self.medians(values)[self.level], reach[self.level]
+        return np.bincount(self.level, values.clip(medians - reach, medians + reach)) / self.counts
+
     def triangles(self, theta: Floats) -> Floats:
         """Each level's minimum, median and maximum.
 
@@ -75,8 +82,18 @@ class Replicates:
         return _deviation(self.level, residuals)
 
     def noise(self, residuals: Floats) -> Floats:
-        """The same from one replicate to the next, which neither drift nor a wrong model inflates."""
-        return _deviation(*self._changes(residuals)) / math.sqrt(2)
+        """The same from one replicate to the next, which a wrong model does not inflate.
+
+        Fast drift does, so the scatter of each replicate round the line through its two neighbours caps it.
+        """
+        level, changes = self._changes(residuals)
+        gaps, changes = self._changes(np.arange(len(residuals), dtype=float))[1], changes / math.sqrt(2)
+        before, after = gaps[:-1], gaps[1:]
+        bends = (changes[1:] * before - changes[:-1] * after) / np.sqrt(before**2 + before * after + after**2)
+        bends, noise = bends[np.diff(level) == 0], _deviation(level, changes)
+        if len(bends) and (most := _CHANCE * _pooled(bends)) < _pooled(changes):
+            noise *= most / _pooled(changes)
+        return noise
 
     def resolution(self) -> float:
         """The step of a sensor that flickers between neighbouring readings, or zero."""
@@ -91,8 +108,13 @@ class Replicates:
         return self.level[order][1:][same], np.diff(values[order])[same]
 
 
+def _pooled(values: Floats) -> float:
+    """A standard deviation that spikes do not move."""
+    return float(np.sort(np.abs(values))[3 * len(values) // 4] / _QUARTILE)
+
+
 def _deviation(level: Ints, values: Floats) -> Floats:
-    counts, sizes = np.bincount(level), np.abs(values) / 1.15  # the upper quartile of |normal|
-    pooled, own = np.sort(sizes)[3 * len(sizes) // 4], quantiles(level, sizes, [0.75])[:, 0]
+    counts, pooled = np.bincount(level), _pooled(values)
+    own = quantiles(level, np.abs(values), [0.75])[:, 0] / _QUARTILE
     own = np.where(counts < _PRIOR, np.minimum(own, 4 * pooled), own)  # one spike would rule so few
     return np.asarray((counts * own + _PRIOR * pooled) / (counts + _PRIOR))

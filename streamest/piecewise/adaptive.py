@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.arrays import Floats, Records
 from streamest.compiled import unchecked
 from streamest.estimator import Job
 from streamest.piecewise import stepping
@@ -46,15 +46,14 @@ class Adaptive:
         self._rebuild: Sliced[Rebuilt] | None = None
         self._built_at, self._error_at_build = 0, 0.0
 
-    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Floats) -> Outcome:
+    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Records) -> Outcome:
         outcome = _advance(self.model, self.receipts, rows, targets, first, verb, answers)
         if outcome[1]:
             self._do_chores()
         return outcome
 
-    def spans(self) -> Floats:
-        axes = self.model.territory.axes[:-1]
-        return np.asarray(axes["high"] - axes["low"])
+    def axes(self) -> Records:
+        return self.model.territory.axes
 
     def describe(self) -> Job:
         model, axes = self.model, self.model.territory.axes[:-1]

@@ -19,7 +19,7 @@ from streamest.piecewise.blend import (
     TREND,
 )
 from streamest.piecewise.drift import DIRECT, QUICK, SETTLED, SLOW
-from streamest.piecewise.method import KNOWN, QUANTILE, SCALE, VALUE, VOID
+from streamest.piecewise.method import CONTRADICTED, KNOWN, QUANTILE, SCALE, VALUE, VOID
 from streamest.piecewise.model import (
     BASE,
     CLIPPED,
@@ -44,10 +44,19 @@ _OVERSHOOT = 0.25  # how far a value may pass the target's range, as a share of 
 # While the neighbours earn no weight, they are tried once in so many calls: a prime, unlike a lab's period.
 _TRIAL_EVERY = 31
 _ALWAYS_TRIED = 1000  # measurements, at the start
+_DOUBT = 3.0  # the strain beyond which the model is contradicted
+_EVEN_SHARE = 0.25  # of the expected error, which is the same in every sub-area
+_MOST_LEVERAGE = 25.0  # that widens the bounds
+_LEAST_VOID_LEVERAGE = 0.25
+_RECENT_SHARE = 0.7  # of the error level; the long-run error makes up the rest,
+_MOST_USUAL = 3.0  # but counts as no more than this many times the recent one
+_USUAL_MOVES = 3.0  # the distance from the last measurement at which it begins to count for less
+_SHARP_PRIOR, _BROAD_PRIOR = 1.0, 0.5  # the tree's own weight among the neighbours
 
 
 class Finding(NamedTuple):
-    ground: int  # KNOWN, NEW_RANGE or VOID
+    verdict: int
+    known_ground: bool
     culprit: int  # the input in a new range
     sub_area: int
     leverage: float
@@ -55,8 +64,20 @@ class Finding(NamedTuple):
 
 
 @kernel
-def answer(model: Model, x: Floats, receipt: Floats, detailed: bool) -> Finding:
+def answer(model: Model, x: Floats, receipt: Floats) -> Finding:
     """Fill in the `receipt`. Leaves the scores of `x` and its distances to the cells in the scratch."""
+    progress = model.progress[0]
+    local_error, settled = fill_value(model, x, receipt, True)
+    ground, culprit, leverage = _ground(model, x, model.scratch.vectors[SCORES])
+    receipt[SCALE] = _expected_error(model, local_error, leverage, receipt[MOVE])
+    receipt[QUANTILE] = quantile(model.calibration)
+    verdict = CONTRADICTED if ground == KNOWN and progress.strain > _DOUBT else ground
+    return Finding(verdict, ground == KNOWN, culprit, leaf_of(model.tree.nodes, x), leverage, settled)
+
+
+@kernel
+def fill_value(model: Model, x: Floats, receipt: Floats, detailed: bool) -> tuple[float, float]:
+    """Put the value and its parts in the `receipt`. Gives the tree's error at `x`, and the settled drift."""
     progress, tree, scratch = model.progress[0], model.tree, model.scratch
     z, corrections, weights = scratch.vectors[SCORES], receipt[FIRST_CORRECTION:], progress.blend.weights
     z[0], squared_move = 1.0, 0.0
@@ -85,17 +106,18 @@ def answer(model: Model, x: Floats, receipt: Floats, detailed: bool) -> Finding:
         _add_detail(model, x, base - settled, corrections)
     value = _sane(model, base + dot(weights, corrections, CORRECTIONS))
     receipt[VALUE] = value if tree.nodes[ROOT].samples else math.nan
+    return local_error, settled
 
-    ground, culprit, leverage = _ground(model, x, z)
-    level = error_level(model)
+
+@kernel
+def _expected_error(model: Model, local_error: float, leverage: float, move: float) -> float:
+    """The error level, scaled to this sub-area and leverage, and raised if the last measurement is no help."""
+    progress, level = model.progress[0], error_level(model)
     # On a slow plant, the tree too has always just seen the neighbourhood, which flatters its unaided error.
     unaided = max(level, progress.unaided_error * (2 - min(1.0, 2 / progress.inertia)))
-    unevenness = 0.25 + 0.75 * local_error / progress.leaf_error if progress.leaf_error else 1.0
-    receipt[SCALE] = (
-        unevenness * math.sqrt(1 + min(leverage, 25.0)) * (unaided + freshness * (level - unaided))
-    )
-    receipt[QUANTILE] = quantile(model.calibration)
-    return Finding(ground, culprit, leaf_of(tree.nodes, x), leverage, settled)
+    relative = local_error / progress.leaf_error if progress.leaf_error else 1.0
+    unevenness = (_EVEN_SHARE + (1 - _EVEN_SHARE) * relative) * math.sqrt(1 + min(leverage, _MOST_LEVERAGE))
+    return float(unevenness * (unaided + _freshness(progress, move) * (level - unaided)))
 
 
 @kernel
@@ -106,7 +128,7 @@ def _freshness(progress: Records, move: float) -> float:
     """
     gap = max(float(progress["usual_gap"]), 1.0)
     overdue = max(0.0, progress["unmeasured"] - 2 * gap) / (gap + 4)
-    too_far = max(0.0, move / (progress["usual_move"] + 1e-3) - 3) / 2
+    too_far = max(0.0, move / (progress["usual_move"] + 1e-3) - _USUAL_MOVES) / 2
     return float(1 / (1 + overdue**2 + too_far**2))
 
 
@@ -120,7 +142,8 @@ def _ground(model: Model, x: Floats, z: Floats) -> tuple[int, int, float]:
     for j in range(len(z)):
         leverage += z[j] * dot(model.precision[j], z, len(z))
     # Inputs that always moved together have come apart, by too little to leave the cells.
-    if ground == KNOWN and leverage > max(0.25, (3 * len(x) + 30) / model.tree.nodes[ROOT].samples):
+    by_chance = (3 * len(x) + 30) / model.tree.nodes[ROOT].samples  # far out in the tail of χ² / samples
+    if ground == KNOWN and leverage > max(_LEAST_VOID_LEVERAGE, by_chance):
         ground = VOID
     return ground, culprit, max(leverage, 0.0)
 
@@ -132,9 +155,8 @@ def error_level(model: Model) -> float:
     least = 1e-9 * progress.spread + 1e-14 * abs(progress.last_target) + 1e-140
     if not progress.scored:
         return float(progress.spread + least)
-    return float(
-        0.7 * progress.typical_error + 0.3 * min(progress.usual_error, 3 * progress.typical_error) + least
-    )
+    usual = min(progress.usual_error, _MOST_USUAL * progress.typical_error)
+    return float(_RECENT_SHARE * progress.typical_error + (1 - _RECENT_SHARE) * usual + least)
 
 
 @kernel
@@ -162,7 +184,7 @@ def _add_detail(model: Model, x: Floats, mapped: float, corrections: Floats) -> 
         return
     # The small term keeps the weights continuous at a point that was sampled many times over.
     edge, softening = scratch.nearest[inside].distance, 1e-6
-    point, sharp_total, broad_total = scratch.vectors[POINT], 1.0, 0.5
+    point, sharp_total, broad_total = scratch.vectors[POINT], _SHARP_PRIOR, _BROAD_PRIOR
     for place in range(inside):
         slot = scratch.nearest[place].slot
         if model.store.samples[slot].standing != USABLE:

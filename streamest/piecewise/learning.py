@@ -5,10 +5,10 @@ import math
 from streamest.arrays import Floats
 from streamest.compiled import kernel
 from streamest.conformal import observe
-from streamest.piecewise.answering import Finding, error_level, rank_neighbours
+from streamest.piecewise.answering import Finding, error_level
 from streamest.piecewise.blend import ROOT_ONLY, reweigh
 from streamest.piecewise.drift import follow, make_settled
-from streamest.piecewise.method import KNOWN, QUANTILE, SCALE, VALUE
+from streamest.piecewise.method import QUANTILE, SCALE, VALUE
 from streamest.piecewise.model import (
     BASE,
     FIRST_CORRECTION,
@@ -21,16 +21,23 @@ from streamest.piecewise.model import (
 )
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE, evict
 from streamest.piecewise.sums import dot
-from streamest.piecewise.territory import is_stray, settle
+from streamest.piecewise.territory import settle
 from streamest.piecewise.tree import ROOT, route
+from streamest.piecewise.wild import WILD, judge
 
-_WILD = 10.0  # an error this many times the one expected is suspect,
-_WILD_SPREAD = 0.25  # if it is also this share of the target's standard deviation
 _RECENT, _LONG = 16, 300  # the memories of the two error levels, in measurements
+_LONE_SUSPECT = 2.0  # the most error levels that it counts as
+# In multiples of the calm error: the miss that adds no strain, and the most that counts towards the calm error.
+_ALLOWED_MISS = 3.0
+_CALM_MEMORY = 100  # measurements
+_NEGLIGIBLE = 0.003  # of the target's standard deviation, added to the calm error
+_MOST_STRAIN_AT_ONCE, _MOST_STRAIN = 4.5, 20.0  # the doubt from a lone miss passes with the next measurement
+_IDLE_EVIDENCE = 0.1  # the share of an error that the slow filter must explain to add evidence of drift
 _BEYOND_DOUBT = 10.0  # the evidence at which drift is settled
 _FEWEST_TO_SETTLE = 50
 _STALE_SHARE = 1 / 8  # a node is solved again when its samples have grown by this share
 _FEWEST_WAITING = 8
+_TELLING = 0.2  # the leverage at which one sample is worth a solve
 
 
 @kernel
@@ -39,8 +46,10 @@ def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, publ
     progress = model.progress[0]
     standing, target = USABLE, y - finding.settled
     if model.tree.nodes[ROOT].samples:
-        standing = _judge(model, x, target, y - now[VALUE], now[SCALE], finding.ground)
+        standing = judge(model, x, target, y - now[VALUE], now[SCALE], finding.known_ground)
         if not math.isnan(published[VALUE]):
+            if finding.known_ground:
+                _watch(model, abs(y - published[VALUE]), published[SCALE])
             _score(model, y, published, standing == USABLE)
         if standing == USABLE:
             target -= _follow_drift(model, y, y - now[BASE])
@@ -54,31 +63,28 @@ def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, publ
 
 
 @kernel
-def _judge(model: Model, x: Floats, target: float, error: float, scale: float, ground: int) -> int:
-    """A wild measurement is believed once the one before it, or the nearest one in space, says the same."""
-    progress, store = model.progress[0], model.store
-    earlier, progress.surprise = progress.surprise, 0.0
-    if is_stray(model.territory, x):
-        return STRAY
-    limit = max(_WILD * scale, progress.spread * (_WILD_SPREAD if ground == KNOWN else 3.0))
-    if abs(error) <= limit or progress.scored < 3:
-        return USABLE
-    progress.surprise = error
-    if abs(error - earlier) < abs(error) / 2:
-        return USABLE
-    if rank_neighbours(model, x):
-        slot = model.scratch.nearest[0].slot
-        if abs(store.columns[len(x), slot] - target) < abs(error) / 2:
-            store.samples[slot].standing = USABLE
-            return USABLE
-    return SUSPECT
+def _watch(model: Model, error: float, scale: float) -> None:
+    """Page's cumulative sum of the errors, against what would have been expected in calm times.
+
+    The bounds widen within a few measurements of a change, but the value stays wrong for longer.
+    """
+    progress, level = model.progress[0], error_level(model)
+    calm = min(level, progress.calm_error) if progress.scored > _RECENT else level
+    miss = error / (scale * calm / level + _NEGLIGIBLE * progress.spread + 1e-300)
+    strain = progress.strain + min(miss - _ALLOWED_MISS, _MOST_STRAIN_AT_ONCE)
+    progress.strain = min(max(strain, 0.0), _MOST_STRAIN)
+    if progress.scored > _RECENT and progress.calm_error:
+        calm = progress.calm_error
+        progress.calm_error += (min(level, _ALLOWED_MISS * calm) - calm) / _CALM_MEMORY
+    else:
+        progress.calm_error = level
 
 
 @kernel
 def _score(model: Model, y: float, published: Floats, trusted: bool) -> None:
     progress, error, level = model.progress[0], y - published[VALUE], error_level(model)
     observe(model.calibration, min(abs(error) / published[SCALE], 1e6), published[QUANTILE])
-    size = abs(error) if trusted else min(abs(error), _WILD * level)
+    size = abs(error) if trusted else min(abs(error), (WILD if progress.surprises > 1 else _LONE_SUSPECT) * level)
     progress.scored += 1
     progress.typical_error += (size - progress.typical_error) / min(progress.scored, _RECENT)
     progress.usual_error += (size - progress.usual_error) / min(progress.scored, _LONG)
@@ -98,7 +104,7 @@ def _follow_drift(model: Model, y: float, residual: float) -> float:
     left_over = follow(planes, model.covariances, z, y, residual, progress.inertia, gain)
     # Page's cumulative sum, of a share between −1 and 1 so that no single sample counts for much.
     explained = (residual**2 - left_over**2) / (residual**2 + left_over**2 + 1e-300)
-    evidence = max(0.0, progress.drift_evidence + (explained - 0.1) / math.sqrt(progress.inertia))
+    evidence = max(0.0, progress.drift_evidence + (explained - _IDLE_EVIDENCE) / math.sqrt(progress.inertia))
     moved = 0.0
     if evidence > _BEYOND_DOUBT and progress.learned >= _FEWEST_TO_SETTLE:
         progress.next_chore = 0
@@ -116,7 +122,7 @@ def _await(model: Model, x: Floats, leverage: float) -> None:
     for visit in range(route(nodes, x, visits)):
         node = nodes[visits[visit].node]
         due = max(_STALE_SHARE * node.samples, _FEWEST_WAITING)
-        node.waiting += visits[visit].share * (1 / due + (leverage > 0.2))
+        node.waiting += visits[visit].share * (1 / due + (leverage > _TELLING))
         if node.waiting >= 1:
             model.progress[0].next_chore = 0
 

@@ -2,34 +2,38 @@
 
 from typing import Any, Protocol
 
-from streamest.arrays import Floats
+import numpy as np
+
+from streamest.arrays import Floats, Records
 from streamest.estimator import Job
 from streamest.state import State
 
-# What to do with a row. SMOOTH is an ESTIMATE without the detail that would make its gradient jagged.
+# What to do with a row. SMOOTH gives only a value, without the detail that would make its gradient jagged.
 STEP, ESTIMATE, SMOOTH, LEARN, LEARN_WITH_RECEIPT = range(5)
-# The ground under a point.
-KNOWN, NEW_RANGE, VOID = range(3)
+# The verdict on an answer: the ground under its point, or that measurements have lately contradicted the model.
+KNOWN, NEW_RANGE, VOID, CONTRADICTED = range(4)
 # Every receipt starts with the value (NaN for none), the guess at its error, and the quantile of its bounds.
 VALUE, SCALE, QUANTILE = range(3)
 # The rows of `receipts`: that of the last answer, and the one handed in with a late measurement.
 NOW, PUBLISHED = range(2)
 
-# The next row; whether chores are due; and the last row's ground, input in a new range, and sub-area.
+# `reach` is from the value to each bound.
+ANSWER = np.dtype([("value", np.float64), ("reach", np.float64), ("verdict", np.int64)])
+# The next row; whether chores are due; and the last row's verdict, input in a new range, and sub-area.
 Outcome = tuple[int, bool, int, int, int]
 
 
 class Method(Protocol):
     receipts: Floats
 
-    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Floats) -> Outcome:
+    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Records) -> Outcome:
         """Apply `verb` to the flattened `rows` from `first` on, until they end or chores have to be done.
 
-        Each row of `answers` gets a value, the reach of its bounds, and the ground.
+        Each row gets its `ANSWER`.
         """
 
-    def spans(self) -> Floats:
-        """The width of each input's range."""
+    def axes(self) -> Records:
+        """Each input's range, from `low` to `high`."""
 
     def describe(self) -> Job:
         """A job that lists the sub-areas, each by `sub_area`."""

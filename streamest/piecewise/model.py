@@ -32,14 +32,16 @@ PROGRESS = np.dtype(
         ("scored", np.int64),
         ("typical_error", np.float64),  # the recent mean size of the published errors
         ("usual_error", np.float64),  # the same over a long time
-        (
-            "unaided_error",
-            np.float64,
-        ),  # and the same without the corrections that rest on recent measurements
+        ("unaided_error", np.float64),  # and without the corrections that rest on recent measurements
+        ("calm_error", np.float64),  # a mean that large errors raise only slowly
+        ("strain", np.float64),  # a cumulative sum of the errors that are far above the calm ones
         ("unmeasured", np.int64),  # steps since the last measurement
         ("usual_gap", np.float64),  # the mean of that, when a measurement comes
         ("usual_move", np.float64),  # the mean MOVE of the estimates that were scored
-        ("surprise", np.float64),  # the last measurement's error, if it was a suspect
+        ("surprises", np.int64),  # how many of the latest measurements in a row were far off,
+        ("agreeing", np.int64),  # and of those, how many in a row by as much as the one before
+        ("surprise", np.float64),  # the last one's error
+        ("wild_rate", np.float64),  # the share of measurements that were lone surprises
         ("spread", np.float64),  # the target's standard deviation
         ("leaf_error", np.float64),  # the mean over the samples
         ("inertia", np.float64),  # how many consecutive inputs are worth one independent one
@@ -97,16 +99,8 @@ def new_model(tree: Tree, window: int, coverage: float) -> Model:
 
 def start_corrections(model: Model, mean: float) -> None:
     """Forget all that was learned from errors, for a target with this `mean`."""
-    for name in (
-        "scored",
-        "typical_error",
-        "usual_error",
-        "unaided_error",
-        "trend",
-        "levels",
-        "drift_evidence",
-        "blend",
-    ):
+    errors = ("scored", "typical_error", "usual_error", "unaided_error", "calm_error", "strain")
+    for name in (*errors, "trend", "levels", "drift_evidence", "blend"):
         model.progress[name] = 0
     model.planes[:] = 0
     model.planes[DIRECT, 0] = mean

@@ -48,7 +48,7 @@ def _advance_until(
     targets: Floats,
     first: int,
     verb: int,
-    answers: Floats,
+    answers: Records,
 ) -> Outcome:
     now, inputs, row = receipts[NOW], len(model.axes), first
     while True:
@@ -57,7 +57,7 @@ def _advance_until(
         now[VALUE], supported = _estimate(model, x, home)
         now[SCALE], now[QUANTILE] = 1.0, quantile(model.calibration)
         ground = NEW_RANGE if culprit >= 0 else (KNOWN if supported else VOID)
-        answers[row, 0], answers[row, 1], answers[row, 2] = now[VALUE], now[QUANTILE], ground
+        answers[row].value, answers[row].reach, answers[row].verdict = now[VALUE], now[QUANTILE], ground
         published = receipts[match(model.ledger, x, y, verb, receipts)]
         if not math.isnan(y):
             if not math.isnan(published[VALUE]):
@@ -110,14 +110,14 @@ class NadarayaWatson:
         self._build: Sliced[Areas] | None = None
         self._next_build, self._next_chore = _FIRST_BUILD, 1
 
-    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Floats) -> Outcome:
+    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Records) -> Outcome:
         outcome = _advance(self.model, self._next_chore, self.receipts, rows, targets, first, verb, answers)
         if outcome[1]:
             self._do_chores()
         return outcome
 
-    def spans(self) -> Floats:
-        return np.asarray(self.model.axes["high"] - self.model.axes["low"]).clip(0)
+    def axes(self) -> Records:
+        return self.model.axes
 
     def describe(self) -> Job:
         rows = self._rows()

@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
+from streamest.arrays import Bools, Floats, Ints, Records
 from streamest.piecewise.growth import Fit, grow
 from streamest.piecewise.slices import Work, pieces
 from streamest.piecewise.splitting import redundancy_of
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE
 from streamest.piecewise.territory import GROUND, LIKENESS, Territory, fence, survey
 from streamest.piecewise.tree import ROOT, Tree, values_at
+from streamest.piecewise.wild import audit
 
+_MOST_GROWN = 3  # a tree that wild samples misled is grown again without them
 _PROBES = 64
 _IDLE_WEIGHT = 0.05
 
@@ -31,6 +33,23 @@ def rebuild(columns: Floats, samples: Records, curved: Ints) -> Work[Rebuilt]:
     axes, within = yield from fence(columns)
     usable = believed & within if (believed & within).any() else within
     samples["standing"] = np.where(usable, USABLE, np.where(believed, STRAY, SUSPECT))
+    for _ in range(_MOST_GROWN):
+        slots, in_order, inertia = yield from _in_order(columns, samples, usable)
+        fit = yield from grow(in_order, curved, inertia)
+        yield fit.sums.size / 500
+        relevance = yield from _relevance(fit.tree, in_order)
+        metrics = _metrics(fit.tree, relevance)
+        wild, misled = yield from audit(fit.tree, in_order, metrics[LIKENESS])
+        usable[slots[wild]], samples["standing"][slots[wild]] = False, SUSPECT
+        if not misled:
+            break
+    territory, samples["cell"] = yield from survey(columns, axes, metrics, usable, inertia)
+    yield 100 + len(samples) / 30  # the caller's work of putting it all in place
+    return Rebuilt(fit, territory, samples, relevance, inertia)
+
+
+def _in_order(columns: Floats, samples: Records, usable: Bools) -> Work[tuple[Ints, Floats, float]]:
+    """The slots and columns of the `usable` samples, oldest first, and the redundancy of the slowest input."""
     slots = np.flatnonzero(usable)
     slots = slots[np.argsort(samples["born"][slots])]
     yield 30 + len(slots) / 30
@@ -39,16 +58,7 @@ def rebuild(columns: Floats, samples: Records, curved: Ints) -> Work[Rebuilt]:
         rows = in_order[piece] = columns[piece].take(slots, axis=1)
         redundancies[piece] = redundancy_of(rows - rows.mean(axis=1, keepdims=True))
         yield 25 + cost
-    inertia = float(redundancies[:-1].max())
-
-    fit = yield from grow(in_order, curved, inertia)
-    yield fit.sums.size / 500
-    relevance = yield from _relevance(fit.tree, in_order)
-    territory, samples["cell"] = yield from survey(
-        columns, axes, _metrics(fit.tree, relevance), usable, inertia
-    )
-    yield 100 + len(samples) / 30  # the caller's work of putting it all in place
-    return Rebuilt(fit, territory, samples, relevance, inertia)
+    return slots, in_order, float(redundancies[:-1].max())
 
 
 def _metrics(tree: Tree, relevance: Floats) -> Floats:

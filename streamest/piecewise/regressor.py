@@ -7,11 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamest.arrays import Floats
-from streamest.estimate import EXTRAPOLATING, GOOD, QUALITIES, WARMING, Estimate, Estimates, Quality
+from streamest.estimate import CODES, QUALITIES, WARMING, Estimate, Estimates, Quality
 from streamest.estimator import Estimator, Job, Signals
 from streamest.piecewise.adaptive import Adaptive
+from streamest.piecewise.gradient import Gradient
 from streamest.piecewise.method import (
+    ANSWER,
+    CONTRADICTED,
     ESTIMATE,
+    NEW_RANGE,
     KNOWN,
     LEARN,
     LEARN_WITH_RECEIPT,
@@ -19,7 +23,6 @@ from streamest.piecewise.method import (
     PUBLISHED,
     QUANTILE,
     SCALE,
-    SMOOTH,
     STEP,
     VALUE,
     VOID,
@@ -30,7 +33,13 @@ from streamest.piecewise.settings import MethodName, Partition, PiecewiseSetting
 from streamest.settings import KernelName
 from streamest.state import State
 
-_NUDGE = 1e-5  # of an input's range, for the gradient's central differences
+_VERDICTS = {
+    KNOWN: (Quality.GOOD, ""),
+    NEW_RANGE: (Quality.EXTRAPOLATING, "input {} is outside the range learned"),
+    VOID: (Quality.EXTRAPOLATING, "nothing was learned near this combination of inputs"),
+    CONTRADICTED: (Quality.INCONSISTENT, "the latest measurements are far from their estimates"),
+}
+_QUALITY_CODES = np.array([CODES[_VERDICTS[verdict][0]] for verdict in range(len(_VERDICTS))])
 _GOOD = Quality.GOOD  # looking up an enum's member costs a noticeable share of a step
 
 
@@ -50,7 +59,7 @@ class PiecewiseRegressor(Estimator):
     alone takes `sub_areas`, `partition` and `kernel`.
 
     A model knows only the inputs it was given: if the plant changes unmeasured, estimates stay `good` until a
-    measurement says otherwise.
+    measurement says otherwise. They are then `inconsistent` until the model has caught up.
 
     >>> x = np.random.default_rng(0).uniform(0, 3, (500, 2))
     >>> model = PiecewiseRegressor(gradient=True)
@@ -79,7 +88,6 @@ class PiecewiseRegressor(Estimator):
         general = {"window": window, "coverage": coverage, "gradient": gradient, "method": method}
         papers = {"sub_areas": sub_areas, "partition": partition, "kernel": kernel}
         super().__init__(PiecewiseSettings.model_validate(general | papers))
-        self._with_gradient = self.settings.gradient
 
     def refit(self) -> Job | None:
         """A job that gives `{"sub_areas": [{"id", "lower", "upper", "samples", "error"}, ...]}`."""
@@ -88,12 +96,13 @@ class PiecewiseRegressor(Estimator):
     def _allocate(self, inputs: int) -> None:
         kind = Adaptive if self.settings.method == "adaptive" else NadarayaWatson
         self._method: Method = kind(inputs, self.settings)
-        self._target, self._answers = np.zeros(1), np.zeros((1, 3))
+        self._target, self._answers = np.zeros(1), np.zeros(1, ANSWER)
+        self._gradient = Gradient(inputs) if self.settings.gradient else None
 
     def _step(self, x: Floats, y: float, signals: Signals, verb: int = STEP) -> Estimate:
-        gradient = self._gradient(x) if self._with_gradient else None
+        gradient = self._gradient.at(self._method, x) if self._gradient else None
         self._target[0] = y
-        _, _, ground, culprit, home = self._method.advance(x, self._target, 0, verb, self._answers)
+        _, _, verdict, culprit, home = self._method.advance(x, self._target, 0, verb, self._answers)
         receipt = tuple(self._method.receipts[NOW].tolist())
         value, reach = receipt[VALUE], receipt[SCALE] * receipt[QUANTILE]
         if math.isnan(value + reach):
@@ -101,10 +110,9 @@ class PiecewiseRegressor(Estimator):
                 None, None, None, Quality.WARMING, "too few measurements so far", receipt
             )
         quality, reason = _GOOD, None
-        if ground != KNOWN:
-            quality, reason = Quality.EXTRAPOLATING, f"input {culprit + 1} is outside the range learned"
-            if ground == VOID:
-                reason = "nothing was learned near this combination of inputs"
+        if verdict != KNOWN:
+            quality, wording = _VERDICTS[verdict]
+            reason = wording.format(culprit + 1)
         return PiecewiseEstimate(
             value, value - reach, value + reach, quality, reason, receipt, home, gradient
         )
@@ -121,27 +129,14 @@ class PiecewiseRegressor(Estimator):
         self._method.advance(x, self._target, 0, LEARN_WITH_RECEIPT if receipt else LEARN, self._answers)
 
     def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
-        value, reach, ground = self._apply(STEP, rows, targets).T
-        warming = np.isnan(value + reach)
-        value = np.where(warming, np.nan, value)
-        quality = np.where(warming, WARMING, np.where(ground == KNOWN, GOOD, EXTRAPOLATING))
-        return Estimates(value, value - reach, value + reach, QUALITIES[quality])
-
-    def _apply(self, verb: int, rows: Floats, targets: Floats) -> Floats:
-        answers, flat, done = np.empty((len(rows), 3)), rows.ravel(), 0
+        answers, done = np.empty(len(rows), ANSWER), 0
         while done < len(rows):
-            done = self._method.advance(flat, targets, done, verb, answers)[0]
-        return answers
-
-    def _gradient(self, x: Floats) -> list[float]:
-        nudges = np.diag(_NUDGE * self._method.spans())
-        above, below = x + nudges, x - nudges
-        values = self._apply(SMOOTH, np.concatenate([above, below]), np.full(2 * len(x), np.nan))[:, 0]
-        run = (above - below).diagonal()
-        slopes: list[float] = (
-            (values[: len(x)] - values[len(x) :]) / np.where(run > 0, run, np.inf)
-        ).tolist()
-        return slopes
+            done = self._method.advance(rows.ravel(), targets, done, STEP, answers)[0]
+        reach = answers["reach"]
+        warming = np.isnan(answers["value"] + reach)
+        value = np.where(warming, np.nan, answers["value"])
+        quality = np.where(warming, WARMING, _QUALITY_CODES[answers["verdict"]])
+        return Estimates(value, value - reach, value + reach, QUALITIES[quality])
 
     def _export(self) -> State:
         return self._method.export()

@@ -2,30 +2,32 @@
 
 import math
 
-from streamest.arrays import Floats
+from streamest.arrays import Floats, Records
 from streamest.compiled import entry
-from streamest.piecewise.answering import answer
+from streamest.piecewise.answering import answer, fill_value
 from streamest.piecewise.learning import learn
-from streamest.piecewise.method import LEARN, NOW, QUANTILE, SCALE, SMOOTH, STEP, VALUE, Outcome
+from streamest.piecewise.method import KNOWN, LEARN, NOW, QUANTILE, SCALE, SMOOTH, STEP, VALUE, Outcome
 from streamest.piecewise.model import Model
 from streamest.piecewise.receipts import is_full, match
 
 
 @entry
 def advance(
-    model: Model, receipts: Floats, rows: Floats, targets: Floats, first: int, verb: int, answers: Floats
+    model: Model, receipts: Floats, rows: Floats, targets: Floats, first: int, verb: int, answers: Records
 ) -> Outcome:
     """See `Method.advance`."""
     progress, now, inputs = model.progress[0], receipts[NOW], len(model.precision) - 1
+    if verb == SMOOTH:
+        for row in range(first, len(targets)):
+            fill_value(model, rows[row * inputs : (row + 1) * inputs], now, False)
+            answers[row].value = now[VALUE]
+        return len(targets), False, KNOWN, 0, 0
     row = first
     while True:
         x, y = rows[row * inputs : (row + 1) * inputs], targets[row]
-        finding = answer(model, x, now, verb != SMOOTH)
-        answers[row, 0], answers[row, 1], answers[row, 2] = (
-            now[VALUE],
-            now[QUANTILE] * now[SCALE],
-            finding.ground,
-        )
+        finding = answer(model, x, now)
+        answers[row].value, answers[row].reach = now[VALUE], now[QUANTILE] * now[SCALE]
+        answers[row].verdict = finding.verdict
         published = receipts[match(model.ledger, x, y, verb, receipts)]
         progress.calls += verb in (STEP, LEARN)
         progress.unmeasured += verb == STEP
@@ -34,4 +36,4 @@ def advance(
         row += 1
         due = progress.learned >= progress.next_chore or is_full(model.ledger)
         if due or row == len(targets):
-            return row, due, finding.ground, finding.culprit, finding.sub_area
+            return row, due, finding.verdict, finding.culprit, finding.sub_area

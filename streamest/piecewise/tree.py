@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import entry, kernel
+from streamest.compiled import entry, kernel, unchecked
 from streamest.estimator import Summary
 from streamest.piecewise.method import sub_area
 
@@ -123,12 +123,18 @@ def leaf_of(nodes: Records, x: Floats) -> int:
     return node
 
 
+def evaluation_cost(tree: Tree) -> float:
+    """Microseconds for one point, which visits about as many leaves as the square root of the nodes."""
+    return float(0.02 + tree.coefficients.shape[1] * len(tree.nodes) ** 0.5 / 700)
+
+
 def values_at(tree: Tree, rows: Floats) -> Floats:
     values = np.empty(len(rows))
     _values_at(tree, rows, values, np.empty(len(tree.nodes), VISIT), np.empty(len(tree.curved)))
     return values
 
 
+@unchecked
 @entry
 def _values_at(tree: Tree, rows: Floats, values: Floats, visits: Records, clipped: Floats) -> None:
     for i in range(len(rows)):
