@@ -18,7 +18,7 @@ from streamest.piecewise.receipts import with_room_for_one
 from streamest.piecewise.settings import PiecewiseSettings
 from streamest.piecewise.shrinkage import new_workspace, solve
 from streamest.piecewise.slices import Sliced
-from streamest.piecewise.store import USABLE, enlarged
+from streamest.piecewise.store import SUSPECT, USABLE, enlarged
 from streamest.piecewise.sums import accumulate, gather, new_block
 from streamest.piecewise.territory import assign, strays_allowed
 from streamest.piecewise.tree import ROOT, list_sub_areas, values_at
@@ -160,6 +160,7 @@ class Adaptive:
             # A wild value came too early to be known for one, and has only now been fenced out.
             start_corrections(model, tree.nodes["mean"][ROOT])
 
+        progress["wild_rate"] = max(progress["wild_rate"], np.mean(samples["standing"] == SUSPECT))
         tree.nodes["since"] = self._built_at
         leaves = tree.nodes[tree.nodes["left"] == 0]
         progress["leaf_error"] = np.average(leaves["error"], weights=leaves["samples"])

@@ -60,6 +60,7 @@ class Finding(NamedTuple):
     culprit: int  # the input in a new range
     sub_area: int
     leverage: float
+    local_error: float  # the tree's
     settled: float  # the settled drift at this point
 
 
@@ -72,7 +73,7 @@ def answer(model: Model, x: Floats, receipt: Floats) -> Finding:
     receipt[SCALE] = _expected_error(model, local_error, leverage, receipt[MOVE])
     receipt[QUANTILE] = quantile(model.calibration)
     verdict = CONTRADICTED if ground == KNOWN and progress.strain > _DOUBT else ground
-    return Finding(verdict, ground == KNOWN, culprit, leaf_of(model.tree.nodes, x), leverage, settled)
+    return Finding(verdict, ground == KNOWN, culprit, leaf_of(model.tree.nodes, x), leverage, local_error, settled)
 
 
 @kernel

@@ -7,7 +7,7 @@ from streamest.compiled import kernel
 from streamest.conformal import observe
 from streamest.piecewise.answering import Finding, error_level
 from streamest.piecewise.blend import ROOT_ONLY, reweigh
-from streamest.piecewise.drift import follow, make_settled
+from streamest.piecewise.drift import SETTLED, follow, make_settled
 from streamest.piecewise.method import QUANTILE, SCALE, VALUE
 from streamest.piecewise.model import (
     BASE,
@@ -21,9 +21,9 @@ from streamest.piecewise.model import (
 )
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE, evict
 from streamest.piecewise.sums import dot
-from streamest.piecewise.territory import settle
+from streamest.piecewise.territory import settle, widen
 from streamest.piecewise.tree import ROOT, route
-from streamest.piecewise.wild import WILD, judge
+from streamest.piecewise.wild import STEP_MEMORY, WILD, is_step, judge
 
 _RECENT, _LONG = 16, 300  # the memories of the two error levels, in measurements
 _LONE_SUSPECT = 2.0  # the most error levels that it counts as
@@ -47,12 +47,16 @@ def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, publ
     standing, target = USABLE, y - finding.settled
     if model.tree.nodes[ROOT].samples:
         standing = judge(model, x, target, y - now[VALUE], now[SCALE], finding.known_ground)
+        # A lone surprise that its neighbours bear out says something about its place, but not about drift.
+        trusted = standing == USABLE and progress.surprises != 1
         if not math.isnan(published[VALUE]):
             if finding.known_ground:
                 _watch(model, abs(y - published[VALUE]), published[SCALE])
-            _score(model, y, published, standing == USABLE)
+            _score(model, y, published, trusted)
+        if trusted:
+            step = _take_step(model, y - now[VALUE]) if is_step(model, x, y - now[VALUE], finding) else 0.0
+            target -= step + _follow_drift(model, y, y - now[BASE] - step)
         if standing == USABLE:
-            target -= _follow_drift(model, y, y - now[BASE])
             _await(model, x, finding.leverage)
     progress.usual_gap += (progress.unmeasured - progress.usual_gap) / min(progress.learned + 1, _RECENT)
     progress.unmeasured = 0
@@ -94,6 +98,18 @@ def _score(model: Model, y: float, published: Floats, trusted: bool) -> None:
         progress.unaided_error += (unaided - progress.unaided_error) / min(progress.scored, _LONG)
         progress.usual_move += (published[MOVE] - progress.usual_move) / min(progress.scored, 2 * _RECENT)
         reweigh(progress.blend, published[FIRST_CORRECTION:], y - published[BASE], error, error_level(model))
+
+
+@kernel
+def _take_step(model: Model, step: float) -> float:
+    """Settle a step in the plant at once, before it bends the tree."""
+    progress, axis = model.progress[0], model.territory.axes[len(model.territory.axes) - 1]
+    model.planes[SETTLED, 0] += step
+    widen(axis, (axis.high if step > 0 else axis.low) + step)
+    undone = progress.learned < progress.stepped_at + STEP_MEMORY and progress.last_step
+    progress.last_step, progress.stepped_at = 0.0 if undone else step, progress.learned
+    progress.surprises = progress.agreeing = 0
+    return step
 
 
 @kernel

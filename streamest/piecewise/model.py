@@ -42,6 +42,8 @@ PROGRESS = np.dtype(
         ("agreeing", np.int64),  # and of those, how many in a row by as much as the one before
         ("surprise", np.float64),  # the last one's error
         ("wild_rate", np.float64),  # the share of measurements that were lone surprises
+        ("last_step", np.float64),  # the size of the last step in the plant, unless it undid the one before
+        ("stepped_at", np.int64),  # `learned` at that time
         ("spread", np.float64),  # the target's standard deviation
         ("leaf_error", np.float64),  # the mean over the samples
         ("inertia", np.float64),  # how many consecutive inputs are worth one independent one

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamest.arrays import Bools, Floats, Records
 from streamest.compiled import entry, kernel, unchecked
-from streamest.piecewise.answering import rank_neighbours
+from streamest.piecewise.answering import Finding, rank_neighbours
 from streamest.piecewise.model import Model
 from streamest.piecewise.neighbours import LANES, NEIGHBOUR, find_nearest
 from streamest.piecewise.slices import Work, pieces
@@ -23,8 +23,10 @@ WILD = 10.0  # an error this many times the one expected is suspect,
 _WILD_SPREAD = 0.25  # if it is also this share of the target's standard deviation,
 _WILD_SPREAD_ABROAD = 3.0  # or this one, where the estimate was an extrapolation
 _FEWEST_SCORED = 3  # before which no error is expected
-_FALSE_ALIBIS = 0.002  # the share of wild measurements that may find their witnesses by chance
+_FALSE_ALIBIS = 0.003  # the share of wild measurements that may find their witnesses by chance
 _MOST_WITNESSES = 4
+_ASKED_A_WITNESS = 3  # neighbours, since at the edge of a cliff only some are on the same side
+STEP_MEMORY = 250  # measurements, within which a step may be undone, and no other is taken
 _RATE_MEMORY = 500  # measurements
 # Looking back, a wild residual is so many times the median of all, and of its nearest neighbours'.
 _OVER_ALL, _OVER_NEIGHBOURS = 8.0, 5.0
@@ -38,7 +40,7 @@ def judge(model: Model, x: Floats, target: float, error: float, scale: float, kn
     if is_stray(model.territory, x):
         return STRAY
     limit = max(WILD * scale, progress.spread * (_WILD_SPREAD if known_ground else _WILD_SPREAD_ABROAD))
-    if abs(error) <= limit or progress.scored < _FEWEST_SCORED:
+    if (abs(error) <= limit and not _undoes_step(progress, error)) or progress.scored < _FEWEST_SCORED:
         # A surprise that the next measurement does not repeat was wild.
         was_wild = progress.surprises == 1
         progress.wild_rate += (was_wild - progress.wild_rate) / min(progress.learned, _RATE_MEMORY)
@@ -54,30 +56,60 @@ def judge(model: Model, x: Floats, target: float, error: float, scale: float, kn
 
 @kernel
 def _witnesses_needed(wild_rate: float) -> int:
-    """The least k for which rateᵏ is no more than the share of false alibis allowed."""
+    """The least k for which k wild witnesses, among those asked, are as unlikely as a false alibi may be."""
     witnesses = 1
-    while wild_rate**witnesses > _FALSE_ALIBIS and witnesses < _MOST_WITNESSES:
+    while (_ASKED_A_WITNESS * wild_rate) ** witnesses > _FALSE_ALIBIS and witnesses < _MOST_WITNESSES:
         witnesses += 1
     return witnesses
 
 
 @kernel
 def _agree(one: float, other: float, error: float) -> bool:
-    return abs(one - other) < abs(error) / 2
+    return abs(one - other) < abs(error) / 3
 
 
 @kernel
 def _neighbours_vouch(model: Model, x: Floats, target: float, error: float, witnesses: int) -> bool:
-    """Whether the nearest samples all have much the same target. If so, they are no longer suspects either."""
+    """Whether enough of the nearest samples have much the same target. Those are then suspects no longer."""
     store, nearest = model.store, model.scratch.nearest
-    if rank_neighbours(model, x) < witnesses:
+    asked, agreeing = min(rank_neighbours(model, x), _ASKED_A_WITNESS * witnesses), 0
+    for place in range(asked):
+        agreeing += _agree(store.columns[len(x), nearest[place].slot], target, error)
+    for place in range(asked if agreeing >= witnesses else 0):
+        slot = nearest[place].slot
+        if store.samples[slot].standing == SUSPECT and _agree(store.columns[len(x), slot], target, error):
+            store.samples[slot].standing = USABLE
+    return agreeing >= witnesses
+
+
+@kernel
+def _undoes_step(progress: Records, error: float) -> bool:
+    recent = progress["learned"] < progress["stepped_at"] + STEP_MEMORY
+    return bool(recent and _agree(error, -progress["last_step"], error))
+
+
+@kernel
+def is_step(model: Model, x: Floats, error: float, finding: Finding) -> bool:
+    """Whether surprises in a row show a step in the plant, and not a cliff that slow inputs have come upon.
+
+    The tree must fit well here, and earlier samples must lie on both sides of `x` along every input.
+    """
+    progress, store, nearest = model.progress[0], model.store, model.scratch.nearest
+    if not progress.agreeing or progress.learned < progress.stepped_at + STEP_MEMORY:
+        return bool(progress.agreeing and _undoes_step(progress, error))
+    if not finding.known_ground or abs(error) <= WILD * finding.local_error:
         return False
-    for place in range(witnesses):
-        if not _agree(store.columns[len(x), nearest[place].slot], target, error):
+    found = rank_neighbours(model, x)
+    for j in range(len(x)):
+        below = above = False
+        for place in range(found):
+            slot = nearest[place].slot
+            if store.samples[slot].born < progress.learned - progress.surprises:
+                below |= store.columns[j, slot] <= x[j]
+                above |= store.columns[j, slot] >= x[j]
+        if not (below and above):
             return False
-    for place in range(witnesses):
-        store.samples[nearest[place].slot].standing = USABLE
-    return True
+    return found == len(nearest)
 
 
 class Audit(NamedTuple):
@@ -88,7 +120,7 @@ class Audit(NamedTuple):
 def audit(tree: Tree, columns: Floats, metric: Floats) -> Work[Audit]:
     """Find the wild samples among those that `tree` was grown from.
 
-    Where the tree merely fits badly, the neighbours have large residuals too.
+    Where the tree merely fits badly, the neighbours have large residuals too, or the same target.
     """
     samples = columns.shape[1]
     wild, residuals = np.zeros(samples, np.bool_), np.empty(samples)
@@ -125,5 +157,7 @@ def _stands_alone(
     squared_distances(columns, np.int64(0), metric, x, distances)
     alike = 0  # the sample is among its own nearest
     for place in range(find_nearest(distances, len(distances), minima, nearest)):
-        alike += _OVER_NEIGHBOURS * residuals[nearest[place].slot] > residuals[slot]
+        other = nearest[place].slot
+        same_target = _agree(columns[len(x), other], columns[len(x), slot], residuals[slot])
+        alike += same_target or _OVER_NEIGHBOURS * residuals[other] > residuals[slot]
     return alike <= _JURY // 2
