@@ -10,6 +10,8 @@ from streamest.fuzzy.curve import Curve
 from streamest.fuzzy.least_squares import minimise
 
 _MOST_REFITS = 200
+_FLAT = 1e-7  # a direction in which unit slopes have a singular value below this is not determined,
+_PART = 1e-4  # nor is any parameter with this much of a part in it
 _BLOCK = 200_000  # residuals in one batch of refits
 
 
@@ -61,6 +63,6 @@ def sensitivity(curve: Curve, theta: Floats) -> Floats:
     slopes = curve.gradient(theta[:, None, None])[:, 0]
     norms = np.maximum(np.linalg.norm(slopes, axis=1), 1e-150)
     directions, sizes, _ = np.linalg.svd(slopes / norms[:, None], full_matrices=False)
-    flat = sizes < 1e-7
+    flat = sizes < _FLAT
     errors = np.linalg.norm(directions[:, ~flat] / sizes[~flat], axis=1) / norms
-    return np.where((np.abs(directions[:, flat]) < 1e-4).all(axis=1), errors, np.inf)
+    return np.where((np.abs(directions[:, flat]) < _PART).all(axis=1), errors, np.inf)

@@ -16,6 +16,8 @@ from streamest.errors import UserError
 Model = Callable[..., Any]
 Bounds = ArrayLike | Mapping[str, tuple[float, float]] | None
 
+NOWHERE_FINITE = "the model is not finite at every x, for any parameters tried within the bounds"
+
 _NUDGE = 1e-6  # of the prediction's size: far above rounding, and far below curvature
 
 

@@ -17,7 +17,11 @@ from streamest.fuzzy.triangles import cut
 
 JOINT = np.linspace(0, 1, 5)
 
-_LEAST_DAMPING = 1e-13
+_LEAST_DAMPING, _MOST_DAMPING = 1e-13, 1e9
+_POOR, _GOOD = 0.25, 0.7  # the shares of its promised gain that a step keeps, to raise or lower the damping
+_STIFFENED, _EASED = 4.0, 0.1  # by these factors
+_OUT_OF_REACH = 1e9  # a limit this many units away is left out of a step
+_HAIR = 1e-5  # of a unit
 
 
 class Effort(NamedTuple):
@@ -72,7 +76,7 @@ def descend(problem: Problem, start: Floats, effort: Effort) -> tuple[Point, boo
         while True:
             triangles, foreseen = step.solve(point.residuals, damping)
             promised = point.objective - foreseen
-            if promised <= negligible or damping > 1e9:
+            if promised <= negligible or damping > _MOST_DAMPING:
                 if kept < 1 or damping == _LEAST_DAMPING:
                     return _tidy(problem, point, step.units), True
                 damping = _LEAST_DAMPING  # damping can hide the slope of a long valley
@@ -85,10 +89,10 @@ def descend(problem: Problem, start: Floats, effort: Effort) -> tuple[Point, boo
                 bent = problem.point(step.solve(step.traced_back(trial), damping)[0])
                 trial = min(trial, bent, key=lambda tried: tried.objective)
             kept = (point.objective - trial.objective) / promised
-            if kept < 0.25:
-                damping = max(4 * damping, step.damping_against(triangles, promised))
-            elif kept > 0.7:
-                damping = max(0.1 * damping, _LEAST_DAMPING)
+            if kept < _POOR:
+                damping = max(_STIFFENED * damping, step.damping_against(triangles, promised))
+            elif kept > _GOOD:
+                damping = max(_EASED * damping, _LEAST_DAMPING)
             if kept > 0:
                 point = trial
                 break
@@ -109,7 +113,7 @@ class _Step:
         chain = np.c_[problem.curve.bounds[:, 0], point.triangles, problem.curve.bounds[:, 1]]
         spare = np.where(self.units > 0, np.diff(chain) / self.units, 1.0).ravel()
         limits = np.kron(np.eye(count), np.eye(4, 3, -1) - np.eye(4, 3))
-        near = spare < 1e9
+        near = spare < _OUT_OF_REACH
         self.spare = spare[near]
         self.matrix = np.vstack([(slopes * self.units / self.size).reshape(rows, -1), limits[near]])
         self.costs = np.ones((2, len(self.matrix)))
@@ -138,6 +142,6 @@ def _tidy(problem: Problem, point: Point, units: Floats) -> Point:
     """An interior method stops a hair short of a zero width or a bound. Close those gaps."""
     triangles, peaks = point.triangles, point.triangles[:, 1:2]
     for mark in (peaks, problem.curve.bounds[:, :1], problem.curve.bounds[:, 1:]):
-        triangles = np.where(np.abs(triangles - mark) < 1e-5 * units, mark, triangles)
+        triangles = np.where(np.abs(triangles - mark) < _HAIR * units, mark, triangles)
     tidied = problem.point(triangles)
     return tidied if tidied.objective <= point.objective * (1 + 1e-6) else point

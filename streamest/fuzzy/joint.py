@@ -7,13 +7,14 @@ import numpy as np
 
 from streamest.arrays import Floats
 from streamest.errors import UserError
+from streamest.fuzzy.curve import NOWHERE_FINITE
 from streamest.fuzzy.descent import Effort, Point, Problem, descend
 from streamest.fuzzy.ranges import not_monotone, true_range
 from streamest.fuzzy.triangles import cut
 
 Progress = Callable[[int, int], object]
 
-_FULL = Effort(1e-8, 200)
+_ROUGH, _FULL = Effort(1e-5, 25), Effort(1e-8, 200)
 
 
 class Solution(NamedTuple):
@@ -26,14 +27,14 @@ def best_descent(
     problem: Problem, starts: list[Floats], effort: Effort = _FULL, progress: Progress | None = None
 ) -> Solution:
     """Descend roughly from each start, and then fully from the best."""
-    ends, rough = [], Effort(max(effort.tolerance, 1e-5), 25)
+    ends, rough = [], Effort(max(effort.tolerance, _ROUGH.tolerance), _ROUGH.steps)
     for done, start in enumerate(starts):
         ends.append(descend(problem, start, rough)[0] if len(starts) > 1 else problem.point(start))
         if progress:
             progress(done + 1, len(starts) + 1)
     best = min(ends, key=lambda end: end.objective)
     if best.objective == np.inf:
-        raise UserError("the model is not finite at every x, for any parameters tried within the bounds")
+        raise UserError(NOWHERE_FINITE)
     return Solution(problem, *descend(problem, best.triangles, effort))
 
 

@@ -4,11 +4,15 @@ import numpy as np
 
 from streamest.arrays import Floats
 from streamest.errors import UserError
-from streamest.fuzzy.curve import Curve
+from streamest.fuzzy.curve import NOWHERE_FINITE, Curve
 
 # Each round's iterations, and how many of the best starts go on from it.
 _ROUNDS = ((12, 64), (40, 16), (150, 4), (1000, 4))
 _MOST_POINTS = 256  # more would tell the valleys apart no better
+_CLOSEST = 16  # one guess in so many goes on for being close, and as many again from all the rest
+_SAME_VALLEY, _SETTLED = 1e-7, 1e-12  # differences, as shares of the squared error
+_FIRST_DAMPING, _LEAST_DAMPING, _SLIGHT_DAMPING, _MOST_DAMPING = 1e-2, 1e-14, 1e-9, 1e8
+_EASED, _STIFFENED = 0.2, 4.0  # factors on the damping, after a step that gains and one that does not
 
 
 def valleys(curve: Curve, y: Floats, start: Floats | None = None, patience: int = 1000) -> Floats:
@@ -19,16 +23,16 @@ def valleys(curve: Curve, y: Floats, start: Floats | None = None, patience: int 
     errors = _squared(curve.at(theta[..., None]) - y)
     order = np.argsort(errors)[: np.isfinite(errors).sum()]
     # The closest guesses are often just the flattest, so others go along with them.
-    closest = theta.shape[1] // 16
-    theta = theta[:, np.r_[order[:closest], order[closest::16]]]
+    closest = theta.shape[1] // _CLOSEST
+    theta = theta[:, np.r_[order[:closest], order[closest::_CLOSEST]]]
     if start is not None:
         theta = np.c_[curve.clip(start), theta]
     for iterations, survivors in _ROUNDS:
         theta, errors = minimise(curve, y, theta, min(iterations, patience))
         order = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()]
         if not len(order):
-            raise UserError("the model is not finite at every x, for any parameters tried within the bounds")
-        distinct = np.r_[True, np.diff(errors[order]) > 1e-7 * errors[order[1:]]]
+            raise UserError(NOWHERE_FINITE)
+        distinct = np.r_[True, np.diff(errors[order]) > _SAME_VALLEY * errors[order[1:]]]
         theta = theta[:, order[distinct][:survivors]]
     return theta
 
@@ -43,7 +47,7 @@ def minimise(
     theta, (count, batch) = starts.copy(), starts.shape
     weights = np.ones((batch, 1)) if weights is None else weights
     residuals = (y - curve.at(theta[..., None])) * weights
-    errors, damping = _squared(residuals), np.full(batch, 1e-2)
+    errors, damping = _squared(residuals), np.full(batch, _FIRST_DAMPING)
     live = np.flatnonzero(np.isfinite(errors))
     for _ in range(iterations):
         if not len(live):
@@ -64,9 +68,9 @@ def minimise(
         moved = live[better]
         theta[:, moved], residuals[moved] = there[:, better], left[better]
         errors[moved] = _squared(left[better])
-        damping[live] = np.maximum(damping[live] * np.where(better, 0.2, 4), 1e-14)
-        settled = (np.abs(gain) <= 1e-12 * errors[live]) & ((damping[live] < 1e-9) | ~better)
-        live = live[~settled & (damping[live] < 1e8)]
+        damping[live] = np.maximum(damping[live] * np.where(better, _EASED, _STIFFENED), _LEAST_DAMPING)
+        settled = (np.abs(gain) <= _SETTLED * errors[live]) & ((damping[live] < _SLIGHT_DAMPING) | ~better)
+        live = live[~settled & (damping[live] < _MOST_DAMPING)]
     return theta, errors
 
 

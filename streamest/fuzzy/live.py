@@ -1,7 +1,7 @@
 """The compiled step: answer from the latest fit, and watch whether measurements still agree with it.
 
 The watch is Page's CUSUM. Each measurement adds its miss, in multiples of the miss allowed, less one, to a
-strain that cannot fall below zero. Misses to one side are allowed less, and have a strain for each side, which
+strain that cannot fall below zero. A lean to one side is allowed less, and has a strain for each side, which
 shows a drift early. One set of strains takes every sample, and one for each level notices a change at that
 level alone. Some strain is doubt, which passes. Much is a change: the next refit starts from there.
 """
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
+from streamest.arrays import Floats, Record, Records
 from streamest.buffer import Buffer, push
 from streamest.compiled import entry, kernel
 from streamest.conformal import Calibration, observe, quantile
@@ -27,6 +27,10 @@ _DOUBT = 3.5
 _PROBATION = 5.0  # which about three samples that fit bring below doubt
 _CHANGE = 13.0
 _NEAR = 0.02  # the share of the inputs' range within which an x in a void still belongs to a level
+_SWING = 0.1  # how far the model may stray between two levels, as a share of the fitted values' range
+_LARGEST_VALUE, _MOST_SCORE = 1e200, 1e12  # so that the bounds stay finite
+# A refit is due when this share of the samples in use are new, or the smaller share could not be answered.
+_FRESH_SHARE, _NOVEL_SHARE, _FEWEST_NEW = 1 / 4, 1 / 20, 10
 _REPLAYED = 1000  # how many of the newest samples a new fit is checked against
 
 _STRAINS = np.dtype([(name, np.float64) for name in ("size", "above", "below")])
@@ -44,7 +48,7 @@ STATUS = np.dtype(
         ("reach", np.float64),
         ("height", np.float64),  # the range of the fitted values
         ("strains", _STRAINS),
-        ("jolted", np.int64),
+        ("jolted", np.int64),  # whether the last measurement was far off
         ("first", np.int64),  # the number of the first sample that the fit used
         ("end", np.int64),  # and of the first that came too late for it
         ("changed", np.int64),  # the number of the sample that showed a change, or −1
@@ -53,6 +57,7 @@ STATUS = np.dtype(
         ("novel", np.int64),  # of those, how many the fit could not answer
     ],
 )
+ANSWER = np.dtype([("cause", np.int64), *((name, np.float64) for name in ("value", "lower", "upper"))])
 
 
 class Live(NamedTuple):
@@ -95,7 +100,7 @@ def learn(live: Live, x: float, y: float, value: float, spread: float, reach: fl
     A `spread` of zero marks an answer that made no claim, and so calibrates nothing.
     """
     if spread > 0:
-        observe(live.calibration, min(abs(y - value) / spread, 1e12), reach)
+        observe(live.calibration, min(abs(y - value) / spread, _MOST_SCORE), reach)
     _count(live, _watch(live, x, y, live.buffer.pushed[0]))
     row = push(live.buffer)
     live.buffer.rows[row, 0], live.buffer.rows[row, 1] = x, y
@@ -103,15 +108,12 @@ def learn(live: Live, x: float, y: float, value: float, spread: float, reach: fl
 
 
 @entry
-def run(live: Live, x: Floats, y: Floats, inline: bool, bounded: Floats, causes: Ints) -> int:
+def run(live: Live, x: Floats, y: Floats, inline: bool, answers: Records) -> int:
     """Step through the rows, and give 0. If `inline`, stop when a refit is due, and give the rows done."""
     for row in range(len(x)):
-        causes[row], value, spread, reach, _, _, due = step(live, x[row], y[row])
-        bounded[row, 0], bounded[row, 1], bounded[row, 2] = (
-            value,
-            value - spread * reach,
-            value + spread * reach,
-        )
+        answer = answers[row]
+        answer.cause, answer.value, spread, reach, _, _, due = step(live, x[row], y[row])
+        answer.lower, answer.upper = answer.value - spread * reach, answer.value + spread * reach
         if due and inline:
             return row + 1
     return 0
@@ -139,7 +141,7 @@ def rewatch(live: Live, on_probation: bool) -> None:
 def _answer(live: Live, x: float) -> Reading:
     levels, status = live.levels, live.status[0]
     value = evaluate(live.program, x) if len(levels) else math.nan
-    if not abs(value) < 1e200:
+    if not abs(value) < _LARGEST_VALUE:
         return Reading(
             UNDEFINED if len(levels) else UNFITTED, math.nan, math.nan, math.nan, math.nan, math.nan
         )
@@ -174,7 +176,7 @@ def _coverage(live: Live, place: Place, x: float, value: float) -> int:
         return VOID
     # A pole or a swing where no sample lies is the formula's own idea.
     swing = max(value - max(left.value, right.value), min(left.value, right.value) - value)
-    return VOID if clearance > 0 and swing > 0.1 * live.status[0].height + left.allowed else FINE
+    return VOID if clearance > 0 and swing > _SWING * live.status[0].height + left.allowed else FINE
 
 
 @kernel
@@ -194,7 +196,10 @@ def _watch(live: Live, x: float, y: float, number: int) -> bool:
     lean = min(max(lean / _between(left.allowed_lean, right.allowed_lean, place), -_MOST_LEAN), _MOST_LEAN)
     status.jolted = size > _JOLT
     overall, local = _add_strain(status.strains, size, lean), _add_strain(levels[nearest].strains, size, lean)
-    if status.changed >= 0 and (overall if status.witness < 0 else _worst(levels[status.witness].strains)) == 0:
+    if (
+        status.changed >= 0
+        and (overall if status.witness < 0 else _worst(levels[status.witness].strains)) == 0
+    ):
         status.changed = -1
     if status.changed < 0 and max(overall, local) == _CHANGE:
         status.changed, status.witness = number, -1 if overall == _CHANGE else nearest
@@ -202,7 +207,7 @@ def _watch(live: Live, x: float, y: float, number: int) -> bool:
 
 
 @kernel
-def _add_strain(strains: Records, size: float, lean: float) -> float:
+def _add_strain(strains: Record, size: float, lean: float) -> float:
     """Take in a miss, as multiples of the size and of the lean allowed. Gives the worst strain."""
     strains["size"] = _strained(strains["size"], size)
     strains["above"] = _strained(strains["above"], lean)
@@ -216,7 +221,7 @@ def _strained(strain: float, miss: float) -> float:
 
 
 @kernel
-def _worst(strains: Records) -> float:
+def _worst(strains: Record) -> float:
     return float(max(strains["size"], strains["above"], strains["below"]))
 
 
@@ -229,10 +234,10 @@ def _count(live: Live, covered: bool) -> None:
 
 @kernel
 def _is_due(live: Live) -> bool:
-    """When a quarter of the samples in use are new, or sooner if the fit cannot answer them."""
     status = live.status[0]
     in_use = min(live.buffer.pushed[0] - max(status.first, status.changed), live.buffer.window)
-    return bool(status.fresh >= max(10, in_use // 4) or status.novel >= max(10, in_use // 20))
+    fresh, novel = int(_FRESH_SHARE * in_use), int(_NOVEL_SHARE * in_use)
+    return bool(status.fresh >= max(_FEWEST_NEW, fresh) or status.novel >= max(_FEWEST_NEW, novel))
 
 
 @kernel

@@ -26,6 +26,9 @@ from streamest.fuzzy.triangles import cut
 _EFFORT = Effort(1e-3, 25)  # one new extreme moves the objective by more, and the next refit carries on
 # In standard deviations of the noise: the lasting miss that a fit may have, and the same all to one side.
 _ALLOWED, _ALLOWED_LEAN = 1.75, 1.0
+_BY_CHANCE = 3.0  # standard errors of a level's median, on top of that
+_TOLERANCE = 0.01  # of the target's range, by default
+_FEWEST_SAMPLES, _SAMPLES_A_PARAMETER = 10, 3
 _LEAN_PRIOR = 10  # the replicates at which half of a level's lean is taken to be usual
 
 
@@ -52,7 +55,7 @@ class Refit:
         level = gather(self.samples[:, 0], self.settings.levels)
         (x, y), level = self.samples[level >= 0].T, level[level >= 0]
         count = len(formula.names)
-        if len(x) < (needed := max(10, 3 * count)) or level.max() + 1 < count:
+        if len(x) < (needed := max(_FEWEST_SAMPLES, _SAMPLES_A_PARAMETER * count)) or level.max() + 1 < count:
             raise UserError(f"a fit needs {needed} samples, replicated at {count} or more levels of x")
         bounds = checked_bounds(self.settings.bounds, formula.bounds)
         return Replicates(Curve(formula, x[None], bounds), y, level)
@@ -74,20 +77,10 @@ class Refit:
         if not np.isfinite(residuals.sum() + band.sum()):
             raise UserError("the fitted model is not finite at every sample")
 
-        medians = problem.observed[:, 1]
-        tolerance = self.settings.tolerance or 0.01 * np.ptp(medians)
-        tolerance = max(tolerance, 1e-12 * np.abs(medians).max(), 1e-100)
-        noise, bias = data.noise(residuals), data.medians(residuals)
-        negligible = max(tolerance, data.resolution())
-        allowed = np.maximum(_ALLOWED * noise, negligible)
-        matches = bool((np.abs(bias) <= allowed + 3 * noise / np.sqrt(data.counts)).all())
-        # Skewed noise, or a model that is a little off, always leans. In a few samples, that may be drift.
-        lean = data.means(residuals, 2 * allowed)
-        lean *= data.counts / (data.counts + _LEAN_PRIOR) if matches else 1
-        spread = np.maximum(data.spread(residuals), 1e-3 * tolerance)
+        misses, matches = self._misses(data, residuals, problem.observed[:, 1])
         gaps = (data.x_low[1:] - data.x_high[:-1]) / (data.x_high[-1] - data.x_low[0])
         # With no level to spare, any model passes through them all, and says nothing of what lies between.
-        bridged = np.append(gaps <= VOID, False) & (len(medians) > len(peaks))
+        bridged = np.append(gaps <= VOID, False) & (len(data.x) > len(peaks))
         columns = {
             "x": data.x,
             "x_low": data.x_low,
@@ -98,12 +91,7 @@ class Refit:
             "value": value,
             "band_lower": band[0],
             "band_upper": band[1],
-            "bias": bias,
-            "spread": spread,
-            "allowed": allowed,
-            "lean": lean,
-            "allowed_lean": np.maximum(_ALLOWED_LEAN * noise, negligible),
-        }
+        } | misses
         return {
             "parameters": dict(zip(names, point.triangles.tolist(), strict=True)),
             "alpha": self.settings.alpha,
@@ -111,9 +99,33 @@ class Refit:
             "objective": point.objective,
             "matches": matches,
             "warnings": cautions(names, intervals, problem.curve.bounds, converged),
-            "reach": _reach(np.abs(residuals) / spread[data.level], len(peaks), self.settings.coverage),
+            "reach": _reach(
+                np.abs(residuals) / misses["spread"][data.level], len(peaks), self.settings.coverage
+            ),
             "levels": {name: column.tolist() for name, column in columns.items()},
         }
+
+    def _misses(self, data: Replicates, residuals: Floats, medians: Floats) -> tuple[dict[str, Floats], bool]:
+        """How the fit misses each level and may miss it, and whether it matches them all."""
+        tolerance = self.settings.tolerance or _TOLERANCE * np.ptp(medians)
+        tolerance = max(tolerance, 1e-12 * np.abs(medians).max(), 1e-100)
+        noise, bias, negligible = (
+            data.noise(residuals),
+            data.medians(residuals),
+            max(tolerance, data.resolution()),
+        )
+        allowed = np.maximum(_ALLOWED * noise, negligible)
+        matches = bool((np.abs(bias) <= allowed + _BY_CHANCE * noise / np.sqrt(data.counts)).all())
+        # Skewed noise, or a model that is a little off, always leans. In a few samples, that may be drift.
+        usual = data.counts / (data.counts + _LEAN_PRIOR) if matches else 1
+        misses = {
+            "bias": bias,
+            "spread": np.maximum(data.spread(residuals), 1e-3 * tolerance),
+            "allowed": allowed,
+            "lean": usual * data.means(residuals, 2 * allowed),
+            "allowed_lean": np.maximum(_ALLOWED_LEAN * noise, negligible),
+        }
+        return misses, matches
 
 
 def _problem(data: Replicates, theta: Floats) -> Problem:

@@ -188,13 +188,16 @@ class FuzzyRegressor(Estimator):
 
     def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
         self._make_room(int(np.count_nonzero(targets == targets)))
-        x, bounded, causes = rows.ravel(), np.empty((len(rows), 3)), np.empty(len(rows), np.int64)
-        at = 0
-        while due := live.run(self._live, x[at:], targets[at:], self._inline, bounded[at:], causes[at:]):
+        x, answers, at = rows.ravel(), np.empty(len(rows), live.ANSWER), 0
+        while due := live.run(self._live, x[at:], targets[at:], self._inline, answers[at:]):
             at += due
             self._refit_inline()
-        bounded[causes == live.CALIBRATING] = np.nan
-        return Estimates(bounded[:, 0], bounded[:, 1], bounded[:, 2], _QUALITIES[causes])
+        causes = answers["cause"]
+        value, lower, upper = (
+            np.where(causes == live.CALIBRATING, np.nan, answers[name])
+            for name in ("value", "lower", "upper")
+        )
+        return Estimates(value, lower, upper, _QUALITIES[causes])
 
     def _export(self) -> State:
         state = flatten(self._live)

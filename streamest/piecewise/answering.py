@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
+from streamest.arrays import Floats, Record
 from streamest.compiled import kernel
 from streamest.conformal import quantile
 from streamest.piecewise.blend import (
@@ -73,7 +73,9 @@ def answer(model: Model, x: Floats, receipt: Floats) -> Finding:
     receipt[SCALE] = _expected_error(model, local_error, leverage, receipt[MOVE])
     receipt[QUANTILE] = quantile(model.calibration)
     verdict = CONTRADICTED if ground == KNOWN and progress.strain > _DOUBT else ground
-    return Finding(verdict, ground == KNOWN, culprit, leaf_of(model.tree.nodes, x), leverage, local_error, settled)
+    return Finding(
+        verdict, ground == KNOWN, culprit, leaf_of(model.tree.nodes, x), leverage, local_error, settled
+    )
 
 
 @kernel
@@ -112,7 +114,7 @@ def fill_value(model: Model, x: Floats, receipt: Floats, detailed: bool) -> tupl
 
 @kernel
 def _expected_error(model: Model, local_error: float, leverage: float, move: float) -> float:
-    """The error level, scaled to this sub-area and leverage, and raised if the last measurement is no help."""
+    """The error level, scaled to this sub-area and leverage, and higher if the last measurement is old."""
     progress, level = model.progress[0], error_level(model)
     # On a slow plant, the tree too has always just seen the neighbourhood, which flatters its unaided error.
     unaided = max(level, progress.unaided_error * (2 - min(1.0, 2 / progress.inertia)))
@@ -122,7 +124,7 @@ def _expected_error(model: Model, local_error: float, leverage: float, move: flo
 
 
 @kernel
-def _freshness(progress: Records, move: float) -> float:
+def _freshness(progress: Record, move: float) -> float:
     """1 while the last measurement is about as recent and as near as usual, then falling smoothly to 0.
 
     The weights and the calibration were earned under the usual conditions, and promise nothing beyond them.

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamest.arrays import Bools, Floats, Ints
 from streamest.compiled import entry, kernel, vector_kernel
-from streamest.piecewise.slices import Work, pieces
+from streamest.piecewise.slices import LONG, Work, pieces
 from streamest.piecewise.territory import squared_distances
 from streamest.weighting import kernel_weight
 
@@ -99,10 +99,10 @@ def one_area(inputs: int) -> Areas:
 
 
 def build_areas(rows: Floats, sub_areas: int | list[int], grid: bool, shape: int) -> Work[Areas]:
+    yield rows.size / 50
     points, homes = rows[:, :-1], np.empty(len(rows), np.int64)
     low, per_span = points.min(axis=0), _per_span(points)
     scaled = (points - low) * per_span
-    yield rows.size / 50
     if grid or isinstance(sub_areas, list):
         parts = sub_areas if isinstance(sub_areas, list) else _grid_parts(sub_areas, per_span > 0)
         centres = np.array(list(product(*[(np.arange(count) + 0.5) / count for count in parts])))
@@ -110,12 +110,12 @@ def build_areas(rows: Floats, sub_areas: int | list[int], grid: bool, shape: int
         centres = yield from _spread_out(scaled, min(sub_areas, 1 + len(rows) // _SAMPLES_A_CLUSTER))
     areas = Areas(low, per_span, centres, np.tile(per_span, (len(centres), 1)), np.full(len(centres), np.nan))
     for rounds_left in reversed(range(1 if grid or len(centres) == 1 else _LLOYD_ROUNDS)):
-        for piece, cost in pieces(len(rows), centres.size / 500):
-            find_homes(areas, rows[piece], homes[piece])
+        for piece, cost in pieces(len(rows), centres.size / 500, LONG / 2):
             yield cost
+            find_homes(areas, rows[piece], homes[piece])
         for area in np.unique(homes) if rounds_left else ():
-            centres[area] = scaled[homes == area].mean(axis=0)
             yield 10 + rows.size / 200
+            centres[area] = scaled[homes == area].mean(axis=0)
     for area in range(len(centres)):
         members = np.flatnonzero(homes == area)
         if len(members) > 1:
@@ -145,10 +145,10 @@ def _spread_out(scaled: Floats, count: int) -> Work[Floats]:
     random, centres = np.random.default_rng(0), [scaled[0]]
     nearest = np.full(len(scaled), np.inf)
     while len(centres) < count:
+        yield 20 + scaled.size / 100
         nearest = np.minimum(nearest, np.square(scaled - centres[-1]).sum(axis=1))
         reach = nearest.cumsum()
         centres.append(scaled[reach.searchsorted(random.random() * reach[-1])])
-        yield 20 + scaled.size / 100
     return np.array(centres)
 
 
@@ -161,9 +161,9 @@ def _tune(columns: Floats, per_span: Floats, shape: int) -> Work[tuple[Floats, f
     def attempt(per_width: Floats) -> Work[bool]:
         nonlocal best, least
         error = 0.0
-        for piece, cost in pieces(len(probes), 0.2 + columns.size / 2500):
-            error += _squared_error(columns, probes[piece], per_width, shape, x, weights)
+        for piece, cost in pieces(len(probes), 0.2 + columns.size / 2500, LONG / 2):
             yield cost
+            error += _squared_error(columns, probes[piece], per_width, shape, x, weights)
             if error >= least * (1 - 1e-9):
                 return False
         best, least = per_width, error

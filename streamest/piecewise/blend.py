@@ -29,6 +29,8 @@ BLEND = np.dtype(
 _MEMORY = 400  # measurements
 _EVIDENCE = 1.3  # about two standard errors, which a correction must pass to earn a weight
 _EVIDENCE_FOR_DETAIL = 2.0  # to start using the neighbours, which cost more than the rest of a step
+_MOST_WEIGHT = 1.2
+_MOST_FOR_TREND = 2.0  # which is carried on across the delay
 
 
 @vector_kernel
@@ -51,5 +53,8 @@ def reweigh(blend: Records, corrections: Floats, needed: float, error: float, ty
             pull -= products[k, other] * weights[other]
         evidence = _EVIDENCE_FOR_DETAIL if k >= SHARP_DETAIL and not weights[k] else _EVIDENCE
         excess = pull - evidence * math.sqrt(products[k, k])
-        # Only the trend has a use for a weight much above 1: it is carried on across the delay.
-        weights[k] = min(excess / products[k, k], 2.0 if k == TREND else 1.2) if excess > 0 else 0.0
+        weights[k] = (
+            min(excess / products[k, k], _MOST_FOR_TREND if k == TREND else _MOST_WEIGHT)
+            if excess > 0
+            else 0.0
+        )

@@ -20,6 +20,8 @@ _SLOPES_WANDER = (6e-3, 0.1, 5e-3)
 _WIDEST = 10.0
 _AT_FIRST = (0.01, 1.0, _WIDEST)
 
+_SLIVER = 10.0  # the factor by which an input's spread must grow for its slope to be forgotten
+
 
 def new_planes(inputs: int) -> Floats:
     return np.zeros((JUST_SETTLED + 1, inputs + 1))
@@ -33,7 +35,7 @@ def reframe(planes: Floats, old: Records, new: Records) -> None:
     """Express the planes in the scores of a new root."""
     slopes = planes[:, 1:] * old["per_unit"]
     # A slope learned over a sliver of an input's new range says nothing about the rest.
-    slopes[:, old["per_unit"] > 10 * new["per_unit"]] = 0
+    slopes[:, old["per_unit"] > _SLIVER * new["per_unit"]] = 0
     planes[:, 0] += (slopes * (new["centre"] - old["centre"])).sum(axis=1)
     planes[:, 1:] = slopes / np.where(new["per_unit"] > 0, new["per_unit"], np.inf)
 

@@ -22,20 +22,19 @@ from streamest.piecewise.model import (
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE, evict
 from streamest.piecewise.sums import dot
 from streamest.piecewise.territory import settle, widen
-from streamest.piecewise.tree import ROOT, route
+from streamest.piecewise.tree import ROOT, STALE_SHARE, route
 from streamest.piecewise.wild import STEP_MEMORY, WILD, is_step, judge
 
 _RECENT, _LONG = 16, 300  # the memories of the two error levels, in measurements
 _LONE_SUSPECT = 2.0  # the most error levels that it counts as
-# In multiples of the calm error: the miss that adds no strain, and the most that counts towards the calm error.
-_ALLOWED_MISS = 3.0
+_ALLOWED_MISS = 3.0  # in calm errors: it adds no strain, and no more counts towards the calm error
 _CALM_MEMORY = 100  # measurements
 _NEGLIGIBLE = 0.003  # of the target's standard deviation, added to the calm error
 _MOST_STRAIN_AT_ONCE, _MOST_STRAIN = 4.5, 20.0  # the doubt from a lone miss passes with the next measurement
 _IDLE_EVIDENCE = 0.1  # the share of an error that the slow filter must explain to add evidence of drift
 _BEYOND_DOUBT = 10.0  # the evidence at which drift is settled
 _FEWEST_TO_SETTLE = 50
-_STALE_SHARE = 1 / 8  # a node is solved again when its samples have grown by this share
+_MOST_SCORE = 1e6  # so that the bounds stay finite
 _FEWEST_WAITING = 8
 _TELLING = 0.2  # the leverage at which one sample is worth a solve
 
@@ -87,8 +86,12 @@ def _watch(model: Model, error: float, scale: float) -> None:
 @kernel
 def _score(model: Model, y: float, published: Floats, trusted: bool) -> None:
     progress, error, level = model.progress[0], y - published[VALUE], error_level(model)
-    observe(model.calibration, min(abs(error) / published[SCALE], 1e6), published[QUANTILE])
-    size = abs(error) if trusted else min(abs(error), (WILD if progress.surprises > 1 else _LONE_SUSPECT) * level)
+    observe(model.calibration, min(abs(error) / published[SCALE], _MOST_SCORE), published[QUANTILE])
+    size = (
+        abs(error)
+        if trusted
+        else min(abs(error), (WILD if progress.surprises > 1 else _LONE_SUSPECT) * level)
+    )
     progress.scored += 1
     progress.typical_error += (size - progress.typical_error) / min(progress.scored, _RECENT)
     progress.usual_error += (size - progress.usual_error) / min(progress.scored, _LONG)
@@ -123,7 +126,7 @@ def _follow_drift(model: Model, y: float, residual: float) -> float:
     evidence = max(0.0, progress.drift_evidence + (explained - _IDLE_EVIDENCE) / math.sqrt(progress.inertia))
     moved = 0.0
     if evidence > _BEYOND_DOUBT and progress.learned >= _FEWEST_TO_SETTLE:
-        progress.next_chore = 0
+        progress.next_chore, progress.just_settled = 0, True
         moved, evidence = make_settled(planes, z), evidence / 2
     progress.drift_evidence = evidence
     for level in range(len(LEVEL_RATES)):
@@ -137,10 +140,10 @@ def _await(model: Model, x: Floats, leverage: float) -> None:
     nodes, visits = model.tree.nodes, model.scratch.visits
     for visit in range(route(nodes, x, visits)):
         node = nodes[visits[visit].node]
-        due = max(_STALE_SHARE * node.samples, _FEWEST_WAITING)
+        due = max(STALE_SHARE * node.samples, _FEWEST_WAITING)
         node.waiting += visits[visit].share * (1 / due + (leverage > _TELLING))
         if node.waiting >= 1:
-            model.progress[0].next_chore = 0
+            model.progress[0].next_chore, model.progress[0].nodes_due = 0, True
 
 
 @kernel
@@ -151,7 +154,7 @@ def _keep(model: Model, x: Floats, y: float, target: float, standing: int) -> No
     for j in range(len(x)):
         store.columns[j, slot] = x[j]
     store.columns[len(x), slot] = target
-    sample = store.samples[slot]
+    sample, store.slots[progress.learned % len(store.slots)] = store.samples[slot], slot
     sample.born, sample.standing = progress.learned, standing
     sample.cell = settle(territory, x, y, standing == USABLE, model.scratch.distances[TO_CELLS])
     progress.learned += 1

@@ -10,7 +10,7 @@ from streamest.state import State
 
 # What to do with a row. SMOOTH gives only a value, without the detail that would make its gradient jagged.
 STEP, ESTIMATE, SMOOTH, LEARN, LEARN_WITH_RECEIPT = range(5)
-# The verdict on an answer: the ground under its point, or that measurements have lately contradicted the model.
+# The verdict on an answer: the ground under its point, unless the latest measurements contradict the model.
 KNOWN, NEW_RANGE, VOID, CONTRADICTED = range(4)
 # Every receipt starts with the value (NaN for none), the guess at its error, and the quantile of its bounds.
 VALUE, SCALE, QUANTILE = range(3)

@@ -28,6 +28,10 @@ PROGRESS = np.dtype(
         ("calls", np.int64),  # steps, and measurements with no receipt
         ("hand", np.int64),  # the slot filled last
         ("next_chore", np.int64),  # when `learned` reaches this, compiled code hands back to Python
+        ("nodes_due", np.int64),  # whether some node may be waiting for a solve
+        ("just_settled", np.int64),  # whether settled drift has yet to be backdated
+        ("built_at", np.int64),  # `learned` when the latest rebuild began
+        ("error_at_build", np.float64),  # `usual_error` when the latest one ended
         ("strays", np.int64),  # since the last survey began
         ("scored", np.int64),
         ("typical_error", np.float64),  # the recent mean size of the published errors
@@ -63,7 +67,8 @@ class Scratch(NamedTuple):
     distances: Floats
 
 
-# The rows of `vectors`, and of `distances`.
+# Rows, and not arrays of their own, since each array adds to the cost of a call from Python.
+# In `vectors`: a point's z, its clipped z, a neighbour's inputs, and a Kalman gain. Then `distances`.
 SCORES, CLIPPED, POINT, GAIN = range(4)
 TO_CELLS, TO_SAMPLES, MINIMA = range(3)
 

@@ -11,6 +11,7 @@ from streamest.compiled import kernel
 
 NEIGHBOURS = 16
 LANES = 128
+_CORE = 0.02  # the share of the edge's distance within which the sharp weight levels off
 NEIGHBOUR = np.dtype([("slot", np.int64), ("distance", np.float64)])  # the distance is squared
 
 
@@ -57,4 +58,4 @@ def _admit(nearest: Records, found: np.int64, slot: int, distance: float) -> tup
 def weights_at(distance: float, edge: float) -> tuple[float, float]:
     """A sharp and a broad weight, from the squared distances of a neighbour and of the first one left out."""
     share = distance / edge
-    return (1 - share) ** 2 / (share + 0.02) ** 1.5, 1 - share
+    return (1 - share) ** 2 / (share + _CORE) ** 1.5, 1 - share

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.arrays import Floats, Ints
-from streamest.compiled import entry, kernel, unchecked
+from streamest.compiled import entry, kernel
 from streamest.piecewise.sums import dot
 from streamest.piecewise.tree import ROOT, Tree
 
@@ -46,7 +46,6 @@ def _kinds(inputs: int, curved: int) -> Ints:
     return np.array(kinds)
 
 
-@unchecked
 @entry
 def solve(tree: Tree, node: int, sums: Floats, penalties: Floats, work: Workspace, redundancy: float) -> None:
     """Set the node's coefficients and error. Given a `redundancy`, also move the penalties one update on."""

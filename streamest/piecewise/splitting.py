@@ -6,79 +6,98 @@ degree of freedom however uneven the noise, and no single wild value can make it
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from streamest.arrays import Floats, Ints
-from streamest.compiled import entry
+from streamest.compiled import entry, kernel, unchecked
+from streamest.piecewise.sums import dot
 from streamest.piecewise.tree import Tree, polynomial
 
 _SLABS = 4
 _SLAB_WIDTH = 0.8  # in standard deviations
-_OWN_TESTS = 2
+_LEVEL, _SLOPE, _OWN_TESTS = range(3)  # those along the curved inputs come after an input's own
+_MOST_CORRELATION = 0.995
 
 
-def new_tests(tree: Tree) -> Floats:
-    """Σ rv and Σ (rv)², for each input, slab and test."""
-    return np.zeros((tree.frames.shape[1], _SLABS, 2, _OWN_TESTS + len(tree.curved)))
+class Tests(NamedTuple):
+    sums: Floats  # Σ rv, by input, slab and test
+    squares: Floats  # Σ (rv)²
+    # Scratch for one sample: its inputs, and v for each test.
+    x: Floats
+    along: Floats
 
 
+def new_tests(tree: Tree) -> Tests:
+    inputs, each = tree.frames.shape[1], _OWN_TESTS + len(tree.curved)
+    shape = inputs, _SLABS, each
+    return Tests(np.zeros(shape), np.zeros(shape), np.empty(inputs), np.empty(each))
+
+
+@unchecked
 @entry
 def score_residuals(
-    tree: Tree,
-    node: int,
-    columns: Floats,
-    slots: Ints,
-    shares: Floats,
-    residuals: Floats,
-    tests: Floats,
-    work: Floats,
+    tree: Tree, node: int, columns: Floats, slots: Ints, shares: Floats, residuals: Floats, tests: Tests
 ) -> None:
     """Fill in the samples' `residuals`, times their shares, and add them to the `tests`."""
-    frame = tree.frames[node]
-    inputs, x, clipped = len(frame), work[0], work[1]
+    frame, x, along = tree.frames[node], tests.x, tests.along
+    along[_LEVEL] = 1.0
     for i in range(len(slots)):
-        for j in range(inputs):
+        for j in range(len(x)):
             x[j] = columns[j, slots[i]]
-        residual = residuals[i] = shares[i] * (columns[inputs, slots[i]] - polynomial(tree, node, x, clipped))
-        for j in range(inputs):
-            place = (x[j] - frame[j].centre) * frame[j].per_unit / _SLAB_WIDTH + _SLABS / 2
+        fitted = polynomial(tree, node, x, along[_OWN_TESTS:])
+        residual = residuals[i] = shares[i] * (columns[len(x), slots[i]] - fitted)
+        for j in range(len(x)):
+            place = (x[j] - frame[j].centre) * frame[j].per_unit * (1 / _SLAB_WIDTH) + _SLABS / 2
             slab = int(min(max(place, 0.0), _SLABS - 1.0))
-            for test in range(tests.shape[3]):
-                if test >= _OWN_TESTS:
-                    along = clipped[test - _OWN_TESTS]
-                else:
-                    along = place - slab - 0.5 if test else 1.0
-                tests[j, slab, 0, test] += residual * along
-                tests[j, slab, 1, test] += (residual * along) ** 2
+            along[_SLOPE] = place - slab - 0.5
+            sums, squares = tests.sums[j, slab], tests.squares[j, slab]
+            for test in range(len(along)):
+                product = residual * along[test]
+                sums[test] += product
+                squares[test] += product * product
 
 
-def best_split(tests: Floats, redundancy: float) -> tuple[int, float] | None:
-    """The input with the most significant tests and its excess χ², if any is significant."""
-    sums, squares = tests[:, :, 0], tests[:, :, 1]
-    statistics = (sums * (sums / np.where(squares > 0, squares, np.inf))).sum(axis=1) / redundancy
-    own, every = statistics[:, :_OWN_TESTS].sum(axis=1), statistics.sum(axis=1)
-    # The polynomial has already used up about half of an input's own tests.
-    significance = np.maximum(_standardised(own, _SLABS), _standardised(every, _SLABS * (tests.shape[3] - 1)))
-    best = int(significance.argmax())
-    by_chance = math.sqrt(2 * math.log(2 * len(tests) + 4))  # about the largest of so many normal scores
-    return (best, float(every[best])) if significance[best] > by_chance else None
+@unchecked
+@entry
+def best_split(tests: Tests, redundancy: float) -> tuple[int, float]:
+    """The input with the most significant tests and its excess χ², which is 0 if none is significant."""
+    inputs, _, each = tests.sums.shape
+    best, excess = 0, 0.0
+    highest = math.sqrt(2 * math.log(2 * inputs + 4))  # about the largest of so many normal scores
+    for j in range(inputs):
+        own = every = 0.0
+        for slab in range(_SLABS):
+            for test in range(each):
+                total, squares = tests.sums[j, slab, test], tests.squares[j, slab, test]
+                statistic = total * (total / squares) / redundancy if squares > 0 else 0.0
+                every += statistic
+                own += statistic if test < _OWN_TESTS else 0.0
+        # The polynomial has already used up about half of an input's own tests.
+        significance = max(_standardised(own, _SLABS), _standardised(every, _SLABS * (each - 1)))
+        if significance > highest:
+            best, excess, highest = j, every, significance
+    return best, excess
 
 
-def _standardised(statistic: Floats, freedom: int) -> Floats:
+@kernel
+def _standardised(statistic: float, freedom: int) -> float:
     """Wilson and Hilferty's normal score of a χ² value."""
     variance = 2 / (9 * freedom)
-    return np.asarray((np.cbrt(statistic / freedom) - 1 + variance) / math.sqrt(variance))
+    return float(((statistic / freedom) ** (1 / 3) - 1 + variance) / math.sqrt(variance))
 
 
-def redundancy_of(series: Floats) -> Floats:
-    """How many consecutive values of a centred series, or of each row, are worth one independent value.
+@unchecked
+@entry
+def redundancy_of(series: Floats) -> float:
+    """How many consecutive values of a centred series are worth one independent value.
 
     (1 + ρ)/(1 − ρ) sees short memory. The variance of the sums of √n batches sees a slow drift under noise.
     """
-    length, power = series.shape[-1], np.square(series).sum(axis=-1) + 1e-300
-    correlation = np.clip((series[..., 1:] * series[..., :-1]).sum(axis=-1) / power, 0, 0.995)
-    batches = np.add.reduceat(series, np.arange(0, length, math.isqrt(length)), axis=-1)
-    return np.asarray(
-        np.maximum((1 + correlation) / (1 - correlation), np.square(batches).sum(axis=-1) / power)
-    )
+    length, batch = len(series), int(math.sqrt(len(series)))
+    power, batch_power = dot(series, series, length) + 1e-300, 0.0
+    correlation = min(max(dot(series, series[1:], length - 1) / power, 0.0), _MOST_CORRELATION)
+    for first in range(0, length, batch):
+        batch_power += series[first : first + batch].sum() ** 2
+    return max((1 + correlation) / (1 - correlation), batch_power / power)

@@ -17,6 +17,7 @@ _FIRST_SLOTS = 16
 class Store(NamedTuple):
     columns: Floats  # a row for each input, then one for the target; a column for each slot
     samples: Records  # by slot; `born` counts the samples stored before it, and is -1 in an empty slot
+    slots: Ints  # a ring, by `born`, of where the newest samples were put
 
 
 def new_store(inputs: int, window: int) -> Store:
@@ -27,14 +28,14 @@ def enlarged(store: Store, window: int) -> Store:
     """A copy with twice the slots, or with `window` of them."""
     slots = len(store.samples)
     larger = _empty(len(store.columns), min(window, 2 * slots))
-    larger.columns[:, :slots], larger.samples[:slots] = store
+    larger.columns[:, :slots], larger.samples[:slots], larger.slots[:slots] = store
     return larger
 
 
 def _empty(rows: int, slots: int) -> Store:
     samples = np.zeros(slots, _SAMPLE)
     samples["born"] = -1
-    return Store(np.zeros((rows, slots)), samples)
+    return Store(np.zeros((rows, slots)), samples, np.zeros(slots, np.int64))
 
 
 @kernel

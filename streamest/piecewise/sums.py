@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import entry, unchecked, vector_kernel
+from streamest.compiled import entry, kernel, unchecked, vector_kernel
 from streamest.piecewise.tree import ROOT, Tree, right_share
 
 BLOCK = 64  # samples whose terms are laid out at once, so that their sums use SIMD
-SPREAD = np.dtype([(name, np.float64) for name in ("first", "second", "low", "high")])
+SPREAD = np.dtype([(name, np.float64) for name in ("weight", "first", "second", "low", "high")])
+_NARROWEST = 0.05  # a child's scale, as a share of its parent's
 
 
 @vector_kernel
@@ -20,40 +21,65 @@ def dot(a: Floats, b: Floats, length: int) -> float:
     return total
 
 
+@kernel
+def share_in(nodes: Records, node: int, columns: Floats, slot: int) -> float:
+    share = 1.0
+    while node != ROOT and share > 0:
+        parent = nodes[nodes[node].parent]
+        right = right_share(parent, columns[parent.input, slot])
+        share *= 1 - right if node == parent.left else right
+        node = nodes[node].parent
+    return share
+
+
 @unchecked
 @entry
-def gather(nodes: Records, node: int, columns: Floats, slots: Ints, shares: Floats) -> int:
-    """Move the `slots` that `node` has a share in to the front, and fill in `shares`. Gives their number."""
+def gather(nodes: Records, node: int, columns: Floats, candidates: Ints, slots: Ints, shares: Floats) -> int:
+    """List the `candidates` that `node` has a share in, as `slots` and `shares`. Gives their number."""
     count = 0
-    for i in range(len(slots)):
-        slot, share, child = slots[i], 1.0, node
-        while child != ROOT and share > 0:
-            parent = nodes[nodes[child].parent]
-            right = right_share(parent, columns[parent.input, slot])
-            share *= 1 - right if child == parent.left else right
-            child = nodes[child].parent
-        slots[count], shares[count] = slot, share
-        count += share > 0
+    for slot in candidates:
+        slots[count], shares[count] = slot, share_in(nodes, node, columns, slot)
+        count += shares[count] > 0
     return count
 
 
+@unchecked
 @entry
-def spread(columns: Floats, slots: Ints, shares: Floats, origin: Floats, totals: Records) -> None:
-    """Add the samples to each column's `SPREAD`, measured from `origin`."""
+def spread(columns: Floats, origin: int, slots: Ints, shares: Floats, totals: Records) -> None:
+    """Add the samples to each column's `SPREAD`, measured from the sample in slot `origin`."""
     for j in range(len(columns)):
-        first = second = 0.0
+        weight = first = second = 0.0
         low, high = totals[j].low, totals[j].high
         for i in range(len(slots)):
-            value = columns[j, slots[i]] - origin[j]
+            value = columns[j, slots[i]] - columns[j, origin]
+            weight += shares[i]
             first += shares[i] * value
             second += shares[i] * value * value
             low, high = min(low, value), max(high, value)
+        totals[j].weight += weight
         totals[j].first += first
         totals[j].second += second
         totals[j].low, totals[j].high = low, high
 
 
 @unchecked
+@entry
+def set_frame(tree: Tree, node: int, columns: Floats, origin: int, totals: Records) -> None:
+    """Give a node its standard scores and its mean target, from the `spread` of all its samples."""
+    record, inputs = tree.nodes[node], len(columns) - 1
+    record.mean = columns[inputs, origin] + totals[inputs].first / totals[inputs].weight
+    for j in range(inputs):
+        frame, total = tree.frames[node, j], totals[j]
+        mean = total.first / total.weight
+        variance = total.second / total.weight - mean**2
+        per_unit = 1 / math.sqrt(variance) if variance > 0 else 0.0
+        if node != ROOT:
+            sharpest = tree.frames[record.parent, j].per_unit / _NARROWEST
+            per_unit = min(per_unit, sharpest) if per_unit else sharpest
+        frame.centre, frame.per_unit = columns[j, origin] + mean, per_unit
+        frame.low, frame.high = (total.low - mean) * per_unit, (total.high - mean) * per_unit
+
+
 @entry
 def accumulate(
     tree: Tree, node: int, columns: Floats, slots: Ints, shares: Floats, sums: Floats, block: Floats
@@ -83,9 +109,26 @@ def accumulate(
             for b in range(a):
                 _multiply(own, clipped[tree.curved[b]], root, block[term + 2 + b], size)
             term += 2 + a
-        for row in range(terms + 1):
-            for column in range(row + 1):
-                sums[row, column] += dot(block[row], block[column], size)
+        _add_products(block, size, sums)
+
+
+@vector_kernel
+def _add_products(block: Floats, size: int, sums: Floats) -> None:
+    """Four of a row's products a pass, which share their loads."""
+    for row in range(len(sums)):
+        own, whole = block[row], (row + 1) // 4 * 4
+        for first in range(0, whole, 4):
+            a, b, c, d = block[first], block[first + 1], block[first + 2], block[first + 3]
+            with_a = with_b = with_c = with_d = 0.0
+            for i in range(size):
+                with_a += own[i] * a[i]
+                with_b += own[i] * b[i]
+                with_c += own[i] * c[i]
+                with_d += own[i] * d[i]
+            for offset, product in enumerate((with_a, with_b, with_c, with_d)):
+                sums[row, first + offset] += product
+        for column in range(whole, row + 1):
+            sums[row, column] += dot(own, block[column], size)
 
 
 @vector_kernel

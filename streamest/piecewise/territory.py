@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.arrays import Bools, Floats, Ints, Records
-from streamest.compiled import entry, kernel, vector_kernel
+from streamest.compiled import entry, kernel, unchecked, vector_kernel
 from streamest.piecewise.method import KNOWN, NEW_RANGE, VOID
 from streamest.piecewise.slices import Work, pieces
 from streamest.piecewise.store import USABLE, Store
@@ -22,6 +22,8 @@ _REACH = 1.3  # of a cell, in radii
 _LEAST_GAP = 0.65  # a point within a cell's reach is still in a void if no sample is this near, in radii
 _MARGIN = 0.1  # how far an input may pass its range, as a share of that range
 _FENCE = 1.5  # the same, before a sample is a stray
+_FEW, _MANY = 8, 200  # samples
+_MOST_QUORUM = 3  # samples in a cell, one more for each `_MANY` in all
 
 # The rows of `metrics`, which turn each input's difference into a distance: for cells, and for neighbours.
 GROUND, LIKENESS = range(2)
@@ -54,47 +56,87 @@ def new_territory(inputs: int, cells: int = 1) -> Territory:
 
 def strays_allowed(samples: int) -> int:
     """How many samples may lie far out to one side before they are taken for real."""
-    return 0 if samples < 8 else 1 if samples < 200 else 2
+    return 0 if samples < _FEW else 1 if samples < _MANY else 2
 
 
 def fence(columns: Floats) -> Work[tuple[Records, Bools]]:
     """Axes with fences round all but the few most extreme values, and which samples lie within them."""
     samples, axes = columns.shape[1], np.zeros(len(columns), AXIS)
     skipped, within = strays_allowed(samples), np.ones(samples, np.bool_)
-    for piece, cost in pieces(len(columns), samples / 80):
-        low, high = np.sort(columns[piece])[:, [skipped, -1 - skipped]].T
+    extremes = np.empty(1 + skipped)
+    for piece, cost in pieces(len(columns), samples / 400):
+        yield cost
+        _fence(columns[piece], axes[piece], extremes, within)
+    yield 5
+    return axes, within if 2 * np.count_nonzero(within) > samples else np.ones(samples, np.bool_)
+
+
+@unchecked
+@entry
+def _fence(columns: Floats, axes: Records, extremes: Floats, within: Bools) -> None:
+    for j in range(len(columns)):
+        low, high = _rank_extremes(columns[j], 1.0, extremes), -_rank_extremes(columns[j], -1.0, extremes)
         low, high = low - _FENCE * (high - low), high + _FENCE * (high - low)
-        axes["low_fence"][piece], axes["high_fence"][piece] = low, high
-        within &= ((columns[piece] >= low[:, None]) & (columns[piece] <= high[:, None])).all(axis=0)
-        yield 20 + cost
-    return axes, within if 2 * within.sum() > samples else np.ones(samples, np.bool_)
+        axes[j].low_fence, axes[j].high_fence = low, high
+        for slot in range(len(within)):
+            within[slot] &= (low <= columns[j, slot]) & (columns[j, slot] <= high)
+
+
+@kernel
+def _rank_extremes(values: Floats, sign: float, least: Floats) -> float:
+    """Fill `least` with the least of sign × value, in order. Gives the last of them."""
+    least[:] = np.inf
+    for value in values:
+        signed = sign * value
+        if signed < least[-1]:
+            for place in range(len(least)):
+                least[place], signed = min(least[place], signed), max(least[place], signed)
+    return float(least[-1])
 
 
 def survey(
     columns: Floats, axes: Records, metrics: Floats, usable: Bools, inertia: float
 ) -> Work[tuple[Territory, Ints]]:
     """Cover the `usable` samples with cells. Gives every sample's cell too. `axes` have their fences."""
-    inputs, samples = len(columns) - 1, int(usable.sum())
+    yield 15
+    inputs, samples = len(columns) - 1, int(np.count_nonzero(usable))
     most = min(_SURVEYED_CELLS, 1 + samples // _SAMPLES_A_CELL)
     territory = new_territory(inputs, most)._replace(axes=axes, metrics=metrics)
-    for piece, cost in pieces(len(columns), samples / 200):
-        values = columns[piece].compress(usable, axis=1)
-        axes["low"][piece], axes["high"][piece] = values.min(axis=1), values.max(axis=1)
-        yield 10 + cost
+    for piece, cost in pieces(len(columns), samples / 600):
+        yield cost
+        _measure(columns[piece], usable, axes[piece])
+    yield 10
     nearest, distances = np.full(len(usable), np.inf), np.empty(len(usable))
     cells, farthest, count = np.zeros(len(usable), np.int64), int(usable.argmax()), 0
     while count < most and nearest[farthest] > _LEAST_RADIUS**2:
+        yield 3 + samples * (inputs + 4) / 3000
         territory.centres[:, count] = centre = columns[:inputs, farthest].copy()
         farthest = _claim(columns, usable, metrics[GROUND], centre, count, cells, nearest, distances)
         count += 1
-        yield 3 + samples * (inputs + 4) / 2000
     squared_radius = max(nearest[farthest], _LEAST_RADIUS**2)
     # The more independent samples a cell holds, the smaller a gap between them can be told from chance.
     gap = min(max(_REACH * (_SAMPLES_A_CELL * most * inertia / samples) ** 0.25, _LEAST_GAP), _REACH)
-    territory.cover[0] = count, squared_radius, gap**2 * squared_radius, min(3, 1 + samples // 200)
+    territory.cover[0] = (
+        count,
+        squared_radius,
+        gap**2 * squared_radius,
+        min(_MOST_QUORUM, 1 + samples // _MANY),
+    )
     return territory, cells
 
 
+@unchecked
+@entry
+def _measure(columns: Floats, usable: Bools, axes: Records) -> None:
+    for j in range(len(columns)):
+        low, high = np.inf, -np.inf
+        for slot in range(len(usable)):
+            if usable[slot]:
+                low, high = min(low, columns[j, slot]), max(high, columns[j, slot])
+        axes[j].low, axes[j].high = low, high
+
+
+@unchecked
 @entry
 def _claim(
     columns: Floats,
@@ -209,6 +251,7 @@ def settle(territory: Territory, x: Floats, y: float, usable: bool, distances: F
     return cell
 
 
+@unchecked
 @entry
 def assign(territory: Territory, store: Store, slots: Ints, x: Floats, distances: Floats) -> None:
     """`settle` the samples that came during a survey."""

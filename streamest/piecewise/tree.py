@@ -19,6 +19,7 @@ from streamest.piecewise.method import sub_area
 
 MOST_NODES = 255
 ROOT = 0
+STALE_SHARE = 1 / 8  # a node is solved again when its samples have grown by this share
 
 NODE = np.dtype(
     [

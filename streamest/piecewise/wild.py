@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats, Records
+from streamest.arrays import Bools, Floats, Record, Records
 from streamest.compiled import entry, kernel, unchecked
 from streamest.piecewise.answering import Finding, rank_neighbours
 from streamest.piecewise.model import Model
 from streamest.piecewise.neighbours import LANES, NEIGHBOUR, find_nearest
-from streamest.piecewise.slices import Work, pieces
+from streamest.piecewise.slices import SHORT, Work, pieces
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE
 from streamest.piecewise.territory import is_stray, squared_distances
 from streamest.piecewise.tree import Tree, evaluation_cost, values_at
@@ -30,6 +30,7 @@ STEP_MEMORY = 250  # measurements, within which a step may be undone, and no oth
 _RATE_MEMORY = 500  # measurements
 # Looking back, a wild residual is so many times the median of all, and of its nearest neighbours'.
 _OVER_ALL, _OVER_NEIGHBOURS = 8.0, 5.0
+_FOR_A_MEDIAN = 512  # residuals are enough
 _JURY = 8  # neighbours
 
 
@@ -46,7 +47,9 @@ def judge(model: Model, x: Floats, target: float, error: float, scale: float, kn
         progress.wild_rate += (was_wild - progress.wild_rate) / min(progress.learned, _RATE_MEMORY)
         progress.surprises = progress.agreeing = 0
         return USABLE
-    progress.agreeing = progress.agreeing + 1 if progress.surprises and _agree(progress.surprise, error, error) else 0
+    progress.agreeing = (
+        progress.agreeing + 1 if progress.surprises and _agree(progress.surprise, error, error) else 0
+    )
     progress.surprises, progress.surprise = progress.surprises + 1, error
     witnesses = _witnesses_needed(progress.wild_rate)
     if progress.agreeing >= witnesses or _neighbours_vouch(model, x, target, error, witnesses):
@@ -83,7 +86,7 @@ def _neighbours_vouch(model: Model, x: Floats, target: float, error: float, witn
 
 
 @kernel
-def _undoes_step(progress: Records, error: float) -> bool:
+def _undoes_step(progress: Record, error: float) -> bool:
     recent = progress["learned"] < progress["stepped_at"] + STEP_MEMORY
     return bool(recent and _agree(error, -progress["last_step"], error))
 
@@ -117,24 +120,28 @@ class Audit(NamedTuple):
     misled: bool  # whether they make up most of the tree's squared error
 
 
-def audit(tree: Tree, columns: Floats, metric: Floats) -> Work[Audit]:
-    """Find the wild samples among those that `tree` was grown from.
+def audit(tree: Tree, columns: Floats, metric: Floats, spread: float) -> Work[Audit]:
+    """Find the wild samples among those that `tree` was grown from, whose targets have this `spread`.
 
     Where the tree merely fits badly, the neighbours have large residuals too, or the same target.
     """
     samples = columns.shape[1]
+    yield 15
     wild, residuals = np.zeros(samples, np.bool_), np.empty(samples)
-    leaves, least = tree.nodes[tree.nodes["left"] == 0], _WILD_SPREAD * columns[-1].std()
+    leaves, least = tree.nodes[tree.nodes["left"] == 0], _WILD_SPREAD * spread
     if samples <= _JURY or leaves["samples"] @ leaves["error"] ** 2 <= least**2:
         return Audit(wild, False)
-    for piece, cost in pieces(samples, evaluation_cost(tree)):
-        yield cost
+    for piece, cost in pieces(samples, 0.02 + evaluation_cost(tree), SHORT - 10):
+        yield 10 + cost
         residuals[piece] = np.abs(columns[-1, piece] - values_at(tree, columns[:-1, piece].T.copy()))
-    yield 10 + samples / 250
-    median = np.partition(residuals, samples // 2)[samples // 2]
+    yield SHORT
+    few = residuals[:: 1 + samples // _FOR_A_MEDIAN]
+    limit = max(least, _OVER_ALL * np.sort(few)[len(few) // 2])
+    if not len(suspects := (residuals > limit).nonzero()[0]):
+        return Audit(wild, False)
     x, distances, minima = np.empty(len(metric)), np.empty(samples), np.empty(LANES)
     nearest = np.empty(1 + _JURY, NEIGHBOUR)
-    for slot in np.flatnonzero(residuals > max(least, _OVER_ALL * median)).tolist():
+    for slot in suspects.tolist():
         yield 4 + columns.size / 4000
         wild[slot] = _stands_alone(columns, residuals, slot, metric, x, distances, minima, nearest)
     return Audit(wild, bool(2 * residuals[wild] @ residuals[wild] > residuals @ residuals))

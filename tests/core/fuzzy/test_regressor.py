@@ -169,9 +169,32 @@ def test_a_drift_of_twenty_deviations_is_followed(random):
     x = random.choice(LEVELS, SIZE)
     truth = rate(x, 10 + np.arange(SIZE) / 400)
     answers = FuzzyRegressor("michaelis_menten").run(x, measured(truth, random))
-    good = answers.quality == "good"
-    assert good.mean() > 0.7
-    assert np.abs(answers.value - truth)[good].max() < 4 * NOISE
+    assert np.mean(answers.quality == "good") > 0.7
+    assert wrong_but_good(answers, truth) == 0
+
+
+@pytest.mark.parametrize("top", [10 + np.arange(SIZE) / 50, 10 + 2 * np.sin(np.arange(SIZE) / 50)])
+def test_a_drift_too_fast_to_follow_is_seldom_good_and_wrong(top, random):
+    x = random.uniform(0.5, 16, SIZE)
+    truth = rate(x, top)
+    answers = FuzzyRegressor("michaelis_menten").run(x, measured(truth, random))
+    assert wrong_but_good(answers, truth) < 0.01 * SIZE
+
+
+def test_drift_is_not_taken_for_noise(random):
+    x = random.choice(LEVELS, 200)
+    model = deferred(tolerance=1e-3)
+    model.run(x, measured(x + np.arange(200) / 10, random))
+    refitted(model)
+    assert np.mean(model.summary["levels"]["allowed_lean"]) == pytest.approx(NOISE, rel=0.4)
+
+
+def test_one_measurement_of_a_modest_step_is_enough_for_doubt(random):
+    x = random.choice(LEVELS, 500)
+    model = FuzzyRegressor("michaelis_menten")
+    model.run(x, measured(rate(x), random))
+    assert model.step(8, rate(8) + 6 * NOISE).quality == "good"
+    assert model.estimate(16).quality == "inconsistent"
 
 
 def test_a_burst_of_bad_measurements_passes(random):

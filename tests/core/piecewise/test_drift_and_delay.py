@@ -77,6 +77,51 @@ def test_one_wild_lab_value_does_no_lasting_harm(at, factor):
     assert np.mean((spoilt.upper - spoilt.lower)[after]) < 2 * np.mean((clean.upper - clean.lower)[after])
 
 
+@pytest.mark.parametrize("wild", ["all alike", "of any size", "a slipped decimal point"])
+def test_one_wild_value_in_twenty_does_little_harm(wild):
+    x, y, truth = plant(4000, crowding="uneven", seed=7)
+    random = np.random.default_rng(7)
+    spoilt = {
+        "all alike": y + 3 * y.std(),
+        "of any size": y + y.std() * random.uniform(1, 10, 4000) * random.choice([-1, 1], 4000),
+        "a slipped decimal point": 10 * y,
+    }[wild]
+    result = PiecewiseRegressor().run(x, np.where(random.random(4000) < 0.05, spoilt, y))
+    assert w(truth[1500:], result.value[1500:]) < 0.01
+    assert np.mean(result.quality == "good") > 0.9
+
+
+@pytest.mark.parametrize("delay", [1, 8])
+@pytest.mark.parametrize("step", [0.4, 1, 10])
+def test_once_a_step_is_measured_no_wrong_value_is_good(step, delay):
+    x, y, truth = drifting(2400, drift="none", seed=7, inertia=3)
+    change = step * (np.arange(2400) >= 2000)
+    result = late_answers(PiecewiseRegressor(), x, y + change, delay)
+    good, wrong = result.quality == "good", np.abs(result.value - truth - change) > 0.25
+    assert result.quality[2000 + delay] != "good"
+    assert not (good & wrong)[2000 + delay :].any()
+    assert good[2100:].mean() > 0.9
+
+
+def test_doubt_from_one_wild_value_passes():
+    x, y, truth = plant(1002)
+    model = PiecewiseRegressor()
+    model.run(x[:1000], y[:1000])
+    model.step(x[1000], y[1000] + 50)
+    answer = model.step(x[1001], truth[1001])
+    assert answer.quality == "inconsistent"
+    assert answer.reason == "the latest measurements are far from their estimates"
+    assert model.estimate(x[0]).quality == "good"
+
+
+def test_a_cliff_that_slow_inputs_cross_is_not_taken_for_a_step():
+    x, y, truth = drifting(5000, drift="none", seed=2)
+    cliff = 3 * (x[:, 1] > 1.5)
+    model = PiecewiseRegressor()
+    model.run(x[:4000], (y + cliff)[:4000])
+    assert w((truth + cliff)[4000:], model.run(x[4000:]).value) < 0.04
+
+
 def test_one_wild_input_does_no_lasting_harm():
     x, y, truth = plant(2500)
     spiked = x.copy()

@@ -72,6 +72,21 @@ def test_each_node_is_a_ridge_fit_to_what_its_parent_leaves(grown):
         np.testing.assert_allclose(design @ tree.coefficients[node], inherited + design @ change, atol=1e-6)
 
 
+def test_the_sums_and_precision_between_rebuilds_are_those_of_the_samples():
+    x, y, _ = plant(1300, crowding="uneven")
+    model = PiecewiseRegressor()
+    model.run(x[:, :3], y)
+    state, tree = model.export_state(), model._method.model.tree
+    for node, record in enumerate(tree.nodes):
+        seen = x[: record["since"], :3]
+        design = terms(tree, node, seen)
+        expected = design.T * shares(tree, node, seen) @ design
+        np.testing.assert_allclose(state["sums"][node, :-1, :-1], np.tril(expected), atol=1e-6)
+        if node == 0:
+            np.testing.assert_allclose(state["model.precision"], np.linalg.inv(expected[:4, :4]), atol=1e-7)
+    assert tree.nodes["since"][0] > state["model.progress"]["built_at"][0]
+
+
 @numba.njit
 def nearest_of(distances, minima, nearest):
     return find_nearest(distances, len(distances), minima, nearest)

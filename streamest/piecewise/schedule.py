@@ -1,0 +1,58 @@
+"""When the tree is grown again, and how much of a hurry that is in."""
+
+from streamest.arrays import Record
+from streamest.piecewise.model import Model
+from streamest.piecewise.territory import strays_allowed
+
+REVIEW_SHARE = 1 / 8  # of the samples kept, after which a rebuild is considered again
+
+_FIRST_BUILD = 2  # samples
+_GROWTH = 1.4  # until the window is full, the tree is rebuilt each time the samples have grown by this factor
+_STEADY_WINDOWS = 4  # from then on, once a window, or once in so many while the plant holds still,
+_WORSE = 1.5  # or sooner if the errors have grown by this factor
+_STEADY = 1.05  # the plant holds still if recent measurements cut the errors by less than this factor
+_DISTURBED = 2.0  # the recent errors over the usual ones, just after a sudden change,
+_MOST_INERTIA = 10.0  # unless the inputs are so slow that errors come in spells anyway
+# A rebuild keeps to short slices for this share of the samples kept, or the larger if little is left to gain.
+_PATIENCE, _MOST_PATIENCE = 1 / 8, 1.0
+_LITTLE_TO_GAIN = 0.003  # the recent error, as a share of the target's standard deviation
+_FEWEST_TO_WAIT = 128  # samples; with fewer, each one matters
+
+
+def is_disturbed(progress: Record) -> bool:
+    """Just after a sudden change, the newest samples may hold drift that has yet to be taken out."""
+    sudden = progress["typical_error"] > _DISTURBED * progress["usual_error"]
+    return bool(sudden and progress["inertia"] < _MOST_INERTIA)
+
+
+def rebuild_patience(model: Model, disturbed: bool) -> int | None:
+    """How many short slices a rebuild that starts now may take, or None if none is due."""
+    progress = model.progress[0]
+    kept = int(min(progress["learned"], progress["window"]))
+    if progress["built_at"] and _is_urgent(model, kept, disturbed):
+        return 0
+    if disturbed or progress["learned"] < _next_routine(progress):
+        return None
+    if kept < _FEWEST_TO_WAIT:
+        return 0
+    exact = progress["typical_error"] < _LITTLE_TO_GAIN * progress["spread"]
+    return int(kept * (_MOST_PATIENCE if exact else _PATIENCE))
+
+
+def _next_routine(progress: Record) -> float:
+    built_at, window = int(progress["built_at"]), int(progress["window"])
+    if built_at < window:
+        return max(_FIRST_BUILD, _GROWTH * built_at)
+    steady = progress["unaided_error"] < _STEADY * progress["usual_error"]
+    return built_at + window * (_STEADY_WINDOWS if steady else 1)
+
+
+def _is_urgent(model: Model, kept: int, disturbed: bool) -> bool:
+    """Whether the errors have grown, or the samples have left the ground that was surveyed."""
+    progress, territory = model.progress[0], model.territory
+    worse = progress["usual_error"] > _WORSE * progress["error_at_build"] and not disturbed
+    return bool(
+        (worse and progress["learned"] - progress["built_at"] > REVIEW_SHARE * kept)
+        or territory.cover["cells"][0] == len(territory.crowds)
+        or progress["strays"] > strays_allowed(kept)
+    )
