@@ -14,7 +14,7 @@ _STEADY = 1.05  # the plant holds still if recent measurements cut the errors by
 _DISTURBED = 2.0  # the recent errors over the usual ones, just after a sudden change,
 _MOST_INERTIA = 10.0  # unless the inputs are so slow that errors come in spells anyway
 # A rebuild keeps to short slices for this share of the samples kept, or the larger if little is left to gain.
-_PATIENCE, _MOST_PATIENCE = 1 / 8, 1.0
+_PATIENCE, _MOST_PATIENCE = 1 / 16, 1.0
 _LITTLE_TO_GAIN = 0.003  # the recent error, as a share of the target's standard deviation
 _FEWEST_TO_WAIT = 128  # samples; with fewer, each one matters
 

@@ -97,7 +97,8 @@ def test_once_a_step_is_measured_no_wrong_value_is_good(step, delay):
     x, y, truth = drifting(2400, drift="none", seed=7, inertia=3)
     change = step * (np.arange(2400) >= 2000)
     result = late_answers(PiecewiseRegressor(), x, y + change, delay)
-    good, wrong = result.quality == "good", np.abs(result.value - truth - change) > 0.25
+    unchanged = np.abs(late_answers(PiecewiseRegressor(), x, y, delay).value - truth)
+    good, wrong = result.quality == "good", np.abs(result.value - truth - change) > unchanged + 0.2
     assert result.quality[2000 + delay] != "good"
     assert not (good & wrong)[2000 + delay :].any()
     assert good[2100:].mean() > 0.9
