@@ -89,13 +89,12 @@ class Adaptive:
             self.model = with_scratch(self.model._replace(store=enlarged(self.model.store, self._window)))
         if progress["just_settled"]:
             self._backdate_drift(learned)
-        disturbed = is_disturbed(progress)
-        if self._rebuild is None and (patience := rebuild_patience(self.model, disturbed)) is not None:
+        if self._rebuild is None and (patience := rebuild_patience(self.model)) is not None:
             self._start_rebuild(patience)
 
         inertia = progress["inertia"]
         before = self._latest_value() if inertia > _SLOW_INPUTS else None
-        self._improve_tree(progress, learned, disturbed)
+        self._improve_tree(progress, learned)
         if before is not None:
             # What the tree has learned about the latest point, the quick corrections must not add again.
             absorbed = (1 - 1 / inertia) * (self._latest_value() - before)
@@ -107,14 +106,12 @@ class Adaptive:
             due += int(REVIEW_SHARE * min(learned, self._window))
         progress["next_chore"] = min(due, len(self.model.store.samples)) if learned < self._window else due
 
-    def _improve_tree(self, progress: Record, learned: int, disturbed: bool) -> None:
-        """One solve, and one slice of a rebuild. While the slices are short, the two take turns."""
-        solving, slicing = progress["nodes_due"] and not disturbed, self._rebuild
-        if solving and slicing and slicing.is_patient():
-            solving, slicing = (False, slicing) if learned % 2 else (True, None)
-        if solving:
+    def _improve_tree(self, progress: Record, learned: int) -> None:
+        """One solve, and one slice of a rebuild. While the slices are short, the solves wait."""
+        patient = self._rebuild and self._rebuild.is_patient()
+        if not patient and progress["nodes_due"] and not is_disturbed(progress):
             progress["nodes_due"] = self._upkeep.advance(self.model.store, learned, self.model.precision)
-        if slicing and (rebuilt := slicing.advance()):
+        if self._rebuild and (rebuilt := self._rebuild.advance()):
             self._adopt(rebuilt)
 
     def _latest_value(self) -> float:

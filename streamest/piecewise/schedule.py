@@ -25,10 +25,10 @@ def is_disturbed(progress: Record) -> bool:
     return bool(sudden and progress["inertia"] < _MOST_INERTIA)
 
 
-def rebuild_patience(model: Model, disturbed: bool) -> int | None:
+def rebuild_patience(model: Model) -> int | None:
     """How many short slices a rebuild that starts now may take, or None if none is due."""
     progress = model.progress[0]
-    kept = int(min(progress["learned"], progress["window"]))
+    kept, disturbed = int(min(progress["learned"], progress["window"])), is_disturbed(progress)
     if progress["built_at"] and _is_urgent(model, kept, disturbed):
         return 0
     if disturbed or progress["learned"] < _next_routine(progress):
