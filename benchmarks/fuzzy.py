@@ -146,6 +146,7 @@ def streams(size=4000, deviation=0.2):
         "0.5% spikes": ("michaelis_menten", rate, noise + spikes),
         "A step of 30%": ("michaelis_menten", rate * np.where(time < size // 2, 1, 1.3), noise),
         "A drift of 80%": ("michaelis_menten", rate * (1 + 0.8 * time / size), noise),
+        "A fast swing of ±20%": ("michaelis_menten", rate * (1 + 0.2 * np.sin(time / 50)), noise),
         "A line, the wrong model": ("line", rate, noise),
     }
     for name, (model, truth, error) in cases.items():

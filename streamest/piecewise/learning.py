@@ -26,8 +26,9 @@ from streamest.piecewise.tree import ROOT, STALE_SHARE, route
 from streamest.piecewise.wild import STEP_MEMORY, WILD, is_step, judge
 
 _RECENT, _LONG = 16, 300  # the memories of the two error levels, in measurements
-_LONE_SUSPECT = 2.0  # the most error levels that it counts as
-_ALLOWED_MISS = 3.0  # in calm errors: it adds no strain, and no more counts towards the calm error
+_LONE_SURPRISE = 2.0  # the most error levels that it counts as
+_ALLOWED_MISS = 3.0  # in calm errors, which adds no strain
+_CALM_RISE = 1.7  # the most calm errors that the error level counts as, towards the calm error
 _CALM_MEMORY = 100  # measurements
 _NEGLIGIBLE = 0.003  # of the target's standard deviation, added to the calm error
 _MOST_STRAIN_AT_ONCE, _MOST_STRAIN = 4.5, 20.0  # the doubt from a lone miss passes with the next measurement
@@ -46,13 +47,12 @@ def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, publ
     standing, target = USABLE, y - finding.settled
     if model.tree.nodes[ROOT].samples:
         standing = judge(model, x, target, y - now[VALUE], now[SCALE], finding.known_ground)
-        # A lone surprise that its neighbours bear out says something about its place, but not about drift.
-        trusted = standing == USABLE and progress.surprises != 1
         if not math.isnan(published[VALUE]):
             if finding.known_ground:
                 _watch(model, abs(y - published[VALUE]), published[SCALE])
-            _score(model, y, published, trusted)
-        if trusted:
+            _score(model, y, published, standing == USABLE)
+        # A lone surprise that its neighbours bear out says something about its place, but not about drift.
+        if standing == USABLE and progress.surprises != 1:
             step = _take_step(model, y - now[VALUE]) if is_step(model, x, y - now[VALUE], finding) else 0.0
             target -= step + _follow_drift(model, y, y - now[BASE] - step)
         if standing == USABLE:
@@ -78,7 +78,7 @@ def _watch(model: Model, error: float, scale: float) -> None:
     progress.strain = min(max(strain, 0.0), _MOST_STRAIN)
     if progress.scored > _RECENT and progress.calm_error:
         calm = progress.calm_error
-        progress.calm_error += (min(level, _ALLOWED_MISS * calm) - calm) / _CALM_MEMORY
+        progress.calm_error += (min(level, _CALM_RISE * calm) - calm) / _CALM_MEMORY
     else:
         progress.calm_error = level
 
@@ -87,11 +87,9 @@ def _watch(model: Model, error: float, scale: float) -> None:
 def _score(model: Model, y: float, published: Floats, trusted: bool) -> None:
     progress, error, level = model.progress[0], y - published[VALUE], error_level(model)
     observe(model.calibration, min(abs(error) / published[SCALE], _MOST_SCORE), published[QUANTILE])
-    size = (
-        abs(error)
-        if trusted
-        else min(abs(error), (WILD if progress.surprises > 1 else _LONE_SUSPECT) * level)
-    )
+    size = abs(error)
+    if progress.surprises == 1 or not trusted:
+        size = min(size, (WILD if progress.surprises > 1 else _LONE_SURPRISE) * level)
     progress.scored += 1
     progress.typical_error += (size - progress.typical_error) / min(progress.scored, _RECENT)
     progress.usual_error += (size - progress.usual_error) / min(progress.scored, _LONG)

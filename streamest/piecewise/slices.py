@@ -13,7 +13,7 @@ from streamest.state import State
 Result = TypeVar("Result")
 Work = Generator[float, None, Result]  # yields microseconds
 
-SHORT, LONG = 22.0, 400.0  # slices, in microseconds
+SHORT, LONG = 22.0, 300.0  # slices, in microseconds
 _CALL = 2.0  # the cost of a piece beyond that of its items
 
 

@@ -129,7 +129,7 @@ def audit(tree: Tree, columns: Floats, metric: Floats, spread: float) -> Work[Au
     yield 15
     wild, residuals = np.zeros(samples, np.bool_), np.empty(samples)
     leaves, least = tree.nodes[tree.nodes["left"] == 0], _WILD_SPREAD * spread
-    if samples <= _JURY or leaves["samples"] @ leaves["error"] ** 2 <= least**2:
+    if len(leaves) > 1 and leaves["samples"] @ leaves["error"] ** 2 <= least**2:
         return Audit(wild, False)
     for piece, cost in pieces(samples, 0.02 + evaluation_cost(tree), SHORT - 10):
         yield 10 + cost
@@ -137,13 +137,15 @@ def audit(tree: Tree, columns: Floats, metric: Floats, spread: float) -> Work[Au
     yield SHORT
     few = residuals[:: 1 + samples // _FOR_A_MEDIAN]
     limit = max(least, _OVER_ALL * np.sort(few)[len(few) // 2])
-    if not len(suspects := (residuals > limit).nonzero()[0]):
-        return Audit(wild, False)
+    # The worst is always tried, so that the first rebuild compiles all that later ones need.
+    tried = residuals > limit
+    tried[residuals.argmax()] = True
     x, distances, minima = np.empty(len(metric)), np.empty(samples), np.empty(LANES)
     nearest = np.empty(1 + _JURY, NEIGHBOUR)
-    for slot in suspects.tolist():
+    for slot in tried.nonzero()[0].tolist():
         yield 4 + columns.size / 4000
-        wild[slot] = _stands_alone(columns, residuals, slot, metric, x, distances, minima, nearest)
+        alone = _stands_alone(columns, residuals, slot, metric, x, distances, minima, nearest)
+        wild[slot] = alone and residuals[slot] > limit and samples > _JURY
     return Audit(wild, bool(2 * residuals[wild] @ residuals[wild] > residuals @ residuals))
 
 

@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import subprocess
+import sys
 
 import numba
 import numpy as np
@@ -84,7 +86,7 @@ def test_the_sums_and_precision_between_rebuilds_are_those_of_the_samples():
         np.testing.assert_allclose(state["sums"][node, :-1, :-1], np.tril(expected), atol=1e-6)
         if node == 0:
             np.testing.assert_allclose(state["model.precision"], np.linalg.inv(expected[:4, :4]), atol=1e-7)
-    assert tree.nodes["since"][0] > state["model.progress"]["built_at"][0]
+    assert tree.nodes["since"][0] > 1100
 
 
 @numba.njit
@@ -122,6 +124,22 @@ def test_a_model_copied_in_mid_rebuild_carries_on_the_same(method):
     expected = model.run(x[now:], y[now:])
     for twin in (restored, unpickled):
         np.testing.assert_array_equal(twin.run(x[now:], y[now:]).upper, expected.upper)
+
+
+def test_the_first_steps_load_all_the_code_that_later_ones_need():
+    script = """
+import gc, numba, streamest, streamest_sim.drifting
+def loaded():
+    kind = numba.core.dispatcher.Dispatcher
+    return sum(len(each.signatures) for each in gc.get_objects() if issubclass(type(each), kind))
+x, y, _ = streamest_sim.drifting.drifting(3000, drift="offset")
+model = streamest.PiecewiseRegressor()
+model.run(x[:48], x[:48].sum(axis=1))
+before, y[::20] = loaded(), 50
+streamest.PiecewiseRegressor().run(x, y)
+assert loaded() == before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @given(st.integers(0, 10**6), st.sampled_from(["adaptive", "nadaraya_watson"]), st.sampled_from([2, 7, 100]))
