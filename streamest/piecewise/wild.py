@@ -25,7 +25,7 @@ _WILD_SPREAD_ABROAD = 3.0  # or this one, where the estimate was an extrapolatio
 _FEWEST_SCORED = 3  # before which no error is expected
 _FALSE_ALIBIS = 0.003  # the share of wild measurements that may find their witnesses by chance
 _MOST_WITNESSES = 4
-_ASKED_A_WITNESS = 3  # neighbours, since at the edge of a cliff only some are on the same side
+_DISSENTERS = 2  # neighbours that may disagree, since at the edge of a cliff only some are on the same side
 STEP_MEMORY = 250  # measurements, within which a step may be undone, and no other is taken
 _RATE_MEMORY = 500  # measurements
 # Looking back, a wild residual is so many times the median of all, and of its nearest neighbours'.
@@ -61,7 +61,7 @@ def judge(model: Model, x: Floats, target: float, error: float, scale: float, kn
 def _witnesses_needed(wild_rate: float) -> int:
     """The least k for which k wild witnesses, among those asked, are as unlikely as a false alibi may be."""
     witnesses = 1
-    while (_ASKED_A_WITNESS * wild_rate) ** witnesses > _FALSE_ALIBIS and witnesses < _MOST_WITNESSES:
+    while ((1 + _DISSENTERS) * wild_rate) ** witnesses > _FALSE_ALIBIS and witnesses < _MOST_WITNESSES:
         witnesses += 1
     return witnesses
 
@@ -75,7 +75,7 @@ def _agree(one: float, other: float, error: float) -> bool:
 def _neighbours_vouch(model: Model, x: Floats, target: float, error: float, witnesses: int) -> bool:
     """Whether enough of the nearest samples have much the same target. Those are then suspects no longer."""
     store, nearest = model.store, model.scratch.nearest
-    asked, agreeing = min(rank_neighbours(model, x), _ASKED_A_WITNESS * witnesses), 0
+    asked, agreeing = min(rank_neighbours(model, x), witnesses + _DISSENTERS), 0
     for place in range(asked):
         agreeing += _agree(store.columns[len(x), nearest[place].slot], target, error)
     for place in range(asked if agreeing >= witnesses else 0):
