@@ -163,6 +163,13 @@ def error_level(model: Model) -> float:
 
 
 @kernel
+def calm_share(model: Model) -> float:
+    """The error of calm times, as a share of the present level."""
+    calm = model.progress[0].calm_error
+    return float(min(1.0, calm / error_level(model))) if calm else 1.0
+
+
+@kernel
 def _sane(model: Model, value: float) -> float:
     target = model.territory.axes[len(model.territory.axes) - 1]
     margin = _OVERSHOOT * (target.high - target.low)

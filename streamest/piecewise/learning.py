@@ -5,7 +5,7 @@ import math
 from streamest.arrays import Floats
 from streamest.compiled import kernel
 from streamest.conformal import observe
-from streamest.piecewise.answering import Finding, error_level
+from streamest.piecewise.answering import Finding, calm_share, error_level
 from streamest.piecewise.blend import ROOT_ONLY, reweigh
 from streamest.piecewise.drift import SETTLED, follow, make_settled
 from streamest.piecewise.method import QUANTILE, SCALE, VALUE
@@ -72,8 +72,7 @@ def _watch(model: Model, error: float, scale: float) -> None:
     The bounds widen within a few measurements of a change, but the value stays wrong for longer.
     """
     progress, level = model.progress[0], error_level(model)
-    calm = min(level, progress.calm_error) if progress.scored > _RECENT else level
-    miss = error / (scale * calm / level + _NEGLIGIBLE * progress.spread + 1e-300)
+    miss = error / (scale * calm_share(model) + _NEGLIGIBLE * progress.spread + 1e-300)
     strain = progress.strain + min(miss - _ALLOWED_MISS, _MOST_STRAIN_AT_ONCE)
     progress.strain = min(max(strain, 0.0), _MOST_STRAIN)
     if progress.scored > _RECENT and progress.calm_error:

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamest.arrays import Bools, Floats, Record, Records
 from streamest.compiled import entry, kernel, unchecked
-from streamest.piecewise.answering import Finding, rank_neighbours
+from streamest.piecewise.answering import Finding, calm_share, rank_neighbours
 from streamest.piecewise.model import Model
 from streamest.piecewise.neighbours import LANES, NEIGHBOUR, find_nearest
 from streamest.piecewise.slices import SHORT, Work, pieces
@@ -25,6 +25,7 @@ _WILD_SPREAD_ABROAD = 3.0  # or this one, where the estimate was an extrapolatio
 _FEWEST_SCORED = 3  # before which no error is expected
 _FALSE_ALIBIS = 0.003  # the share of wild measurements that may find their witnesses by chance
 _MOST_WITNESSES = 4
+_COMMON = 0.02  # the rate from which wild values come too close together for the error level to recover
 _DISSENTERS = 2  # neighbours that may disagree, since at the edge of a cliff only some are on the same side
 STEP_MEMORY = 250  # measurements, within which a step may be undone, and no other is taken
 _RATE_MEMORY = 500  # measurements
@@ -40,6 +41,8 @@ def judge(model: Model, x: Floats, target: float, error: float, scale: float, kn
     progress = model.progress[0]
     if is_stray(model.territory, x):
         return STRAY
+    if progress.wild_rate > _COMMON and progress.surprises < 2:
+        scale *= calm_share(model)  # or one that got in would raise the limit for the next
     limit = max(WILD * scale, progress.spread * (_WILD_SPREAD if known_ground else _WILD_SPREAD_ABROAD))
     if (abs(error) <= limit and not _undoes_step(progress, error)) or progress.scored < _FEWEST_SCORED:
         # A surprise that the next measurement does not repeat was wild.
