@@ -45,6 +45,7 @@ PROGRESS = np.dtype(
         ("surprises", np.int64),  # how many of the latest measurements in a row were far off,
         ("agreeing", np.int64),  # and of those, how many in a row by as much as the one before
         ("surprise", np.float64),  # the last one's error
+        ("sudden", np.int64),  # whether the errors were calm until the first of them
         ("wild_rate", np.float64),  # the share of measurements that were lone surprises
         ("last_step", np.float64),  # the size of the last step in the plant, unless it undid the one before
         ("stepped_at", np.int64),  # `learned` at that time

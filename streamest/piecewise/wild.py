@@ -27,6 +27,7 @@ _FALSE_ALIBIS = 0.003  # the share of wild measurements that may find their witn
 _MOST_WITNESSES = 4
 _COMMON = 0.02  # the rate from which wild values come too close together for the error level to recover
 _DISSENTERS = 2  # neighbours that may disagree, since at the edge of a cliff only some are on the same side
+_CALM = 0.7  # the least `calm_share` before a step; errors that were already rising are some other change
 STEP_MEMORY = 250  # measurements, within which a step may be undone, and no other is taken
 _RATE_MEMORY = 500  # measurements
 # Looking back, a wild residual is so many times the median of all, and of its nearest neighbours'.
@@ -53,6 +54,8 @@ def judge(model: Model, x: Floats, target: float, error: float, scale: float, kn
     progress.agreeing = (
         progress.agreeing + 1 if progress.surprises and _agree(progress.surprise, error, error) else 0
     )
+    if not progress.surprises:
+        progress.sudden = calm_share(model) > _CALM
     progress.surprises, progress.surprise = progress.surprises + 1, error
     witnesses = _witnesses_needed(progress.wild_rate)
     if progress.agreeing >= witnesses or _neighbours_vouch(model, x, target, error, witnesses):
@@ -98,12 +101,13 @@ def _undoes_step(progress: Record, error: float) -> bool:
 def is_step(model: Model, x: Floats, error: float, finding: Finding) -> bool:
     """Whether surprises in a row show a step in the plant, and not a cliff that slow inputs have come upon.
 
-    The tree must fit well here, and earlier samples must lie on both sides of `x` along every input.
+    They must come out of calm, the tree must fit well here, and earlier samples must lie on both sides of `x`
+    along every input.
     """
     progress, store, nearest = model.progress[0], model.store, model.scratch.nearest
     if not progress.agreeing or progress.learned < progress.stepped_at + STEP_MEMORY:
         return bool(progress.agreeing and _undoes_step(progress, error))
-    if not finding.known_ground or abs(error) <= WILD * finding.local_error:
+    if not (progress.sudden and finding.known_ground) or abs(error) <= WILD * finding.local_error:
         return False
     found = rank_neighbours(model, x)
     for j in range(len(x)):
