@@ -34,6 +34,7 @@ _VERDICTS: dict[int, tuple[Quality, str | None]] = {
 _QUALITIES = np.array([_VERDICTS[cause][0] for cause in range(len(_VERDICTS))], dtype=object)
 _NO_VALUE = (live.UNFITTED, live.CALIBRATING, live.UNDEFINED)
 _WORTH_A_REFIT = 0.05  # a smaller share of new samples, all in agreement with the fit, would hardly move it
+_ENOUGH_TO_SHOW_DRIFT = 40  # samples; a fit to fewer, after a change, may hide a process that still moves
 
 _step, _learn = unchecked(live.step), unchecked(live.learn)
 
@@ -127,12 +128,13 @@ class FuzzyRegressor(Estimator):
             levels[name] = columns[name]
         self._misfits = 0 if summary["matches"] else self._misfits + (summary != self.summary)
         self.summary = summary
+        on_probation = bool(status["changed"][0] >= 0 and summary["samples"] < _ENOUGH_TO_SHOW_DRIFT)
         status["matches"], status["height"] = summary["matches"], np.ptp(levels["value"])
         status["reach"] = math.nan if summary["reach"] is None else summary["reach"]
-        status["first"], status["changed"], status["strain"] = summary["first_sample"], -1, 0.0
+        status["first"], status["changed"], status["strains"] = summary["first_sample"], -1, 0
         status["end"] = summary["first_sample"] + summary["samples"]
         self._live = self._live._replace(program=self._program(), levels=levels)
-        live.rewatch(self._live)
+        live.rewatch(self._live, on_probation)
 
     def _program(self) -> Records:
         fitted = self.summary["parameters"] if self.summary else {}
@@ -145,7 +147,7 @@ class FuzzyRegressor(Estimator):
         status["changed"] = -1
         buffer, calibration = new_buffer(self.settings.window, 2), new_calibration(self.settings.coverage)
         self._live = live.Live(self._program(), np.zeros(0, live.LEVEL), status, buffer, calibration)
-        live.rewatch(self._live)  # so that it is compiled with the rest, and not at the first fit
+        live.rewatch(self._live, False)  # compiled with the rest, and not at the first fit
 
     def _make_room(self, more: int) -> None:
         buffer = self._live.buffer
@@ -186,13 +188,16 @@ class FuzzyRegressor(Estimator):
 
     def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
         self._make_room(int(np.count_nonzero(targets == targets)))
-        x, bounded, causes = rows.ravel(), np.empty((len(rows), 3)), np.empty(len(rows), np.int64)
-        at = 0
-        while due := live.run(self._live, x[at:], targets[at:], self._inline, bounded[at:], causes[at:]):
+        x, answers, at = rows.ravel(), np.empty(len(rows), live.ANSWER), 0
+        while due := live.run(self._live, x[at:], targets[at:], self._inline, answers[at:]):
             at += due
             self._refit_inline()
-        bounded[causes == live.CALIBRATING] = np.nan
-        return Estimates(bounded[:, 0], bounded[:, 1], bounded[:, 2], _QUALITIES[causes])
+        causes = answers["cause"]
+        value, lower, upper = (
+            np.where(causes == live.CALIBRATING, np.nan, answers[name])
+            for name in ("value", "lower", "upper")
+        )
+        return Estimates(value, lower, upper, _QUALITIES[causes])
 
     def _export(self) -> State:
         state = flatten(self._live)

@@ -5,10 +5,10 @@ import math
 from streamest.arrays import Floats
 from streamest.compiled import kernel
 from streamest.conformal import observe
-from streamest.piecewise.answering import Finding, error_level, rank_neighbours
+from streamest.piecewise.answering import Finding, calm_share, error_level
 from streamest.piecewise.blend import ROOT_ONLY, reweigh
-from streamest.piecewise.drift import follow, make_settled
-from streamest.piecewise.method import KNOWN, QUANTILE, SCALE, VALUE
+from streamest.piecewise.drift import SETTLED, follow, make_settled
+from streamest.piecewise.method import QUANTILE, SCALE, VALUE
 from streamest.piecewise.model import (
     BASE,
     FIRST_CORRECTION,
@@ -21,16 +21,23 @@ from streamest.piecewise.model import (
 )
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE, evict
 from streamest.piecewise.sums import dot
-from streamest.piecewise.territory import is_stray, settle
-from streamest.piecewise.tree import ROOT, route
+from streamest.piecewise.territory import settle, widen
+from streamest.piecewise.tree import ROOT, STALE_SHARE, route
+from streamest.piecewise.wild import STEP_MEMORY, WILD, is_step, judge
 
-_WILD = 10.0  # an error this many times the one expected is suspect,
-_WILD_SPREAD = 0.25  # if it is also this share of the target's standard deviation
 _RECENT, _LONG = 16, 300  # the memories of the two error levels, in measurements
+_LONE_SURPRISE = 2.0  # the most error levels that it counts as
+_ALLOWED_MISS = 3.0  # in calm errors, which adds no strain
+_CALM_RISE = 1.7  # the most calm errors that the error level counts as, towards the calm error
+_CALM_MEMORY = 100  # measurements
+_NEGLIGIBLE = 0.003  # of the target's standard deviation, added to the calm error
+_MOST_STRAIN_AT_ONCE, _MOST_STRAIN = 4.5, 20.0  # the doubt from a lone miss passes with the next measurement
+_IDLE_EVIDENCE = 0.1  # the share of an error that the slow filter must explain to add evidence of drift
 _BEYOND_DOUBT = 10.0  # the evidence at which drift is settled
 _FEWEST_TO_SETTLE = 50
-_STALE_SHARE = 1 / 8  # a node is solved again when its samples have grown by this share
+_MOST_SCORE = 1e6  # so that the bounds stay finite
 _FEWEST_WAITING = 8
+_TELLING = 0.2  # the leverage at which one sample is worth a solve
 
 
 @kernel
@@ -39,11 +46,16 @@ def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, publ
     progress = model.progress[0]
     standing, target = USABLE, y - finding.settled
     if model.tree.nodes[ROOT].samples:
-        standing = _judge(model, x, target, y - now[VALUE], now[SCALE], finding.ground)
+        standing = judge(model, x, target, y - now[VALUE], now[SCALE], finding.known_ground)
         if not math.isnan(published[VALUE]):
+            if finding.known_ground:
+                _watch(model, abs(y - published[VALUE]), published[SCALE])
             _score(model, y, published, standing == USABLE)
+        # A lone surprise that its neighbours bear out says something about its place, but not about drift.
+        if standing == USABLE and progress.surprises != 1:
+            step = _take_step(model, y - now[VALUE]) if is_step(model, x, y - now[VALUE], finding) else 0.0
+            target -= step + _follow_drift(model, y, y - now[BASE] - step)
         if standing == USABLE:
-            target -= _follow_drift(model, y, y - now[BASE])
             _await(model, x, finding.leverage)
     progress.usual_gap += (progress.unmeasured - progress.usual_gap) / min(progress.learned + 1, _RECENT)
     progress.unmeasured = 0
@@ -54,31 +66,29 @@ def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, publ
 
 
 @kernel
-def _judge(model: Model, x: Floats, target: float, error: float, scale: float, ground: int) -> int:
-    """A wild measurement is believed once the one before it, or the nearest one in space, says the same."""
-    progress, store = model.progress[0], model.store
-    earlier, progress.surprise = progress.surprise, 0.0
-    if is_stray(model.territory, x):
-        return STRAY
-    limit = max(_WILD * scale, progress.spread * (_WILD_SPREAD if ground == KNOWN else 3.0))
-    if abs(error) <= limit or progress.scored < 3:
-        return USABLE
-    progress.surprise = error
-    if abs(error - earlier) < abs(error) / 2:
-        return USABLE
-    if rank_neighbours(model, x):
-        slot = model.scratch.nearest[0].slot
-        if abs(store.columns[len(x), slot] - target) < abs(error) / 2:
-            store.samples[slot].standing = USABLE
-            return USABLE
-    return SUSPECT
+def _watch(model: Model, error: float, scale: float) -> None:
+    """Page's cumulative sum of the errors, against what would have been expected in calm times.
+
+    The bounds widen within a few measurements of a change, but the value stays wrong for longer.
+    """
+    progress, level = model.progress[0], error_level(model)
+    miss = error / (scale * calm_share(model) + _NEGLIGIBLE * progress.spread + 1e-300)
+    strain = progress.strain + min(miss - _ALLOWED_MISS, _MOST_STRAIN_AT_ONCE)
+    progress.strain = min(max(strain, 0.0), _MOST_STRAIN)
+    if progress.scored > _RECENT and progress.calm_error:
+        calm = progress.calm_error
+        progress.calm_error += (min(level, _CALM_RISE * calm) - calm) / _CALM_MEMORY
+    else:
+        progress.calm_error = level
 
 
 @kernel
 def _score(model: Model, y: float, published: Floats, trusted: bool) -> None:
     progress, error, level = model.progress[0], y - published[VALUE], error_level(model)
-    observe(model.calibration, min(abs(error) / published[SCALE], 1e6), published[QUANTILE])
-    size = abs(error) if trusted else min(abs(error), _WILD * level)
+    observe(model.calibration, min(abs(error) / published[SCALE], _MOST_SCORE), published[QUANTILE])
+    size = abs(error)
+    if progress.surprises == 1 or not trusted:
+        size = min(size, (WILD if progress.surprises > 1 else _LONE_SURPRISE) * level)
     progress.scored += 1
     progress.typical_error += (size - progress.typical_error) / min(progress.scored, _RECENT)
     progress.usual_error += (size - progress.usual_error) / min(progress.scored, _LONG)
@@ -91,6 +101,18 @@ def _score(model: Model, y: float, published: Floats, trusted: bool) -> None:
 
 
 @kernel
+def _take_step(model: Model, step: float) -> float:
+    """Settle a step in the plant at once, before it bends the tree."""
+    progress, axis = model.progress[0], model.territory.axes[len(model.territory.axes) - 1]
+    model.planes[SETTLED, 0] += step
+    widen(axis, (axis.high if step > 0 else axis.low) + step)
+    undone = progress.learned < progress.stepped_at + STEP_MEMORY and progress.last_step
+    progress.last_step, progress.stepped_at = 0.0 if undone else step, progress.learned
+    progress.surprises = progress.agreeing = 0
+    return step
+
+
+@kernel
 def _follow_drift(model: Model, y: float, residual: float) -> float:
     """Update the filters and levels. Gives the drift at this point that has just become settled."""
     progress, planes = model.progress[0], model.planes
@@ -98,10 +120,10 @@ def _follow_drift(model: Model, y: float, residual: float) -> float:
     left_over = follow(planes, model.covariances, z, y, residual, progress.inertia, gain)
     # Page's cumulative sum, of a share between −1 and 1 so that no single sample counts for much.
     explained = (residual**2 - left_over**2) / (residual**2 + left_over**2 + 1e-300)
-    evidence = max(0.0, progress.drift_evidence + (explained - 0.1) / math.sqrt(progress.inertia))
+    evidence = max(0.0, progress.drift_evidence + (explained - _IDLE_EVIDENCE) / math.sqrt(progress.inertia))
     moved = 0.0
     if evidence > _BEYOND_DOUBT and progress.learned >= _FEWEST_TO_SETTLE:
-        progress.next_chore = 0
+        progress.next_chore, progress.just_settled = 0, True
         moved, evidence = make_settled(planes, z), evidence / 2
     progress.drift_evidence = evidence
     for level in range(len(LEVEL_RATES)):
@@ -115,10 +137,10 @@ def _await(model: Model, x: Floats, leverage: float) -> None:
     nodes, visits = model.tree.nodes, model.scratch.visits
     for visit in range(route(nodes, x, visits)):
         node = nodes[visits[visit].node]
-        due = max(_STALE_SHARE * node.samples, _FEWEST_WAITING)
-        node.waiting += visits[visit].share * (1 / due + (leverage > 0.2))
+        due = max(STALE_SHARE * node.samples, _FEWEST_WAITING)
+        node.waiting += visits[visit].share * (1 / due + (leverage > _TELLING))
         if node.waiting >= 1:
-            model.progress[0].next_chore = 0
+            model.progress[0].next_chore, model.progress[0].nodes_due = 0, True
 
 
 @kernel
@@ -129,7 +151,7 @@ def _keep(model: Model, x: Floats, y: float, target: float, standing: int) -> No
     for j in range(len(x)):
         store.columns[j, slot] = x[j]
     store.columns[len(x), slot] = target
-    sample = store.samples[slot]
+    sample, store.slots[progress.learned % len(store.slots)] = store.samples[slot], slot
     sample.born, sample.standing = progress.learned, standing
     sample.cell = settle(territory, x, y, standing == USABLE, model.scratch.distances[TO_CELLS])
     progress.learned += 1

@@ -28,18 +28,27 @@ PROGRESS = np.dtype(
         ("calls", np.int64),  # steps, and measurements with no receipt
         ("hand", np.int64),  # the slot filled last
         ("next_chore", np.int64),  # when `learned` reaches this, compiled code hands back to Python
+        ("nodes_due", np.int64),  # whether some node may be waiting for a solve
+        ("just_settled", np.int64),  # whether settled drift has yet to be backdated
+        ("built_at", np.int64),  # `learned` when the latest rebuild began
+        ("error_at_build", np.float64),  # `usual_error` when the latest one ended
         ("strays", np.int64),  # since the last survey began
         ("scored", np.int64),
         ("typical_error", np.float64),  # the recent mean size of the published errors
         ("usual_error", np.float64),  # the same over a long time
-        (
-            "unaided_error",
-            np.float64,
-        ),  # and the same without the corrections that rest on recent measurements
+        ("unaided_error", np.float64),  # and without the corrections that rest on recent measurements
+        ("calm_error", np.float64),  # a mean that large errors raise only slowly
+        ("strain", np.float64),  # a cumulative sum of the errors that are far above the calm ones
         ("unmeasured", np.int64),  # steps since the last measurement
         ("usual_gap", np.float64),  # the mean of that, when a measurement comes
         ("usual_move", np.float64),  # the mean MOVE of the estimates that were scored
-        ("surprise", np.float64),  # the last measurement's error, if it was a suspect
+        ("surprises", np.int64),  # how many of the latest measurements in a row were far off,
+        ("agreeing", np.int64),  # and of those, how many in a row by as much as the one before
+        ("surprise", np.float64),  # the last one's error
+        ("sudden", np.int64),  # whether the errors were calm until the first of them
+        ("wild_rate", np.float64),  # the share of measurements that were lone surprises
+        ("last_step", np.float64),  # the size of the last step in the plant, unless it undid the one before
+        ("stepped_at", np.int64),  # `learned` at that time
         ("spread", np.float64),  # the target's standard deviation
         ("leaf_error", np.float64),  # the mean over the samples
         ("inertia", np.float64),  # how many consecutive inputs are worth one independent one
@@ -59,7 +68,8 @@ class Scratch(NamedTuple):
     distances: Floats
 
 
-# The rows of `vectors`, and of `distances`.
+# Rows, and not arrays of their own, since each array adds to the cost of a call from Python.
+# In `vectors`: a point's z, its clipped z, a neighbour's inputs, and a Kalman gain. Then `distances`.
 SCORES, CLIPPED, POINT, GAIN = range(4)
 TO_CELLS, TO_SAMPLES, MINIMA = range(3)
 
@@ -97,16 +107,8 @@ def new_model(tree: Tree, window: int, coverage: float) -> Model:
 
 def start_corrections(model: Model, mean: float) -> None:
     """Forget all that was learned from errors, for a target with this `mean`."""
-    for name in (
-        "scored",
-        "typical_error",
-        "usual_error",
-        "unaided_error",
-        "trend",
-        "levels",
-        "drift_evidence",
-        "blend",
-    ):
+    errors = ("scored", "typical_error", "usual_error", "unaided_error", "calm_error", "strain")
+    for name in (*errors, "trend", "levels", "drift_evidence", "blend"):
         model.progress[name] = 0
     model.planes[:] = 0
     model.planes[DIRECT, 0] = mean

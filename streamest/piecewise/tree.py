@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import entry, kernel
+from streamest.compiled import entry, kernel, unchecked
 from streamest.estimator import Summary
 from streamest.piecewise.method import sub_area
 
 MOST_NODES = 255
 ROOT = 0
+STALE_SHARE = 1 / 8  # a node is solved again when its samples have grown by this share
 
 NODE = np.dtype(
     [
@@ -123,12 +124,18 @@ def leaf_of(nodes: Records, x: Floats) -> int:
     return node
 
 
+def evaluation_cost(tree: Tree) -> float:
+    """Microseconds for one point, which visits about as many leaves as the square root of the nodes."""
+    return float(0.02 + tree.coefficients.shape[1] * len(tree.nodes) ** 0.5 / 700)
+
+
 def values_at(tree: Tree, rows: Floats) -> Floats:
     values = np.empty(len(rows))
     _values_at(tree, rows, values, np.empty(len(tree.nodes), VISIT), np.empty(len(tree.curved)))
     return values
 
 
+@unchecked
 @entry
 def _values_at(tree: Tree, rows: Floats, values: Floats, visits: Records, clipped: Floats) -> None:
     for i in range(len(rows)):
