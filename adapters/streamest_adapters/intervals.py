@@ -8,10 +8,9 @@ import numpy as np
 
 from streamest.arrays import Bools, Floats, Ints
 from streamest.errors import UserError
-from streamest.estimator import LARGEST
 from streamest.tol.settings import ErrorBound, parse_error
 from streamest_adapters.tables import Table
-from streamest_adapters.tables.names import TIME_NAMES, fold
+from streamest_adapters.tables.names import is_time_name
 
 _ENDS = (("lo", "hi"), ("low", "high"), ("lower", "upper"), ("min", "max"))
 _ERRORS = ("eps", "err", "error")
@@ -47,15 +46,19 @@ def read_intervals(table: Table, x: list[str], y: str | None, weak: str | None) 
     """Read the variables that these texts name. What is not named is told from the columns' names."""
     inputs, flags = [_variable(table, text) for text in x], [weak] if weak else []
     output = _variable(table, y) if y else _usual_output(table, inputs)
+    times = []
     if not inputs:
         taken = {table.find(column) for column in (*output.columns, *flags)}
-        inputs = [each for each in _numeric_variables(table) if taken.isdisjoint(each.columns)]
+        others = [each for each in _numeric_variables(table) if taken.isdisjoint(each.columns)]
+        times = [each for each in others if is_time_name(each.name)]
+        inputs = [each for each in others if each not in times]
     variables = [*inputs, output]
     rows = table.read([*(column for each in variables for column in each.columns), *flags])
     complete = ~np.isnan(list(rows.numbers.values())).any(axis=0)
     if not complete.any():
         raise UserError(f"{table.path}: no row has a number in each of {', '.join(rows.numbers)}")
     notes, lines = table.notes(), rows.lines[complete]
+    notes += [f"{each.name!r} is taken for a time, and left out; --x makes it an input" for each in times]
     if not complete.all():
         count, first = (~complete).sum(), rows.lines[~complete][0]
         notes.append(f"rows left out for an empty cell: {count:,}, from line {first}")
@@ -82,13 +85,12 @@ def _variable(table: Table, text: str) -> Variable:
 
 
 def _numeric_variables(table: Table) -> list[Variable]:
-    """Each variable that the columns' names suggest and that holds numbers, but for a time."""
+    """Each variable that the columns' names suggest and that holds numbers."""
     found: dict[str, Variable] = {}
     for name in table.names:
         whole = _variable(table, _SUFFIX.sub("", name))
         variable = whole if name in whole.columns else _variable(table, name)
-        if fold(variable.name) not in TIME_NAMES:
-            found[variable.name] = variable
+        found[variable.name] = variable
     numbers = next(table.chunks([each.lower for each in found.values()])).numbers
     return [each for each in found.values() if not np.isnan(numbers[each.lower]).all()]
 
@@ -113,8 +115,6 @@ def _ends(variable: Variable, numbers: dict[str, Floats], lines: Ints) -> Floats
                 f"line {lines[row]}, column {column.strip()}: {numbers[column][row]:g} {fault}{more}"
             )
 
-    for column in variable.columns:
-        refuse(np.abs(numbers[column]) > LARGEST, column, f"is beyond ±{LARGEST:g}")
     lower, upper, (absolute, share, signal) = numbers[variable.lower], numbers[variable.upper], variable.error
     above = lower > upper
     refuse(above, variable.lower, f"is above its upper end, {upper[above.argmax()]:g} in {variable.upper}")

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from functools import cache
 
-import numpy as np
-
 from streamest.engine.config import Config, Signal
 from streamest.engine.topics import is_key
 from streamest.errors import UserError
@@ -38,11 +36,9 @@ def _messages(config: Config, columns: Columns, start: int) -> Iterator[tuple[in
 
     names = sorted(columns.config.sources, key=config.makes_steps)
     first = None
-    for chunk, times in columns.chunks():
+    for chunk, times, arrivals in columns.chunks():
         first = int(times[0]) if first is None else first
         readings = {name: columns.readings(chunk, name) for name in names}
-        # One wild stamp must not hold the rest up.
-        due = np.minimum(times, np.r_[times[1:], times[-1]]) - first
         for row, elapsed in enumerate((times - first).tolist()):
             for name in names:
                 source = columns.config.sources[name]
@@ -52,4 +48,4 @@ def _messages(config: Config, columns: Columns, start: int) -> Iterator[tuple[in
                     not source.quality or source.quality.accepts(chunk.texts[source.quality.path][row])
                 ):
                     own = sender(name, columns.key and chunk.texts[columns.key][row])
-                    yield int(due[row]), own.topic, own.encode(Packet(values, start + elapsed))
+                    yield int(arrivals[row]) - first, own.topic, own.encode(Packet(values, start + elapsed))

@@ -65,9 +65,9 @@ def _stem(name: str) -> str:
 
 
 def _matching(column: str, cells: list[str | None], text: str) -> Bools:
-    matches = {cell: fold(cell or "") == fold(text) for cell in dict.fromkeys(cells)}
-    if not any(matches.values()):
-        raise UserError(
-            f"no row has {text!r} in {column!r}. It holds {listed([cell or '' for cell in matches][:8])}"
-        )
-    return np.array([matches[cell] for cell in cells])
+    """The cells that are this text, or if none is, those that differ only in spaces and letter case."""
+    labels = list(dict.fromkeys(cell or "" for cell in cells))
+    wanted = {text} if text in labels else {label for label in labels if fold(label) == fold(text)}
+    if not wanted:
+        raise UserError(f"no row has {text!r} in {column!r}. It holds {listed(labels[:8])}")
+    return np.array([(cell or "") in wanted for cell in cells])

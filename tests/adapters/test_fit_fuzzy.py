@@ -150,3 +150,9 @@ def test_the_commands_import_nothing_heavy():
     script = "import sys, streamest_adapters.cli.fit_fuzzy, streamest_adapters.cli.fit_line\n"
     script += "print({'numpy', 'polars'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_where_keeps_apart_labels_that_differ_in_letter_case(fit):
+    table = "gene,x,y\nAa,0,0\nAa,1,1\naa,0,0\naa,1,3\n"
+    slopes = [fit("line", table, f"--where gene={gene}")["slope"] for gene in ("Aa", "aa")]
+    assert slopes == pytest.approx([1, 3])

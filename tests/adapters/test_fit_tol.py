@@ -47,6 +47,12 @@ def test_each_way_to_name_the_variables(fit, options):
     np.testing.assert_allclose(found["hull"], [[0.5, 1.5], [1, 3]])
 
 
+def test_a_temperature_is_an_input_and_a_time_is_left_out_with_a_note(run, fit):
+    table = VALUES.replace(",a,", ",T,")
+    assert fit(table)["names"] == ["intercept", "T"]
+    assert "'time' is taken for a time" in run(table).stderr
+
+
 def test_a_percentage_covers_the_reading_and_the_truth(fit):
     assert fit("b\n9\n", "--y b+-10%")["hull"] == [[pytest.approx(8), pytest.approx(10)]]
 

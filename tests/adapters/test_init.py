@@ -153,3 +153,10 @@ def test_a_config_is_replaced_only_by_force(run):
 def test_mistakes(run, text, options, message):
     with pytest.raises(UserError, match=message):
         run(text, *options)
+
+
+@pytest.mark.parametrize("names", ["t T y Y", "T t Y y"])
+def test_the_usual_spelling_wins_over_another_letter_case(run, names):
+    columns = {"t": np.arange(2000), "T": 20 + PHASE, "y": NOISE[0], "Y": NOISE[1]}
+    source, estimator = run(csv(**{name: columns[name] for name in names.split()}))
+    assert (source.time, sorted(estimator.inputs), estimator.target) == ("t", ["T", "Y"], "y")

@@ -157,3 +157,29 @@ def test_save_state_seeds_the_service_and_never_overwrites(replay, tmp_path):
 def test_a_mistake_exits_with_one_message(replay, options, cause):
     status, message = replay(ONE_SOURCE + line("x"), {"x": [1], "y": [2]}, *options)
     assert (status, cause in message, message.count("\n")) == (2, True, 1)
+
+
+@pytest.mark.parametrize("sentinel", [1.7976931348623157e308, -1e101])
+def test_a_number_too_large_for_a_model_costs_only_its_own_cell(replay, sentinel):
+    y = np.where(np.arange(400) == 200, sentinel, Y)
+    rows, printed = replay(ONE_SOURCE + PIECEWISE, {"x": X, "y": y})
+    expected = PiecewiseRegressor().run(X, np.where(y == sentinel, np.nan, y))
+    np.testing.assert_array_equal(numbers(rows), expected.value)
+    assert "y: 1 unreadable cell" in printed
+
+
+def test_the_time_keeps_its_unit_however_its_column_is_spelled(replay):
+    config = ONE_SOURCE.replace('time = "t"', 'time = "clock"\ntime_unit = "ms"') + PIECEWISE
+    in_seconds, _ = replay(ONE_SOURCE + PIECEWISE, {"x": X, "y": Y}, "--delay", "y=8s")
+    for options in ([], ["--time", "Clock"], ["--time", "CLOCK"]):
+        rows, _ = replay(
+            config, {"Clock": 1000 * np.arange(400), "x": X, "y": Y}, "--delay", "y=8s", *options
+        )
+        np.testing.assert_array_equal(numbers(rows), numbers(in_seconds))
+
+
+def test_a_column_is_not_taken_twice_for_its_letter_case(replay):
+    rows, _ = replay((ONE_SOURCE + PIECEWISE).replace('"x"', '"T"'), {"T": X, "y": Y})
+    np.testing.assert_array_equal(numbers(rows), PiecewiseRegressor().run(X, Y).value)
+    status, message = replay((ONE_SOURCE + PIECEWISE).replace('"x"', '"Y"'), {"y": Y})
+    assert (status, "could be the signal 'Y' or 'y'" in message) == (2, True)

@@ -57,3 +57,11 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 def test_a_missing_folder(tmp_path):
     with pytest.raises(UserError, match="cannot write"):
         written(tmp_path / "absent" / "out.csv")
+
+
+def test_a_write_that_fails_is_explained(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    with pytest.raises(UserError, match=r"cannot write .*Broken pipe"), ResultWriter(pipe) as writer:
+        os.close(reader)
+        writer.write({"a": [1]})

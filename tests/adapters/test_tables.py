@@ -177,7 +177,7 @@ def test_chunks_keep_line_numbers_across_quoted_line_breaks(table, small_blocks)
     assert {note for chunk in chunks for note in chunk.texts["note"]} == {"one\ntwo"}
 
 
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20), st.booleans())
+@given(st.lists(st.floats(-1e100, 1e100), min_size=1, max_size=20), st.booleans())
 def test_floats_are_read_exactly(table, values, commas):
     cells = [repr(value).replace(".", "," if commas else ".") for value in [0.5, *values]]
     assert table(column(*cells)).read(["v"]).numbers["v"][1:].tolist() == values

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
+from itertools import chain, pairwise
 
 import numpy as np
 
 from streamest.arrays import Floats, Ints
 from streamest.engine.config import Config, Source
-from streamest.engine.stamps import SECOND
+from streamest.engine.stamps import SECOND, TimeUnit
 from streamest.errors import UserError
 from streamest_adapters.tables import Chunk, Table
 
@@ -18,52 +19,54 @@ class Columns:
     def __init__(
         self, config: Config, table: Table, time: str | None, key: str, delays: Mapping[str, int]
     ) -> None:
-        used = {signal for wiring in config.estimators.values() for signal in wiring.all_signals}
-        for signal in delays.keys() - config.source_of.keys():
-            (nearest,) = get_close_matches(signal, config.source_of, n=1, cutoff=0)
-            raise UserError(f"--delay: no source has the signal {signal!r}; the nearest is {nearest!r}")
-        for name, wiring in config.estimators.items():
-            if wiring.lagged[0].signal in delays and not wiring.every:
-                raise UserError(
-                    f"--delay: {wiring.lagged[0].signal!r} makes the steps of {name!r}, so it is never late"
-                )
-
-        self._table, self._column_of = table, dict[str, str]()
-        self.delays: dict[str, int] = {}
+        _check_delays(config, delays)
+        self._table, self._column_of = table, _signal_columns(config, table)
+        self.time, self._unit = _time_column(config, table, time)
+        self.delays: dict[str, int] = {}  # by source
         self.notes: list[str] = []
         sources: dict[str, Source] = {}
-        paths = [path for source in config.sources.values() for path in source.paths.values()]
         for name, source in config.sources.items():
-            quality = source.quality if source.quality and table.find(source.quality.path) else None
-            if source.quality and not quality:
-                self.notes.append(
-                    f"{name}: there is no column {source.quality.path!r}, so every row counts as good"
-                )
-            for signal, path in source.paths.items():
-                if signal in used:
-                    by_path = not table.find(signal) and table.find(path) and paths.count(path) == 1
-                    self._column_of[signal] = path if by_path else signal
-                    own = f"{name} ({signal}, delayed)" if signal in delays else name
-                    signals = (sources[own].signals if own in sources else {}) | {
-                        signal: source.signals[signal]
-                    }
-                    changes = {"signals": signals, "time": "t", "id": None, "quality": quality}
-                    sources[own], self.delays[own] = source.model_copy(update=changes), delays.get(signal, 0)
+            quality = source.quality
+            if quality and not table.find(quality.path):
+                self.notes.append(f"{name}: there is no column {quality.path!r}, so every row counts as good")
+                quality = None
+            for signal in (signal for signal in source.signals if signal in self._column_of):
+                own = f"{name} ({signal}, delayed)" if signal in delays else name
+                if own not in sources:
+                    sources[own] = source.model_copy(
+                        update={"signals": {}, "time": "t", "id": None, "quality": quality}
+                    )
+                    self.delays[own] = delays.get(signal, 0)
+                sources[own].signals[signal] = source.signals[signal]
         self.config = Config(
             **{name: getattr(config, name) for name in Config.model_fields} | {"sources": sources}
         )
-
-        named = [source for source in config.sources.values() if source.time and table.find(source.time)]
-        self.time = time or table.time or (named[0].time if named else None)
-        self._unit = next((source.time_unit for source in named if source.time == self.time), None)
         self.key = key if any(source.keyed for source in sources.values()) else None
         if self.key and not table.find(key):
             raise UserError(
                 f"the config has a {{key}}, and {table.path} has no column {key!r}; name one with --key"
             )
 
-    def chunks(self) -> Iterator[tuple[Chunk, Ints]]:
-        """Each with its rows' times, which are 1 s apart if the table has none."""
+    def chunks(self) -> Iterator[tuple[Chunk, Ints, Ints]]:
+        """Each with its rows' times and arrivals.
+
+        One wild stamp must not move the clock, so a row arrives at the median of three times.
+        """
+        before = None
+        for current, following in pairwise(chain(self._timed_chunks(), [None])):
+            assert current
+            chunk, times = current
+            earlier = np.r_[times[0] if before is None else before, times[:-1]]
+            later = np.r_[times[1:], following[1][0] if following else times[-1]]
+            yield chunk, times, np.clip(times, np.minimum(earlier, later), np.maximum(earlier, later))
+            before = times[-1]
+
+    def readings(self, chunk: Chunk, source: str) -> Floats:
+        signals = self.config.sources[source].signals
+        return np.column_stack([chunk.numbers[self._column_of[signal]] for signal in signals])
+
+    def _timed_chunks(self) -> Iterator[tuple[Chunk, Ints]]:
+        """Rows are 1 s apart if the table has no times."""
         texts = [source.quality.path for source in self.config.sources.values() if source.quality]
         texts += [self.key] if self.key else []
         done = 0
@@ -73,6 +76,42 @@ class Columns:
             yield chunk, SECOND * np.arange(done, done + len(chunk)) if chunk.times is None else chunk.times
             done += len(chunk)
 
-    def readings(self, chunk: Chunk, source: str) -> Floats:
-        signals = self.config.sources[source].signals
-        return np.column_stack([chunk.numbers[self._column_of[signal]] for signal in signals])
+
+def _check_delays(config: Config, delays: Mapping[str, int]) -> None:
+    for signal in delays:
+        if signal not in config.source_of:
+            (nearest,) = get_close_matches(signal, config.source_of, n=1, cutoff=0)
+            raise UserError(f"--delay: no source has the signal {signal!r}; the nearest is {nearest!r}")
+    for name, wiring in config.estimators.items():
+        if (first := wiring.lagged[0].signal) in delays and not wiring.every:
+            raise UserError(f"--delay: {first!r} makes the steps of {name!r}, so it is never late")
+
+
+def _signal_columns(config: Config, table: Table) -> dict[str, str]:
+    """The column of each signal that is used: by its name, or else by a path that is its alone."""
+    paths = {signal: path for source in config.sources.values() for signal, path in source.paths.items()}
+    used = dict.fromkeys(signal for wiring in config.estimators.values() for signal in wiring.all_signals)
+    signal_in: dict[str, str] = {}
+    for signal in used:
+        column = table.find(signal)
+        if not column and [*paths.values()].count(paths[signal]) == 1:
+            column = table.find(paths[signal])
+        # A column that is missing is reported when the table is read.
+        if (other := signal_in.setdefault(column or signal, signal)) != signal:
+            raise UserError(
+                f"{table.path}: the column {column!r} could be the signal {other!r} or {signal!r}. "
+                "Name a column after each."
+            )
+    return {signal: column for column, signal in signal_in.items()}
+
+
+def _time_column(config: Config, table: Table, stated: str | None) -> tuple[str | None, TimeUnit | None]:
+    """The column, and the unit that a source gives for it."""
+    units: dict[str, TimeUnit | None] = {}
+    for source in config.sources.values():
+        column = source.time and table.find(source.time)
+        # Names match despite letter case, but the signal T is not the time t.
+        if column and (column == source.time or column not in config.source_of):
+            units[column] = units.get(column) or source.time_unit
+    time = (table.find(stated) or stated) if stated else table.time or next(iter(units), None)
+    return time, units.get(time) if time else None

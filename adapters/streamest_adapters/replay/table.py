@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator
-from itertools import chain, count, pairwise
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,26 +55,15 @@ class TableReplay:
         self._hear([])
 
     def _blocks(self) -> Iterator[_Rows]:
-        before = None
-        for current, following in pairwise(chain(self._columns.chunks(), [None])):
-            assert current
-            chunk, times = current
-            # One wild stamp must not move the clock, so a row arrives at the median of three.
-            earlier = np.r_[times[0] if before is None else before, times[:-1]]
-            later = np.r_[times[1:], following[1][0] if following else times[-1]]
-            arrivals, before = (
-                np.clip(times, np.minimum(earlier, later), np.maximum(earlier, later)),
-                times[-1],
-            )
+        for chunk, times, arrivals in self._columns.chunks():
             readings = {source: self._columns.readings(chunk, source) for source in self._sources}
             yield _Rows(chunk, times, arrivals, readings, Results(self.engine.config.estimators, len(chunk)))
 
     def _take(self, rows: _Rows) -> None:
         fleet, (source, *others) = self.engine.fleet, self._sources
-        plain = not (others or self._columns.key or self._columns.delays[source]) and math.isinf(
-            self._refit_period
-        )
-        if not plain or not suits_blocks(feed := fleet.feeds[source, ""]):
+        refits = math.isfinite(self._refit_period)
+        interleaved = others or self._columns.key or self._columns.delays[source] or refits
+        if interleaved or not suits_blocks(feed := fleet.feeds[source, ""]):
             self._take_each(rows, slice(0, len(rows.times)))
             return
         intake, readings = fleet.intakes[source], rows.readings[source]
@@ -90,10 +79,11 @@ class TableReplay:
         engine, columns, texts = self.engine, self._columns, rows.chunk.texts
         times, arrivals = rows.times[stretch].tolist(), rows.arrivals[stretch].tolist()
         stamps = times if rows.chunk.spelled is None else rows.chunk.spelled[stretch].to_list()
-        senders: list[tuple[str, Source, Any, Any]] = [
-            (name, engine.config.sources[name], readings.tolist(), (~np.isnan(readings).all(axis=1)).tolist())
-            for name, readings in ((name, rows.readings[name][stretch]) for name in self._sources)
-        ]
+        senders: list[tuple[str, Source, Any, Any]] = []
+        for name in self._sources:
+            readings = rows.readings[name][stretch]
+            has_reading = ~np.isnan(readings).all(axis=1)
+            senders.append((name, engine.config.sources[name], readings.tolist(), has_reading.tolist()))
         for at, (time, arrival) in enumerate(zip(times, arrivals, strict=True)):
             row = stretch.start + at
             key = (texts[columns.key][row] or "") if columns.key else ""
@@ -102,7 +92,7 @@ class TableReplay:
                 if present[at]:
                     quality = source.quality and texts[source.quality.path][row]
                     sample = Sample(time, stamps[at], values[at], quality, in_array=True)
-                    own_key = key if columns.key and source.keyed else ""
+                    own_key = key if source.keyed else ""
                     if delay := columns.delays[name]:
                         heapq.heappush(
                             self._delayed, (arrival + delay, next(self._order), name, own_key, sample)

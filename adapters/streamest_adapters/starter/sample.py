@@ -15,7 +15,7 @@ from streamest.engine.payloads import Decoder
 from streamest.engine.stamps import TimeUnit, to_nanoseconds
 from streamest.errors import UserError
 from streamest_adapters.tables import Table, TableOptions, open_table
-from streamest_adapters.tables.names import TIME_NAMES, first_of, fold
+from streamest_adapters.tables.names import TIME_NAMES, first_of, fold, is_time_name
 from streamest_adapters.tables.records import leaves, path_to
 from streamest_adapters.tables.split_times import ros_stamps
 
@@ -107,7 +107,7 @@ def _time_field(entry: object) -> str | None:
     found = list(ros_stamps(list(fields)))
     for path, value in fields.items():
         key = path.rpartition(".")[2]
-        if key != "T" and (fold(key) in TIME_NAMES or fold(key).endswith("timestamp") or _unit_in(key)):
+        if is_time_name(key) or fold(key).endswith("timestamp") or _unit_in(key):
             with suppress(ValueError):
                 to_nanoseconds(value)
                 found.append(path)

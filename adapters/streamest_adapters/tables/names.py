@@ -17,6 +17,11 @@ def fold(name: str) -> str:
     return re.sub(r"[\s\\@]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
+def is_time_name(name: str) -> bool:
+    """T is far more often a temperature."""
+    return name != "T" and fold(name) in TIME_NAMES
+
+
 def find(name: str, names: Sequence[str]) -> str | None:
     wanted = fold(name)
     matches = [each for each in names if each == name] or [each for each in names if fold(each) == wanted]
@@ -27,7 +32,9 @@ def find(name: str, names: Sequence[str]) -> str | None:
 
 def first_of(usual: Sequence[str], names: Sequence[str]) -> str | None:
     """The column that has the earliest of these usual names, however its words are joined."""
-    by_word = {fold(name).replace("_", ""): name for name in names}
+    # Of t and T, the one that is spelled as usual comes last, and wins.
+    ranked = sorted(names, key=lambda name: name in usual)
+    by_word = {fold(name).replace("_", ""): name for name in ranked}
     return next((by_word[word] for each in usual if (word := each.replace("_", "")) in by_word), None)
 
 

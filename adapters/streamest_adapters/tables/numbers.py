@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from streamest.arrays import Floats
+from streamest.estimator import LARGEST
 from streamest_adapters.tables.blocks import Block
 
 _OTHER = {".": ",", ",": "."}
@@ -31,11 +32,12 @@ class NumberReader:
         if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
             block = block._replace(cells=block.cells | {column: block.text(column)})
             cells, numbers = self.parse(block, column)
-            failed = (cells.is_not_null() & ~numbers.is_finite().fill_null(False)).to_numpy()
+            failed = (cells.is_not_null() & numbers.fill_nan(None).is_null()).to_numpy()
         else:
-            numbers = cells.cast(pl.Float64)
-            failed = np.isinf(numbers.to_numpy())
+            numbers, failed = cells.cast(pl.Float64), np.zeros(len(cells), bool)
         values = numbers.to_numpy(writable=True)
+        # Some loggers mark a failed reading with the largest float, which no model can take.
+        failed = failed | (np.abs(values) > LARGEST)
         if failed.any():
             values[failed] = np.nan
             self.unreadable[column] += int(failed.sum())

@@ -1,7 +1,8 @@
 """Results as CSV that a spreadsheet can open safely."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -28,20 +29,19 @@ class ResultWriter:
         self._started = False
 
     def __enter__(self) -> Self:
-        try:
+        with self._explained():
             self._file = self._draft.open("wb", buffering=0)
-        except OSError as error:
-            raise UserError(f"cannot write {self._path}: {error.strerror}") from None
         return self
 
     def write(self, columns: Mapping[str, NDArray[Any] | pl.Series | Sequence[object]]) -> None:
         """Append rows. The first call's names are the header. NaN and None become empty cells."""
-        if not self._started:
-            header = _inert(pl.Series(list(columns), dtype=pl.String))
-            header.to_frame().transpose().write_csv(self._file, include_header=False)
-            self._started = True
         cells = (pl.Series(str(at), values, strict=False) for at, values in enumerate(columns.values()))
-        pl.DataFrame([_inert(column) for column in cells]).write_csv(self._file, include_header=False)
+        with self._explained():
+            if not self._started:
+                header = _inert(pl.Series(list(columns), dtype=pl.String))
+                header.to_frame().transpose().write_csv(self._file, include_header=False)
+                self._started = True
+            pl.DataFrame([_inert(column) for column in cells]).write_csv(self._file, include_header=False)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
@@ -53,6 +53,13 @@ class ResultWriter:
             self._draft.replace(self._target)
         else:
             self._draft.unlink()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UserError(f"cannot write {self._path}: {error.strerror or error}") from None
 
 
 def _inert(cells: pl.Series) -> pl.Series:
