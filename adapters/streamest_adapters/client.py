@@ -71,10 +71,7 @@ class Subscription:
 
     def _check_expiry(self) -> None:
         if self._expires is not None and time.monotonic_ns() > self._expires:
-            self._estimate, self._expires = (
-                _no_estimate(EXPIRED, self._estimate.seq),
-                None,
-            )
+            self._estimate, self._expires = _no_estimate(EXPIRED, self._estimate.seq), None
             self._news.set()
 
     def _take(self, message: Incoming) -> None:

@@ -2,8 +2,9 @@
 
 from streamest_sim import curves, faults
 from streamest_sim.column import Column
+from streamest_sim.hysteresis import Actuator
 from streamest_sim.loop import Controller, Loop
-from streamest_sim.playback import Actuator, Playback
+from streamest_sim.playback import Playback
 from streamest_sim.readings import Plant, Reading
 from streamest_sim.rig import Rig
 from streamest_sim.rover import Rover

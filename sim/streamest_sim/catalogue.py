@@ -14,9 +14,9 @@ from streamest.errors import UserError
 from streamest_sim import curves
 from streamest_sim.column import Column
 from streamest_sim.drifting import drifting
-from streamest_sim.hysteresis import bouc_wen, sticking_valve
+from streamest_sim.hysteresis import Actuator, bouc_wen, sticking_valve
 from streamest_sim.plant import INPUTS, plant
-from streamest_sim.playback import Actuator, Playback
+from streamest_sim.playback import Playback
 from streamest_sim.readings import Plant, Reading
 from streamest_sim.rover import Rover
 from streamest_sim.samples import Samples

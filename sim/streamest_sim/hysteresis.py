@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamest_sim.readings import Reading
 from streamest_sim.samples import Samples
 
 _SUBSTEP = 0.02  # the longest move over which the Bouc–Wen equation is taken as linear
@@ -55,6 +56,21 @@ class HystereticActuator:
         self._backlashes = self._backlashes.clip(command - self._HALF_WIDTHS, command + self._HALF_WIDTHS)
         self.position = float(self._SHARES @ self._backlashes / (self._SHARES @ (1 - self._HALF_WIDTHS)))
         return self.position + self.noise * self._random.normal()
+
+
+class Actuator:
+    """A `HystereticActuator` with the signals `drive` and `position`.
+
+    A command is the drive, from −1 to 1. Without one, the drive sweeps that range in about three seconds.
+    """
+
+    def __init__(self, *, noise: float = 0.005, seed: int = 0) -> None:
+        self._actuator, self._t = HystereticActuator(noise=noise, seed=seed), 0.0
+
+    def step(self, dt: float, command: float | None = None) -> dict[str, Reading | float]:
+        self._t += dt
+        drive = math.sin(2 * self._t) if command is None else command
+        return {"drive": drive, "position": Reading(self._actuator.step(drive), self._actuator.position)}
 
 
 def bouc_wen(

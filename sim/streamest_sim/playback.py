@@ -1,12 +1,10 @@
-"""The generators, and the hysteretic actuator, as plants that a rig can step."""
+"""A generator's samples as a plant that a rig can step."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from streamest.errors import UserError
-from streamest_sim.hysteresis import HystereticActuator
 from streamest_sim.readings import Reading
 from streamest_sim.samples import Samples
 
@@ -31,18 +29,3 @@ class Playback:
         self._steps += 1
         measured = Reading(float(self._samples.y[row]), float(self._samples.truth[row]))
         return {**dict(zip(self._inputs, self._rows[row].tolist(), strict=True)), self._target: measured}
-
-
-class Actuator:
-    """A `HystereticActuator` with the signals `drive` and `position`.
-
-    A command is the drive, from −1 to 1. Without one, the drive sweeps that range in about three seconds.
-    """
-
-    def __init__(self, *, noise: float = 0.005, seed: int = 0) -> None:
-        self._actuator, self._t = HystereticActuator(noise=noise, seed=seed), 0.0
-
-    def step(self, dt: float, command: float | None = None) -> dict[str, Reading | float]:
-        self._t += dt
-        drive = math.sin(2 * self._t) if command is None else command
-        return {"drive": drive, "position": Reading(self._actuator.step(drive), self._actuator.position)}

@@ -160,3 +160,8 @@ def test_the_usual_spelling_wins_over_another_letter_case(run, names):
     columns = {"t": np.arange(2000), "T": 20 + PHASE, "y": NOISE[0], "Y": NOISE[1]}
     source, estimator = run(csv(**{name: columns[name] for name in names.split()}))
     assert (source.time, sorted(estimator.inputs), estimator.target) == ("t", ["T", "Y"], "y")
+
+
+def test_the_data_are_never_replaced(run):
+    with pytest.raises(UserError, match="would overwrite"):
+        run(csv(x=PHASE, y=NOISE[0]), "--out", "rig.csv", "--force")

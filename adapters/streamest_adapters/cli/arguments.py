@@ -10,7 +10,13 @@ from streamest.errors import UserError
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A TOML config.", show_default=False)]
 TimeColumn = Annotated[str | None, typer.Option("--time", metavar="COLUMN", help="The sample times.")]
 KeyColumn = Annotated[str, typer.Option("--key", metavar="COLUMN", help="Each row's unit, for a fleet.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Speed = Annotated[float, typer.Option(help="Times real time. inf is as fast as the broker goes.")]
+
+
+def check_output(option: str, path: Path | None, *own_files: Path | None) -> None:
+    if path and path.resolve() in {own.resolve() for own in own_files if own}:
+        raise UserError(f"{option} {path} would overwrite one of this command's own files")
 
 
 def duration(option: str, text: str) -> int:

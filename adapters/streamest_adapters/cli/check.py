@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamest_adapters.cli.arguments import ConfigFile, duration
+from streamest_adapters.console import err, out
 
 if TYPE_CHECKING:
     from streamest_adapters.survey import Survey
@@ -17,15 +18,14 @@ def check(
     ] = None,
 ) -> None:
     """Validate a config, and optionally try it on the broker's messages. It publishes nothing."""
-    from streamest_adapters.cli.console import err, out
     from streamest_adapters.config_file import load_config
 
     config = load_config(config_file)
     seconds = duration("--listen", listen) / 1e9 if listen else 0
-    out.print(f"{config_file} is valid.", soft_wrap=True)
+    out.out(f"{config_file} is valid.")
     for name, wiring in config.estimators.items():
         flow = f"{wiring.target} from {', '.join(wiring.inputs)}"
-        out.print(f"  {name} ({wiring.kind}): {flow} → {config.topic_of(name)}", soft_wrap=True)
+        out.out(f"  {name} ({wiring.kind}): {flow} → {config.topic_of(name)}")
     if seconds:
         from streamest_adapters.cli.process import run_until_signal
         from streamest_adapters.survey import Survey
@@ -37,7 +37,6 @@ def check(
 
 
 def _print_survey(survey: "Survey") -> None:
-    from streamest_adapters.cli.console import out
 
     for name, heard in survey.sources.items():
         tally, source = heard.intake.tally, heard.intake.source
@@ -53,4 +52,4 @@ def _print_survey(survey: "Survey") -> None:
             *tally.in_words(),
         ]
         for line in lines:
-            out.print(f"  {line}", soft_wrap=True)
+            out.out(f"  {line}")

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from streamest.errors import UserError
-from streamest_adapters.cli.arguments import bounds, named
-from streamest_adapters.cli.console import err, out
-from streamest_adapters.cli.fuzzy_options import AsJson, Data, Responses, Where, progress_bar, read
+from streamest_adapters.cli.arguments import AsJson, bounds, named
+from streamest_adapters.cli.fuzzy_options import Data, Responses, Where, read
 from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
+from streamest_adapters.console import err, out, progress_bar
 
 if TYPE_CHECKING:
     from streamest.fuzzy.confidence import Confidence
@@ -72,7 +72,7 @@ def fuzzy(
     paper = PaperOptions(runs, population, generations, seed)
     check_report(report, data)
     measured = read(data, x, y, where, table_options)
-    with progress_bar() as progress:
+    with progress_bar("Fitting") as progress:
         fit = fit_fuzzy(
             formula,
             measured.x[:, 0] if len(formula.inputs) == 1 else measured.x.T,
@@ -136,7 +136,8 @@ def _figures(fit: "FuzzyFit", crisp: "Confidence") -> dict[str, Any]:
 
 def _show(result: dict[str, Any]) -> None:
     inputs = ", ".join(f"{name} is {column}" for name, column in result["inputs"].items() if name != column)
-    out.out(f"{', '.join(result['responses'])} = {result['model']}" + f", where {inputs}" * bool(inputs))
+    equation = f"{', '.join(result['responses'])} = {result['model']}"
+    out.out(f"{equation}, where {inputs}" if inputs else equation)
     out.out("{measurements:,} measurements at {levels:,} levels; objective {objective:.6g}".format(**result))
     if clusters := result["clusters"]:
         sizes = (f"{size} near {alpha:.2f}" for alpha, size in zip(*clusters.values(), strict=True))

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from streamest_adapters.cli.console import err, out
-from streamest_adapters.cli.fuzzy_options import AsJson, Data, Responses, Where, progress_bar, read
+from streamest_adapters.cli.arguments import AsJson
+from streamest_adapters.cli.fuzzy_options import Data, Responses, Where, read
 from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
+from streamest_adapters.console import err, out, progress_bar
 
 if TYPE_CHECKING:
     from streamest_adapters.tables import TableOptions
@@ -54,7 +55,7 @@ def line(
     if not corners:
         levels = fuzzify(inputs.T, responses)
         inputs, responses = levels.x.T, levels.triangles
-    with progress_bar():
+    with progress_bar("Fitting"):
         fit = fit_fuzzy_line(inputs, responses, anchor, method)
     response, source = (", ".join(names) for names in (measured.responses, measured.inputs))
     if report:

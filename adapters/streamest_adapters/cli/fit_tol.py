@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streamest.errors import UserError
-from streamest_adapters.cli.arguments import bounds
-from streamest_adapters.cli.console import err, out
-from streamest_adapters.cli.fuzzy_options import AsJson
+from streamest_adapters.cli.arguments import AsJson, bounds
 from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
+from streamest_adapters.console import err, out
 
 if TYPE_CHECKING:
     from streamest_adapters.tables import TableOptions
@@ -62,8 +61,8 @@ def tol(
     import numpy as np
 
     from streamest import fit_tol
-    from streamest_adapters.intervals import read_intervals
     from streamest_adapters.tables import open_table
+    from streamest_adapters.tables.intervals import read_intervals
 
     check_report(report, data)
     rows = read_intervals(open_table(data, table_options), x or [], y, weak_where)
@@ -93,8 +92,8 @@ def tol(
 
 
 def _limits(names: list[str], given: dict[str, tuple[float, float]]) -> list[tuple[float, float]]:
-    for name in given.keys() - set(names):
-        raise UserError(f"--bound: there is no coefficient {name!r}. They are {', '.join(names)}.")
+    if unknown := given.keys() - set(names):
+        raise UserError(f"--bound: there is no coefficient {min(unknown)!r}. They are {', '.join(names)}.")
     return [given.get(name, (float("-inf"), float("inf"))) for name in names]
 
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from streamest.errors import UserError
-from streamest_adapters.cli.console import err, out
+from streamest_adapters.cli.arguments import check_output
 from streamest_adapters.cli.table_options import reads_table
+from streamest_adapters.console import err, out
 
 if TYPE_CHECKING:
     from streamest_adapters.tables import TableOptions
@@ -51,6 +52,7 @@ def init(
         out.out(text, end="")
         return
     config = config or Path(f"{name}.toml")
+    check_output("--out", config, data)
     _write(config, text, force)
     out.out(f"Wrote {config}: {plan.kind} estimates {plan.target} from {', '.join(plan.inputs)}.")
     if sample.readings:

@@ -7,6 +7,7 @@ import typer
 
 from streamest_adapters.cli.arguments import ConfigFile, KeyColumn, Speed, TimeColumn
 from streamest_adapters.cli.table_options import reads_table
+from streamest_adapters.console import err
 
 if TYPE_CHECKING:
     from streamest_adapters.tables import TableOptions
@@ -23,7 +24,6 @@ def play(
     table_options: "TableOptions",
 ) -> None:
     """Publish a table to the broker, as if its sensors were live."""
-    from streamest_adapters.cli.console import err
     from streamest_adapters.cli.process import run_until_signal
     from streamest_adapters.config_file import load_config
     from streamest_adapters.mqtt.connection import visit
@@ -38,9 +38,9 @@ def play(
 
     async def publish() -> None:
         async with visit(config.broker, "play") as transport:
-            err.print(f"Publishing {data} to {config.broker.url}", soft_wrap=True)
+            err.out(f"Publishing {data} to {config.broker.url}")
             err.print(f"Sent {await play_table(transport, config, columns, speed):,} messages.")
 
     run_until_signal(publish())
     for note in table.notes():
-        err.print(note, soft_wrap=True)
+        err.out(note)

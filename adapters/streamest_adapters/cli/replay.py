@@ -1,16 +1,17 @@
 """`streamest replay`."""
 
 import math
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streamest.errors import UserError
-from streamest_adapters.cli.arguments import ConfigFile, KeyColumn, TimeColumn, duration
+from streamest_adapters.cli.arguments import ConfigFile, KeyColumn, TimeColumn, check_output, duration
 from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table
+from streamest_adapters.console import err, out, progress_bar
 
 if TYPE_CHECKING:
     from streamest.engine.engine import Engine
@@ -24,7 +25,7 @@ def replay(
     data: Annotated[
         Path, typer.Argument(metavar="DATA", help="A table, or a recording.", show_default=False)
     ],
-    out: Annotated[Path | None, typer.Option(help="Write the estimates to this CSV.")] = None,
+    out_file: Annotated[Path | None, typer.Option("--out", help="Write the estimates to this CSV.")] = None,
     time: TimeColumn = None,
     key: KeyColumn = "key",
     delay: Annotated[
@@ -39,12 +40,9 @@ def replay(
     table_options: "TableOptions",
 ) -> None:
     """Run the service's engine over a table or a recording, and score it."""
-    from rich.progress import Progress
-
-    from streamest_adapters.cli.console import err
     from streamest_adapters.config_file import load_config
 
-    config = load_config(config_file)
+    config = load_config(config_file)  # a mistake in it is reported before the slow imports
     from streamest_adapters.replay.columns import Columns
     from streamest_adapters.replay.recording import RecordingReplay, is_recording
     from streamest_adapters.replay.scores import Scoreboard
@@ -52,13 +50,11 @@ def replay(
     from streamest_adapters.store.seeding import check_unused, seed_state
     from streamest_adapters.tables import ResultWriter, open_table
 
-    if out and out.resolve() in {path.resolve() for path in (data, config_file, Path(config.state_file))}:
-        raise UserError(f"--out {out} would overwrite one of this replay's own files")
-    check_report(report, data, config_file, Path(config.state_file), out)
+    check_output("--out", out_file, data, config_file, Path(config.state_file))
+    check_report(report, data, config_file, Path(config.state_file), out_file)
     if save_state:
         check_unused(config)
-    with ExitStack() as stack:
-        scoreboard = stack.enter_context(closing(Scoreboard()))
+    with closing(Scoreboard()) as scoreboard:
         source: RecordingReplay | TableReplay
         table, notes = None, list[str]()
         if is_recording(data):
@@ -69,23 +65,21 @@ def replay(
             table = open_table(data, table_options)
             columns = Columns(config, table, time, key, _delays(delay or []))
             source, notes = TableReplay(columns, scoreboard), columns.notes
-        with ExitStack() as writing:
-            writer = writing.enter_context(ResultWriter(out)) if out else None
-            progress = writing.enter_context(
-                Progress(console=err, transient=True, disable=not err.is_terminal)
-            )
-            bar = progress.add_task("Replaying (the first run compiles)", total=1)
+        with (
+            ResultWriter(out_file) if out_file else nullcontext() as writer,
+            progress_bar("Replaying (the first run compiles)") as progress,
+        ):
             for block, done in source.run():
                 if writer:
                     writer.write(block)
-                progress.update(bar, completed=done, description="Replaying")
+                progress(done, 1)
         _print_scores(source.engine, scoreboard)
         notes += [*(table.notes() if table else []), *_notes(source.engine)]
         for note in notes:
-            err.print(note, soft_wrap=True)
+            err.out(note)
         if save_state:
             seed_state(config, source.engine)
-            err.print(f"Saved the models to {config.state_file}", soft_wrap=True)
+            err.out(f"Saved the models to {config.state_file}")
         if report:
             from streamest_adapters.plots.reports.replay import report_replay
 
@@ -102,8 +96,6 @@ def _delays(options: list[str]) -> dict[str, int]:
 def _print_scores(engine: "Engine", scoreboard: "Scoreboard") -> None:
     from rich import box
     from rich.table import Table
-
-    from streamest_adapters.cli.console import out
 
     def show(figure: float, form: str = ".4g") -> str:
         return "-" if math.isnan(figure) else format(figure, form)

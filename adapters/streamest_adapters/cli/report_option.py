@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from streamest.errors import UserError
+from streamest_adapters.cli.arguments import check_output
 from streamest_adapters.extras import require
 
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report, with charts.")]
@@ -16,7 +17,6 @@ def check_report(report: Path | None, *own_files: Path | None) -> None:
     if not report:
         return
     require("plot")
-    if report.resolve() in {path.resolve() for path in own_files if path}:
-        raise UserError(f"--report {report} would overwrite one of this command's own files")
+    check_output("--report", report, *own_files)
     if report.is_dir() or not report.parent.is_dir():
         raise UserError(f"--report {report} must name a file, in a folder that exists")

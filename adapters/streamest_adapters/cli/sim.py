@@ -9,6 +9,7 @@ import typer
 
 from streamest.errors import UserError
 from streamest_adapters.cli.arguments import Speed
+from streamest_adapters.console import err, out
 
 if TYPE_CHECKING:
     from streamest_sim.catalogue import Entry
@@ -20,7 +21,7 @@ _BLOCK = 10_000
 
 def sim(
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="Without it, list the plants.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Write this CSV, and publish nothing.")] = None,
+    out_file: Annotated[Path | None, typer.Option("--out", help="Write a CSV instead of publishing.")] = None,
     samples: Annotated[
         int | None,
         typer.Option(min=1, max=MOST_SAMPLES, help="How many steps.", show_default="1,000 rows, or no end"),
@@ -47,19 +48,18 @@ def sim(
         if not 0 <= noise < math.inf:
             raise UserError(f"--noise must be finite and not negative, but it is {noise:g}")
         entry = entry._replace(noise=noise)
-    if out is None:
+    if out_file is None:
         _publish(name, entry, samples, seed, broker, config_file, speed)
     elif broker or config_file or speed != 1:
         raise UserError("--out publishes nothing, so --broker, --config and --speed do not apply")
     else:
-        _write(entry, samples or _TABLE_SAMPLES, seed, out)
+        _write(entry, samples or _TABLE_SAMPLES, seed, out_file)
 
 
 def _list_plants() -> None:
     from rich import box
     from rich.table import Table
 
-    from streamest_adapters.cli.console import out
     from streamest_sim.catalogue import CATALOGUE
 
     table = Table("name", "plant", "period", "noise", box=box.SIMPLE_HEAD, show_edge=False)
@@ -69,13 +69,12 @@ def _list_plants() -> None:
 
 
 def _write(entry: "Entry", samples: int, seed: int, path: Path) -> None:
-    from streamest_adapters.cli.console import err
     from streamest_adapters.tables import ResultWriter
 
     with ResultWriter(path) as writer:
         for columns in entry.table(samples, seed, _BLOCK):
             writer.write(columns)
-    err.print(f"Wrote {samples:,} rows to {path}.", soft_wrap=True)
+    err.out(f"Wrote {samples:,} rows to {path}.")
 
 
 def _publish(
@@ -91,7 +90,6 @@ def _publish(
 
     from streamest.engine.config import Broker, Source
     from streamest.engine.durations import to_duration
-    from streamest_adapters.cli.console import err
     from streamest_adapters.cli.process import run_until_signal
     from streamest_adapters.config_file import load_config
     from streamest_adapters.mqtt.connection import visit
@@ -116,7 +114,7 @@ def _publish(
 
     async def publish() -> None:
         async with visit(broker, "sim") as transport:
-            err.print(f"Publishing to {', '.join(simulation.topics)} at {broker.url}", soft_wrap=True)
+            err.out(f"Publishing to {', '.join(simulation.topics)} at {broker.url}")
             publisher = Publisher(transport, simulation, speed)
             try:
                 for _ in range(samples) if samples else count():

@@ -14,8 +14,8 @@ from rich.live import Live
 
 from streamest.engine.config import Config
 from streamest.engine.published import EstimateMessage
-from streamest_adapters.cli.console import err, out
 from streamest_adapters.config_file import load_config
+from streamest_adapters.console import err, out
 from streamest_adapters.demo.scene import CONFIG, RATE, moments
 from streamest_adapters.demo.view import Panel, live_view, summary
 from streamest_adapters.extras import installed

@@ -1,5 +1,6 @@
 """Scoring each measurement against the estimate that stood at its time, and the last measurement then."""
 
+import io
 import math
 import tempfile
 from collections import defaultdict, deque
@@ -94,9 +95,8 @@ class Scoreboard:
         count, total = np.sum([(0, 0), *((len(rows), rows["y"].sum()) for rows in self.rows(name))], axis=0)
         if not count:
             return Score(0, *[math.nan] * 6)
-        spread, miss, square, last_miss, last_square, held, bounded, good = sum(
-            _sums(rows, total / count) for rows in self.rows(name)
-        ) + np.zeros(8)
+        sums = np.sum([_sums(rows, total / count) for rows in self.rows(name)], axis=0)
+        spread, miss, square, last_miss, last_square, held, bounded, good = sums
         spread = spread or math.nan
         rmse, last_rmse = math.sqrt(square / count), math.sqrt(last_square / count)
         coverage = held / bounded if bounded else math.nan
@@ -138,7 +138,7 @@ class Scoreboard:
 
     def _flushed(self, name: str) -> IO[bytes]:
         file = self._files[name]
-        file.seek(0, 2)
+        file.seek(0, io.SEEK_END)
         file.write(np.array(self._rows.pop(name, []), SCORED).tobytes())
         return file
 

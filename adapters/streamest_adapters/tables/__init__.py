@@ -2,6 +2,7 @@
 
 A file becomes blocks of cells (`delimited`, `records`), a long-form table's blocks become wide
 (`long_form`), and a `Table` turns the cells that were asked for into numbers and times (`numbers`, `times`).
+`intervals` and `replicates` pick the data of a fit from a `Table`.
 """
 
 from streamest_adapters.tables.options import TableOptions

@@ -16,7 +16,8 @@ MOST_BRACKETS = 128
 
 def path_to(key: str | int, parent: str = "") -> str:
     """A field's dotted path, in which a backslash escapes a dot."""
-    return parent + "." * bool(parent) + str(key).replace(".", "\\.")
+    step = str(key).replace(".", "\\.")
+    return f"{parent}.{step}" if parent else step
 
 
 def leaves(value: object, path: str = "") -> Iterator[tuple[str, object]]:

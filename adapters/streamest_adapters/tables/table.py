@@ -50,7 +50,9 @@ class Table:
         semicolons = isinstance(source, Delimited) and source.separator == ";"
         self._numbers = NumberReader(options.decimal, semicolons)
         self.unreadable = self._numbers.unreadable
-        self._hint = " If the header is on another line, give --header-line." * isinstance(source, Delimited)
+        self._hint = ""  # for a name that is not found
+        if isinstance(source, Delimited):
+            self._hint = " If the header is on another line, give --header-line."
         self._source: Source = SplitTimes(source)
         self.time: str | None = None
         self._tag_notes: list[str] = []

@@ -126,11 +126,11 @@ def test_a_digest_agrees_with_its_rows(reset):
 
     assert digest.timed != reset and digest.length == 5000
     assert digest.mean_rmse == pytest.approx(rows["y"].std())
-    assert digest.by_stretch[3].sum() == (abs(misses) <= 1).sum()
+    assert digest.by_stretch["held"].sum() == (abs(misses) <= 1).sum()
     assert np.nanmax(digest.residuals.since(0)["y_high"]) == pytest.approx(misses.max())
     for code in range(len(Quality)):
         own = misses[rows["quality"] == code]
-        assert digest.by_quality[[0, 2, 4], code] == pytest.approx(
+        assert digest.by_quality[["rows", "square", "held"]][code].tolist() == pytest.approx(
             [len(own), own @ own, (abs(own) <= 1).sum()]
         )
         assert np.array_equal(

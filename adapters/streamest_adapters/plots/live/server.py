@@ -55,11 +55,8 @@ async def serve(config: Config, port: int, announce: Callable[[str], object]) ->
 
 class _Local(RequestHandler):
     def prepare(self) -> None:
-        host = self.request.headers.get("Host", "")
-        if not _OWN_HOST.fullmatch(host) or self.request.headers.get("Origin") not in (
-            None,
-            f"http://{host}",
-        ):
+        host, origin = self.request.headers.get("Host", ""), self.request.headers.get("Origin")
+        if not _OWN_HOST.fullmatch(host) or origin not in (None, f"http://{host}"):
             raise HTTPError(403)
         self.set_header("Cache-Control", "no-store")
         self.set_header("X-Content-Type-Options", "nosniff")

@@ -13,6 +13,8 @@ from streamest_adapters.plots.style import evenly
 
 _SLICES, _BINS, _MOST_STRETCHES = 1200, 61, 60
 _LEAST_STRETCH = 50  # measurements, below which a share is mostly noise
+# `valued` rows have an estimate, `bounded` ones have bounds, and `held` ones lie within them.
+_SUMS = np.dtype([(name, float) for name in ("rows", "valued", "bounded", "held", "x", "square", "width")])
 
 
 class Digest:
@@ -23,15 +25,13 @@ class Digest:
         width = self.length / _SLICES
         self.estimates, self.residuals = Buckets(width, _SLICES + 2), Buckets(width, _SLICES + 2)
         self.histogram = np.zeros((len(Quality), _BINS))
-        # Sums of: rows, rows with a value, squared residuals, rows with bounds, rows within them, widths.
-        self.by_quality = np.zeros((6, len(Quality)))
-        # Sums of: rows, x, rows with bounds, rows within them.
-        self.by_stretch = np.zeros((4, max(1, min(_MOST_STRETCHES, count // _LEAST_STRETCH))))
+        self.by_quality = np.zeros(len(Quality), _SUMS)
+        self.by_stretch = np.zeros(max(1, min(_MOST_STRETCHES, count // _LEAST_STRETCH)), _SUMS)
         self.mean_rmse, done = 0.0, 0
         for rows in blocks():
             numbers = np.arange(done, done + len(rows))
             x = (rows["time"] - self.first_time) / SECOND if self.timed else numbers.astype(np.float64)
-            self._add(rows, x, numbers * self.by_stretch.shape[1] // count)
+            self._add(rows, x, numbers * len(self.by_stretch) // count)
             self.mean_rmse = math.hypot(self.mean_rmse, np.linalg.norm(rows["y"] - self._mean) / count**0.5)
             done += len(rows)
 
@@ -69,7 +69,8 @@ class Digest:
         valued, bounded, held = ~np.isnan(value), ~np.isnan(lower + upper), (lower <= y) & (y <= upper)
         bins = np.searchsorted(self.edges[1:-1], residual[valued])
         np.add.at(self.histogram, (codes[valued], bins), 1)
-        terms = (None, valued, np.nan_to_num(residual**2), bounded, held, np.nan_to_num(upper - lower))
-        self.by_quality += [np.bincount(codes, term, len(Quality)) for term in terms]
-        size = self.by_stretch.shape[1]
-        self.by_stretch += [np.bincount(stretches, term, size) for term in (None, x, bounded, held)]
+        terms = {"rows": None, "valued": valued, "bounded": bounded, "held": held, "x": x}
+        terms |= {"square": np.nan_to_num(residual**2), "width": np.nan_to_num(upper - lower)}
+        for sums, groups in ((self.by_quality, codes), (self.by_stretch, stretches)):
+            for name, term in terms.items():
+                sums[name] += np.bincount(groups, term, len(sums))

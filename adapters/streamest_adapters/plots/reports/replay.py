@@ -30,7 +30,8 @@ def report_replay(path: Path, data: Path, engine: Engine, scoreboard: Scoreboard
             parts += [_scores(score, digest), _qualities(digest), *_pictures(digest, wiring.target, nominal)]
         subtitle = f"{wiring.kind}: {wiring.target} from {', '.join(wiring.inputs)}"
         subtitle += f"; {score.measurements:,} measurements"
-        subtitle += f" of {len(engine.fleet.keys):,} units, taken together" * engine.config.is_keyed(name)
+        if engine.config.is_keyed(name):
+            subtitle += f" of {len(engine.fleet.keys):,} units, taken together"
         sections.append(Section(name, subtitle, parts + _model(engine, name)))
     write_report(path, f"replay of {engine.config.name}", data, sections, notes, qualities=True)
 
@@ -55,9 +56,10 @@ def _scores(score: Score, digest: Digest) -> Sheet:
 
 
 def _qualities(digest: Digest) -> Sheet:
-    counts, valued, squares, bounded, held, widths = digest.by_quality
+    sums, counts = digest.by_quality, digest.by_quality["rows"]
     with np.errstate(invalid="ignore"):
-        rmse, coverage, width = np.sqrt(squares / valued), held / bounded, widths / bounded
+        rmse = np.sqrt(sums["square"] / sums["valued"])
+        coverage, width = sums["held"] / sums["bounded"], sums["width"] / sums["bounded"]
     rows = [
         (quality, f"{counts[at]:,.0f}", number(rmse[at]), _percent(coverage[at]), number(width[at]))
         for at, quality in enumerate(Quality)
@@ -76,15 +78,15 @@ def _pictures(digest: Digest, target: str, nominal: float | None) -> list[Pictur
     residuals = draw_timeline(residual_layers(digest.residuals, *view), label, "residual", dated, 220)
     residuals.x_range = estimates.x_range
 
-    rows, places, bounded, held = digest.by_stretch[:, digest.by_stretch[2] > 0]
+    sums = digest.by_stretch[digest.by_stretch["bounded"] > 0]
     coverage = new_time_figure(label, "within the bounds", digest.dated)
-    x = (places / rows + origin) * scale
-    coverage.line(x, held / bounded, color=ACCENT, line_width=2)
-    coverage.scatter(x, held / bounded, color=ACCENT, size=4)
+    x, shares = (sums["x"] / sums["rows"] + origin) * scale, sums["held"] / sums["bounded"]
+    coverage.line(x, shares, color=ACCENT, line_width=2)
+    coverage.scatter(x, shares, color=ACCENT, size=4)
     coverage.hspan(y=[nominal or 1], color=MUTED, line_dash="dashed")
-    coverage.y_range.update(start=min(0.5, (held / bounded).min(initial=1) - 0.03), end=1.02)
+    coverage.y_range.update(start=min(0.5, shares.min(initial=1) - 0.03), end=1.02)
     coverage.yaxis.formatter = NumeralTickFormatter(format="0%")
-    stretch = digest.by_stretch[0].mean()
+    stretch = digest.by_stretch["rows"].mean()
     return [
         Picture(
             "Estimates",
@@ -122,7 +124,7 @@ def _model(engine: Engine, name: str) -> list[Picture]:
     view = view_of(engine.config.estimators[name])
     for (owner, key), channel in engine.fleet.channels.items():
         if view and owner == name and (job := channel.model.refit()):
-            summary, title = job(), view.title + f" of {key}" * bool(key)
+            summary, title = job(), f"{view.title} of {key}" if key else view.title
             return [Picture(title, view.caption(summary), view.draw(summary), wide=True)]
     return []
 

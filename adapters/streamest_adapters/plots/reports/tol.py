@@ -47,9 +47,9 @@ def _coefficients(fit: TolFit, names: list[str]) -> Sheet:
             names[:-1], fit.coef, fit.hull, fit.inner_box, fit.could_be_zero, strict=True
         )
     ]
-    headings = ["Coefficient", "Maximiser", "Hull", "Inner box", "Could be 0"][
-        : 2 if fit.verdict == "empty" else 5
-    ]
+    headings = ["Coefficient", "Maximiser"]
+    if fit.verdict != "empty":
+        headings += ["Hull", "Inner box", "Could be 0"]
     caption = "Every point of the set fits all rows within their intervals."
     return Sheet("Coefficients", caption, headings, [row[: len(headings)] for row in rows], wide=True)
 
@@ -94,8 +94,10 @@ def _margins(fit: TolFit, lines: Ints, shown: Ints) -> Picture:
 
 
 def _sections(fit: TolFit, table: IntervalTable, names: list[str]) -> list[Picture]:
-    pictures, whole = [], len(fit.coef) == 2
-    for pair in islice(combinations(range(len(fit.coef)), 2), _MOST_SECTIONS * (fit.verdict != "empty")):
+    if fit.verdict == "empty":
+        return []
+    pictures = []
+    for pair in islice(combinations(range(len(fit.coef)), 2), _MOST_SECTIONS):
         plane, plot = list(pair), new_figure(names[pair[0]], names[pair[1]], 320)
         polygons = section(table, fit.coef, pair, _finite(fit.hull, fit.coef)[plane])
         xs, ys = ([polygon[:, axis].tolist() for polygon in polygons] for axis in (0, 1))
@@ -106,8 +108,10 @@ def _sections(fit: TolFit, table: IntervalTable, names: list[str]) -> list[Pictu
             fit.coef[pair[0]], fit.coef[pair[1]], marker="diamond", size=14, color=INK, line_color="white"
         )
         caption = "With the inner box and the maximiser."
-        caption += " A section through the maximiser, with the other coefficients held." * (not whole)
-        caption += " The set is unbounded, so it is cut off." * bool(np.isinf(fit.hull[plane]).any())
+        if len(fit.coef) > 2:
+            caption += " A section through the maximiser, with the other coefficients held."
+        if np.isinf(fit.hull[plane]).any():
+            caption += " The set is unbounded, so it is cut off."
         pictures.append(Picture("Tolerable set", caption, plot))
     return pictures
 

@@ -9,8 +9,8 @@ import numpy as np
 from streamest.arrays import Bools, Floats, Ints
 from streamest.errors import UserError
 from streamest.tol.settings import ErrorBound, parse_error
-from streamest_adapters.tables import Table
 from streamest_adapters.tables.names import is_time_name
+from streamest_adapters.tables.table import Table
 
 _ENDS = (("lo", "hi"), ("low", "high"), ("lower", "upper"), ("min", "max"))
 _ERRORS = ("eps", "err", "error")

@@ -7,8 +7,8 @@ import numpy as np
 
 from streamest.arrays import Bools, Floats
 from streamest.errors import UserError
-from streamest_adapters.tables import Table
 from streamest_adapters.tables.names import fold, listed
+from streamest_adapters.tables.table import Table
 
 
 class Measured(NamedTuple):
