@@ -39,6 +39,8 @@ class Settings(Strict):
 
     adjustable: ClassVar[frozenset[str]] = frozenset()
     """The settings that can change without spoiling what was learned."""
+    signals_are_set_points: ClassVar[bool] = False
+    """Whether `signals` are sent when they change, so that the last one sent still stands."""
 
     @abstractmethod
     def build(self) -> "Estimator":

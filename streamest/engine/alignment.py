@@ -27,6 +27,7 @@ class Inputs:
         self.first = self.taps[0]
         self._distinct = list({tap.signal: tap for tap in self.taps}.values())
         self._side = [tap(signal) for signal in wiring.settings.signals()]
+        self._set_points = wiring.settings.signals_are_set_points
         self._switch = tap(wiring.learn_when) if wiring.learn_when else None
 
     def row_at(self, time: int) -> list[float] | None:
@@ -40,18 +41,14 @@ class Inputs:
         return row
 
     def signals_at(self, time: int, now: int) -> dict[str, float]:
-        """The fresh values of the signals that the method's settings name."""
+        """The values of the signals that the method's settings name, for those that have one."""
         if not self._side:
             return {}
-        values = {tap.signal: tap.history.fresh_at(_own_time(tap, time, now)) for tap in self._side}
+        values = {tap.signal: _side_value(tap, time, now, self._set_points) for tap in self._side}
         return {signal: value for signal, value in values.items() if value is not None}
 
     def may_learn(self, time: int, now: int) -> bool:
-        """A switch is sent when it changes, so it does not age unless its source states a `max_age`."""
-        if not (switch := self._switch):
-            return True
-        look_up = switch.history.fresh_at if switch.feed.source.max_age else switch.history.held_at
-        return bool(look_up(_own_time(switch, time, now)))
+        return not self._switch or bool(_side_value(self._switch, time, now, is_state=True))
 
     def silent_after(self) -> int:
         """The arrival time at which the first of the inputs will have been silent too long."""
@@ -109,6 +106,12 @@ def _fault(tap: Tap, time: int, now: int) -> str | None:
     if time - tap.lag < history.times[0]:
         return "no reading that early"
     return f"older than {in_words(history.max_age)}"
+
+
+def _side_value(tap: Tap, time: int, now: int, is_state: bool) -> float | None:
+    """A switch or set point is sent when it changes, so it does not age unless its source has a `max_age`."""
+    look_up = tap.history.held_at if is_state and not tap.feed.source.max_age else tap.history.fresh_at
+    return look_up(_own_time(tap, time, now))
 
 
 def _own_time(tap: Tap, time: int, now: int) -> int:

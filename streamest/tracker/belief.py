@@ -6,11 +6,11 @@ from streamest.arrays import Floats
 from streamest.compiled import kernel
 from streamest.tracker.following import follow
 from streamest.tracker.hypotheses import DEAD, FITTING, TROUBLED, Belief, best_each_way, leader, settle, thin
-from streamest.tracker.motion import sense, skip, stop, unevenness
-from streamest.tracker.route import Route
+from streamest.tracker.motion import Motion, sense, skip, stop, unevenness
+from streamest.tracker.route import YOUNG, Route
 from streamest.tracker.seeding import seed
 
-_LEAST_SLACK = 0.01  # spans
+_LEAST_SLACK, _LEAST_LURCH, _LEAST_JUMP = 0.01, 0.04, 0.2  # spans
 _CREDIT_DISTANCE = 0.02  # spans that the leader must fit for costs to fall by 1
 
 
@@ -22,12 +22,7 @@ def carry_forward(route: Route, belief: Belief, x: Floats, just_measured: bool) 
     clears the belief, and a shorter one leaves it hardly better than any newcomer.
     """
     conditions, gait, shape = belief.conditions[0], belief.motion.gait[0], route.shape[0]
-    stride = 0.0
-    for axis in range(len(x)):
-        stride += ((x[axis] - belief.motion.axes[axis].last) * route.scales[axis].per_span) ** 2
-    stride = math.sqrt(stride) if gait.samples else 0.0
-    jumped = shape.newest > 12 and stride > max(0.2, 3 * shape.longest * (1 + shape.unevenness))
-    lurched = stride > max(0.04, 3 * shape.longest, 10 * gait.usual_stride) * (1 + unevenness(gait))
+    jumped, lurched = _leaps(route, belief.motion, x)
     conditions.suspect = jumped and not conditions.suspect
     if conditions.suspect:
         skip(gait)
@@ -58,6 +53,19 @@ def carry_forward(route: Route, belief: Belief, x: Floats, just_measured: bool) 
 
 
 @kernel
+def _leaps(route: Route, motion: Motion, x: Floats) -> tuple[bool, bool]:
+    """Whether `x` is a jump, far beyond any taught segment, and whether a lurch, beyond the recent pace."""
+    gait, shape, square = motion.gait[0], route.shape[0], 0.0
+    for axis in range(len(x)):
+        square += ((x[axis] - motion.axes[axis].last) * route.scales[axis].per_span) ** 2
+    stride, untaught = math.sqrt(square) if gait.samples else 0.0, 3 * shape.longest
+    return (
+        shape.newest > YOUNG and stride > max(_LEAST_JUMP, untaught * (1 + shape.unevenness)),
+        stride > max(_LEAST_LURCH, untaught, 10 * gait.usual_stride) * (1 + unevenness(gait)),
+    )
+
+
+@kernel
 def _follow_all(route: Route, belief: Belief, x: Floats, newcomers: bool) -> None:
     """Follow the newcomers, or all the rest. Of two that meet, the costlier is dropped."""
     guesses = belief.guesses
@@ -83,7 +91,7 @@ def _set_conditions(route: Route, belief: Belief, x: Floats) -> None:
     inputs, slack = len(belief.tolerances), 0.0
     for axis in range(inputs):
         scale = route.scales[axis]
-        span = scale.span if scale.per_span else shape.extent
+        span = min(1 / scale.per_span, shape.extent) if scale.per_span else shape.extent
         noise, wander = max(min(belief.motion.axes[axis].noise, 0.05 * span), 2e-4 * span), 1.5 * scale.wander
         # A single input's offset takes up most of the wander.
         variance = noise**2 + (0.25 * wander if inputs == 1 else wander) ** 2

@@ -7,7 +7,7 @@ from streamest.arrays import Floats, Records
 from streamest.compiled import kernel
 from streamest.tracker import verdicts
 from streamest.tracker.hypotheses import DEAD, JUMP_COST, LOST_SLACKS, Belief, leader
-from streamest.tracker.route import Route, y_span
+from streamest.tracker.route import VOID, Route, untaught, y_span
 
 _LIKELY = 3.0  # a hypothesis that costs no more than this over the leader
 _RIVAL_SHARE = 0.15  # of the weight on other branches, beyond which the branch is in doubt
@@ -19,6 +19,7 @@ class Consensus(NamedTuple):
     y: float
     deviation: float
     newer: float  # how far y moves if the latest lap counts for most
+    untaught: float
     apart: float  # from x to the route, in slacks
     residual: float
     rivals: float  # the share of all the weight that is on other branches
@@ -30,6 +31,7 @@ def consensus(route: Route, belief: Belief) -> Consensus:
     """Weigh the hypotheses, and average those near their weighted median. The rest lose their weight."""
     conditions, guesses, best = belief.conditions[0], belief.guesses, leader(belief.guesses).cost
     total, latest, per_lap = 0.0, 0.0, 1 / route.shape[0].lap if route.shape[0].lap else 0.0
+    void = VOID * route.shape[0].y_deviation + route.shape[0].y_resolution
     for guess in guesses:
         if guess.cost < best + _LIKELY:
             latest = max(latest, guess.place)
@@ -37,12 +39,14 @@ def consensus(route: Route, belief: Belief) -> Consensus:
         guess.weight = 0.0
         if guess.cost < DEAD:
             recency = 1 / (1 + max(latest - guess.place, 0.0) * per_lap)
+            guess.untaught = untaught(route, guess.place, guess.residual)
             guess.weight = math.exp(best - guess.cost - 0.5 * guess.misfit) * (1 + recency)
+            guess.weight /= 1 + min(3 * guess.untaught / void, 5.0) ** 2  # a lap measured here knows better
             total += guess.weight
     median = _median(guesses, conditions.y_slack)
 
     held, mean, square, apart, residual, backing, newer, newer_mean = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
-    contested = False
+    unseen, contested = 0.0, False
     for guess in guesses:
         gap, backs = guess.y - median, guess.backed > 2 * conditions.slack
         if guess.cost < DEAD and abs(gap) > conditions.y_slack:
@@ -53,6 +57,7 @@ def consensus(route: Route, belief: Belief) -> Consensus:
             held, mean, backing = held + weight, mean + weight * gap, backing + weight * backs
             square += weight * (gap * gap + guess.y_variance)
             apart, residual = apart + weight * guess.apart, residual + weight * guess.residual
+            unseen += weight * guess.untaught
             weight /= (1 + max(latest - guess.place, 0.0) * per_lap) ** 3
             newer, newer_mean = newer + weight, newer_mean + weight * gap
     mean /= held
@@ -60,6 +65,7 @@ def consensus(route: Route, belief: Belief) -> Consensus:
         y=median + mean,
         deviation=min(math.sqrt(max(square / held - mean * mean, 0.0)), y_span(route)),
         newer=newer_mean / newer - mean,
+        untaught=unseen / held,
         apart=apart / held,
         residual=residual / held,
         rivals=1 - held / total,
@@ -98,6 +104,8 @@ def judge(route: Route, belief: Belief, x: Floats, agreed: Consensus) -> int:
         return verdicts.OFF_THE_MAP
     if agreed.apart > 3:
         return verdicts.BESIDE_THE_ROUTE
+    if agreed.untaught > VOID * route.shape[0].y_deviation:
+        return verdicts.IN_A_GAP
     if agreed.rivals > _RIVAL_SHARE:
         return verdicts.FORK
     if agreed.reversed and not conditions.retraces:

@@ -10,7 +10,7 @@ from streamest.arrays import Record
 from streamest.compiled import kernel
 from streamest.tracker.hypotheses import AFTER_A_TURN, FITTING, Belief, backing_cost, leader
 from streamest.tracker.hysteresis import Modelled
-from streamest.tracker.regression import gain
+from streamest.tracker.regression import HINT_SIZE, WITH_HINT, gain
 from streamest.tracker.rehearsal import MODEL, NEWER
 from streamest.tracker.route import DISTANCE, SMOOTH, Route, piece_start, place_at, read, y_column
 
@@ -45,7 +45,7 @@ def troubled(
     if leap > conditions.y_slack and (spans > 0 or lead.cost > FITTING / 2):
         # The estimate changed branch at once, which the plant does gradually.
         spans = max(spans, _AFTER_A_LEAP)
-    usual_gap = max(2 * modelled.worst, 6 * memory.gains[MODEL, 1])  # between the map and the model
+    usual_gap = max(2 * modelled.worst, 6 * memory.gains[MODEL, HINT_SIZE])  # between the map and the model
     if abs(y - modelled.y) > max(usual_gap, conditions.y_slack / 2) and not conditions.retraces:
         spans = max(spans, _LEAST_PROBATION)
 
@@ -105,7 +105,7 @@ def drift_since_taught(route: Route, memory: Record) -> tuple[float, float]:
     """
     shape = route.shape[0]
     laps = memory.unchecked / max(shape.lap * shape.spacing, 2.0)
-    trend = min(route.scales[len(route.scales) - 1].wander, 2.5 * memory.gains[NEWER, 0])
+    trend = min(route.scales[len(route.scales) - 1].wander, 2.5 * memory.gains[NEWER, WITH_HINT])
     lap_change = math.sqrt(max(memory.error**2 - (1.5 * shape.y_noise) ** 2, 0.0))
     return (
         max(trend, 0.0) * gain(memory.gains[NEWER]) * min(laps, _HORIZON),

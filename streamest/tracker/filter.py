@@ -8,7 +8,7 @@ import numpy as np
 from streamest.arrays import Floats
 from streamest.buffer import Buffer
 from streamest.compiled import entry, kernel
-from streamest.tracker.averaging import Averager, average, new_averager
+from streamest.tracker.averaging import Averager, average, catch_up, new_averager
 from streamest.tracker.belief import carry_forward, note_reversal, weigh_measurement
 from streamest.tracker.blind import blind_answer
 from streamest.tracker.fresh import Fresh, fresh_answer, measure, new_fresh
@@ -21,7 +21,19 @@ from streamest.tracker.motion import skip
 from streamest.tracker.rehearsal import RECEIPT, Blind, advise, new_blind, rehearse
 from streamest.tracker.route import PER_AXIS, SMOOTH, Route, new_route
 from streamest.tracker.settings import TrackerSettings
-from streamest.tracker.verdicts import DETAILS, INVERSE, INVERSE_STATUS, OFF_ROUTE, SLOPE
+from streamest.tracker.verdicts import (
+    DETAILS,
+    GOOD,
+    INVERSE,
+    INVERSE_STATUS,
+    LOWER,
+    OFF_ROUTE,
+    SLOPE,
+    UPPER,
+    VALUE,
+    VERDICT,
+    Reckoning,
+)
 
 _LONG_DWELL = 50  # samples without a move
 
@@ -106,13 +118,14 @@ def _answer(model: Filter, x: Floats, wanted: float, out: Floats) -> None:
         leapt = carry_forward(route, belief, averager.x, fresh.memory[0].streak > 0)
     else:
         skip(belief.motion.gait[0])
+    catch_up(averager, route, belief.guesses)
     if leapt:
         fresh.memory[0].streak = 0
     modelled = drive(hysteresis, belief.motion.axes[0].last, belief.motion.axes[0].noise)
     from_x = blind_answer(route, belief, blind, averager.x, leapt, modelled)
-    out[0], out[1], out[2], out[3] = fresh_answer(route, belief, fresh, from_x)
+    out[VALUE], out[LOWER], out[UPPER], out[VERDICT] = fresh_answer(route, belief, fresh, from_x)
     if len(out) > DETAILS:
-        _add_details(model, x, from_x.value, wanted, out)
+        _add_details(model, x, from_x, wanted, out)
 
 
 @kernel
@@ -132,13 +145,13 @@ def _learn(model: Filter, x: Floats, y: float, receipt: Floats, late: bool) -> N
 
 
 @kernel
-def _add_details(model: Filter, x: Floats, blind_value: float, wanted: float, out: Floats) -> None:
+def _add_details(model: Filter, x: Floats, from_x: Reckoning, wanted: float, out: Floats) -> None:
     """Fill in what a controller needs, and the receipt, after the answer at the start of `out`."""
-    route, belief, value = model.route, model.belief, out[0]
+    route, belief, value = model.route, model.belief, out[VALUE]
     conditions, receipt = belief.conditions[0], model.blind.memory[0].receipt
     for column in range(SLOPE, len(out)):
         out[column] = receipt[column - DETAILS] if 0 <= column - DETAILS < RECEIPT else math.nan
-    if not math.isnan(blind_value):
+    if not math.isnan(from_x.value):
         out[SLOPE], off_route = guide(
             route, belief.guesses, conditions, model.ahead, out[DETAILS + RECEIPT :]
         )
@@ -146,5 +159,5 @@ def _add_details(model: Filter, x: Floats, blind_value: float, wanted: float, ou
     if not math.isnan(wanted + value):
         unmeasured = math.isnan(model.fresh.memory[0].value)
         out[INVERSE], out[INVERSE_STATUS] = invert(
-            route, model.hysteresis, conditions, x[0], value, wanted, unmeasured
+            route, model.hysteresis, conditions, x[0], value, wanted, unmeasured, from_x.verdict == GOOD
         )

@@ -15,11 +15,13 @@ from typing import NamedTuple
 from streamest.arrays import Floats, Record, Records
 from streamest.compiled import kernel
 from streamest.tracker.hypotheses import BACKED_FAR, DEAD, backing_cost
-from streamest.tracker.route import NOWHERE, PER_AXIS, SMOOTH, Route, onward, slot
+from streamest.tracker.route import NOWHERE, PER_AXIS, SMOOTH, Route, cell, onward, slot, y_column
 
 _CHORDS = 12  # searched each way, at most
 _OFFSET_LIFE = 0.5  # spans over which a lap's offset is forgotten
 _JOLT = 9.0  # a squared surprise beyond this is a change of speed, not noise
+_JOLT_GAIN, _JOLT_COST = 0.3, 0.05  # how much of such a change the rate takes at once, and what it costs
+_MISFIT_MEMORY, _WORST_MISFIT = 0.3, 20.0
 
 
 class Match(NamedTuple):
@@ -52,52 +54,74 @@ def follow(guess: Record, route: Route, x: Floats, tolerances: Records, conditio
         # Past the learned range, it waits at the turn until x turns too.
         expected += 0.0 if guess.tangent * conditions.outrunning < 0 else guess.rate
         _predict(guess, route.shape[0], conditions)
-    rate_gain, offset_gain = guess.place_rate / guess.place_place, guess.place_offset / guess.place_place
-    # What is left of the offset's variance, and of its covariance with the rate, once the place is known.
-    free_offset = max(guess.offset_offset - offset_gain * guess.place_offset, 0.0)
-    free_rate = guess.rate_offset - rate_gain * guess.place_offset
-    match = _search(
-        guess, route, x, tolerances, expected, conditions.noise / (conditions.noise + free_offset)
-    )
+    precision = conditions.noise / (conditions.noise + _free_offset(guess))
+    match = _search(guess, route, x, tolerances, expected, precision)
     if match.first == NOWHERE:
         guess.cost = DEAD
         return
 
+    advance, jolt = match.shift + expected - guess.place, match.shift**2 / guess.place_place
+    slope, length = _move_onto(guess, route, match, x, tolerances)
+    _update(guess, conditions, match, guess.tangent if len(x) == 1 else slope * math.sqrt(conditions.noise))
+    _read_y(guess, route, match)
+    if not new:
+        _charge_backing(guess, conditions, advance * length, route.shape[0].extent)
+        doubt = max(guess.apart**2 - 1, 0.0) + _JOLT_COST * max(jolt - _JOLT, 0.0)
+        if doubt > 0:
+            guess.cost += conditions.evidence * math.log1p(doubt)
+        guess.misfit += (
+            _MISFIT_MEMORY * conditions.evidence * (min(match.surprise, _WORST_MISFIT) - guess.misfit)
+        )
+
+
+@kernel
+def _free_offset(guess: Record) -> float:
+    """What is left of the offset's variance, once the place is known."""
+    return float(max(guess.offset_offset - guess.place_offset / guess.place_place * guess.place_offset, 0.0))
+
+
+@kernel
+def _move_onto(
+    guess: Record, route: Route, match: Match, x: Floats, tolerances: Records
+) -> tuple[float, float]:
+    """Set the place, and how x lies to it. Gives x's change over a node there: in noises, and in units."""
     rows, one, other = route.nodes.rows, slot(route, match.first), slot(route, match.second)
-    steepness, apart, length, distance, tangent, residual = 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    nodes, slope, apart, length, distance = match.share * match.nodes, 0.0, 0.0, 0.0, 0.0
     for axis in range(len(x)):
         column = SMOOTH + PER_AXIS * axis
-        tangent = (rows[other, column] - rows[one, column]) / match.nodes
-        residual = x[axis] - rows[one, column] - match.share * match.nodes * tangent
-        steepness += tangent * tangent * tolerances[axis].precision
-        apart += (residual * tolerances[axis].per_slack) ** 2
-        length, distance = length + tangent * tangent, distance + residual * residual
-    advance, jolt = match.shift + expected - guess.place, match.shift**2 / guess.place_place
-    nodes = match.share * match.nodes
+        guess.tangent = (rows[other, column] - rows[one, column]) / match.nodes
+        guess.residual = x[axis] - rows[one, column] - nodes * guess.tangent
+        slope += guess.tangent**2 * tolerances[axis].precision
+        apart += (guess.residual * tolerances[axis].per_slack) ** 2
+        length, distance = length + guess.tangent**2, distance + guess.residual**2
     guess.place = (max(onward(route, match.first, int(nodes)), 0) if nodes >= 1 else match.first) + nodes % 1
-    guess.tangent = tangent
-    guess.apart, guess.residual = math.sqrt(apart), residual if len(x) == 1 else math.sqrt(distance)
+    guess.apart, guess.residual = math.sqrt(apart), guess.residual if len(x) == 1 else math.sqrt(distance)
+    return math.sqrt(slope), math.sqrt(length)
 
-    # The more a surprise exceeds the model, the more of it the rate takes, and the less the offset.
+
+@kernel
+def _update(guess: Record, conditions: Record, match: Match, slope: float) -> None:
+    """The Kalman update. The more a surprise exceeds the model, the more of it goes to the rate."""
+    rate_gain, offset_gain = guess.place_rate / guess.place_place, guess.place_offset / guess.place_place
+    free_offset, free_rate = _free_offset(guess), guess.rate_offset - rate_gain * guess.place_offset
+    unexplained = (guess.residual - guess.offset - offset_gain * match.shift) / (
+        conditions.noise + free_offset
+    )
     trust, fastest = _JOLT / max(match.surprise, _JOLT), 3 + 10 * conditions.pace
-    unexplained = (residual - guess.offset - offset_gain * match.shift) / (conditions.noise + free_offset)
-    rate_gain += 0.3 * (1 - trust) * (1 - rate_gain)
+    rate_gain += _JOLT_GAIN * (1 - trust) * (1 - rate_gain)
     guess.rate += rate_gain * match.shift + trust * free_rate * unexplained
     guess.rate = min(max(guess.rate, -fastest), fastest)
     guess.offset += trust * (offset_gain * match.shift + free_offset * unexplained)
-    _shrink(guess, tangent if len(x) == 1 else math.sqrt(steepness * conditions.noise), conditions.noise)
-    guess.rate_rate += 0.3 * (1 - trust) * (min(match.shift**2, fastest**2) + 0.02)
+    _shrink(guess, slope, conditions.noise)
+    guess.rate_rate += _JOLT_GAIN * (1 - trust) * (min(match.shift**2, fastest**2) + 0.02)
 
-    column = SMOOTH + PER_AXIS * len(x)
-    climb = (rows[other, column] - rows[one, column]) / match.nodes
-    y = rows[one, column] + nodes * climb
+
+@kernel
+def _read_y(guess: Record, route: Route, match: Match) -> None:
+    start = cell(route, match.first, y_column(route))
+    climb = (cell(route, match.second, y_column(route)) - start) / match.nodes
+    y = start + match.share * match.nodes * climb
     guess.y, guess.y_change, guess.y_variance = y, y - guess.y, climb * climb * guess.place_place
-    if not new:
-        _charge_backing(guess, conditions, advance * math.sqrt(length), route.shape[0].extent)
-        doubt = max(apart - 1, 0.0) + 0.05 * max(jolt - _JOLT, 0.0)
-        if doubt > 0:
-            guess.cost += conditions.evidence * math.log1p(doubt)
-        guess.misfit += 0.3 * conditions.evidence * (min(match.surprise, 20.0) - guess.misfit)
 
 
 @kernel

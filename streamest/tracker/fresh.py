@@ -15,7 +15,7 @@ from streamest.conformal import Calibration, new_calibration, observe, quantile
 from streamest.tracker import verdicts
 from streamest.tracker.hypotheses import JUMP_COST, Belief, leader
 from streamest.tracker.regression import REGRESSION, fit, predict, solve
-from streamest.tracker.route import Route, y_span
+from streamest.tracker.route import Route, steepness, y_span
 from streamest.tracker.verdicts import Reckoning
 
 _OFF_ROUTE, _ON_ROUTE = range(2)
@@ -23,6 +23,7 @@ _OFF_ROUTE, _ON_ROUTE = range(2)
 _CHANGE, _BEND, _EARLIER_BEND, _ROUTE_CHANGE, _LAST_ROUTE_CHANGE, _ROUTE_GAP, _FEATURES = range(7)
 _ROUNDING = 0.01  # of y's resolution
 _PRACTISED = 16  # samples, before the regression on the route is used
+_JOLT = 0.3  # slacks in y
 _UNSURE = 2.5  # slacks in y: an expected error beyond this is not good
 
 _MEMORY = np.dtype(
@@ -89,7 +90,13 @@ def fresh_answer(route: Route, belief: Belief, fresh: Fresh, blind: Reckoning) -
         verdict = verdicts.GOOD if memory.scale <= _UNSURE * belief.conditions[0].y_slack else verdicts.UNSURE
     # After a standstill the scores are huge, since the scale was next to nothing.
     reach = min(reach, span + 3 * abs(changes[0]))
-    return Reckoning(memory.value, memory.value - reach, memory.value + reach, verdict)
+    # The regression knows only the changes of speed that it has seen.
+    jolt = min(belief.motion.gait[0].jolt * steepness(route), span)
+    value, lower, upper = memory.value, memory.value - reach - jolt, memory.value + reach + jolt
+    if jolt > _JOLT * belief.conditions[0].y_slack:
+        value = blind.value if lower <= blind.value <= upper else value
+        verdict = verdicts.JOLTED if verdict == verdicts.GOOD else verdict
+    return Reckoning(value, lower, upper, verdict)
 
 
 @kernel

@@ -9,6 +9,7 @@ from streamest.tracker.route import (
     NOWHERE,
     PER_AXIS,
     SMOOTH,
+    VOID,
     Route,
     cell,
     onward,
@@ -16,6 +17,7 @@ from streamest.tracker.route import (
     place_at,
     read,
     slot,
+    untaught,
     x_distance,
     y_column,
 )
@@ -54,12 +56,12 @@ def _way(guess: Record, conditions: Record) -> float:
 
 @kernel
 def _y_ahead(route: Route, guesses: Records, conditions: Record, distance: float, least: float) -> float:
-    """The mean over the hypotheses that weigh at `least` so much. NaN if they part, or if none gets there."""
+    """The mean over the hypotheses that weigh at `least` so much. NaN if they part, or if none knows."""
     total, mean, used = 0.0, 0.0, 0
     for guess in guesses:
         if guess.weight >= least and used < 2 * _LAPS_AVERAGED:
             place = _further(route, guess.place, _way(guess, conditions) * distance)
-            if not math.isnan(place):
+            if not math.isnan(place) and untaught(route, place, 0.0) <= VOID * route.shape[0].y_deviation:
                 gap = read(route, place, y_column(route)) - mean
                 if used and abs(gap) > 2 * conditions.y_slack:
                     return math.nan

@@ -36,7 +36,7 @@ _HYPOTHESIS = np.dtype(
             "apart",  # from x to the route, in slacks
             "residual",  # the same in x's units, and signed for a single input
             "backed",  # how far it is behind the furthest point that it reached, in x's units
-            *("y", "y_change", "y_variance"),
+            *("y", "y_change", "y_variance", "untaught"),
             "y_miss",  # the recent mean error of `y_change`, or NaN before any measurement
         )
     ]

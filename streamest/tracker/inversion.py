@@ -19,12 +19,20 @@ _X, _Y = SMOOTH, SMOOTH + PER_AXIS
 _PASSES = 48  # the most recent ones through the wanted y
 _FLAT = 0.03  # y's span for each of x's, below which y does not tell x
 _TRUST = 15.0  # in a blind y, for each span that the wanted one moves
+_FALLING_SHORT = 10.0  # spans: any stroke that gets there is a better guide
 _OFFSET_LIFE = 0.5  # spans
 
 
 @kernel
 def invert(
-    route: Route, hysteresis: Hysteresis, conditions: Record, x: float, y: float, wanted: float, blind: bool
+    route: Route,
+    hysteresis: Hysteresis,
+    conditions: Record,
+    x: float,
+    y: float,
+    wanted: float,
+    blind: bool,
+    sure: bool,
 ) -> tuple[float, int]:
     """The x to move to from (x, y), and its status. An unreachable y gets the x that comes nearest.
 
@@ -33,7 +41,7 @@ def invert(
     """
     applied = abs(x - conditions.last_inverse) < 0.01 * route.scales[0].span
     if blind and applied:
-        trust = min(_TRUST * abs(wanted - conditions.last_wanted) * route.scales[1].per_span, 1.0)
+        trust = min(_TRUST * abs(wanted - conditions.last_wanted) * route.scales[1].per_span, 1.0) * sure
         y = conditions.last_wanted + trust * (y - conditions.last_wanted)
     inverse, status = _solve(route, conditions, x, y, wanted)
     if blind and status == REACHABLE:
@@ -71,11 +79,17 @@ def _solve(route: Route, conditions: Record, x: float, y: float, wanted: float) 
             forwards = (rise > 0) == (wanted > y)
             gap, offset = _approach(route, start if forwards else end, forwards, target, wanted, x, y, run)
             short = abs(rise) * max(-share, share - 1, 0.0)
-            gap += (0.0 if forwards else backing) + 3 * short * up.per_span
+            gap += (
+                (0.0 if forwards else backing)
+                + 3 * short * up.per_span
+                + (_FALLING_SHORT if short > band else 0.0)
+            )
             if gap < least - 1e-9:
                 fade = max(1 - abs(target + offset - x) * across.per_span / _OFFSET_LIFE, 0.0)
+                # The nodes at its ends lie outside the band, perhaps far outside.
+                level_run = cell(route, end - 1, _X) - cell(route, start + 1, _X) if end - start > 2 else run
                 within = min(abs(rise), 2 * band) if end - start > 2 else abs(rise)
-                flat = within * up.per_span < _FLAT * abs(run) * across.per_span
+                flat = within * up.per_span < _FLAT * abs(level_run) * across.per_span
                 status = UNREACHABLE if short > band else FLAT if flat else REACHABLE
                 best, least = target + (0.0 if short > band else fade * offset), gap
         if before <= shape.oldest:

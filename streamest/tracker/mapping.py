@@ -32,12 +32,18 @@ from streamest.tracker.route import (
     PIECE,
     RAW,
     SMOOTH,
+    YOUNG,
     Route,
     box_size,
     cell,
+    long_segment,
     slot,
 )
 from streamest.tracker.smoothing import SMOOTHING, smooth_recent
+
+_LEAST_JUMP = 0.1  # spans
+_GLITCH, _WILD = 3.0, 1000.0  # spans that no axis moves in one sample; the latter while the route is young
+_NOISE_SPAN = 20.0  # noises: an input that spans fewer hardly counts
 
 _PROGRESS = np.dtype([("merged", np.int64)])  # samples in the newest node
 
@@ -73,7 +79,6 @@ def add_sample(route: Route, mapper: Mapper, x: Floats, y: float) -> None:
             return
 
     progress.merged = 1
-    shape.unevenness = unevenness(gait) / max(1.0, gait.usual_dwell)
     _add_node(route, mapper, point)
     if park(route, mapper.spot, mapper.motion.axes):
         _add_node(route, mapper, mapper.spot.centre)
@@ -81,9 +86,9 @@ def add_sample(route: Route, mapper: Mapper, x: Floats, y: float) -> None:
 
 @kernel
 def _add_node(route: Route, mapper: Mapper, point: Floats) -> None:
-    _append(route, point)
+    _append(route, point, mapper.motion.gait[0])
     _fit_box(route)
-    _update_scales(route)
+    _update_scales(route, mapper.motion.axes)
     smooth_recent(route, mapper.smoothing[0], mapper.motion.axes)
     route.shape[0].y_noise = min(mapper.smoothing[0].noise, 1.5 * mapper.motion.axes[len(point) - 1].noise)
     close_route(route)
@@ -110,29 +115,38 @@ def _merge(route: Route, progress: Record, point: Floats) -> None:
 
 
 @kernel
-def _append(route: Route, point: Floats) -> None:
-    shape, inputs = route.shape[0], len(point) - 1
-    number = shape.newest + 1
-    piece, distance = float(number), 0.0
-    if number:
-        previous, length, leap = route.nodes.rows[slot(route, number - 1)], 0.0, 0.0
-        for axis in range(inputs + 1):
-            change = abs(point[axis] - previous[RAW + PER_AXIS * axis]) * route.scales[axis].per_span
-            length += change**2 if axis < inputs else 0.0
-            leap = max(leap, change)
-        length, distance = math.sqrt(length), previous[DISTANCE]
-        # The first few segments say little about how long one can be.
-        allowed = max(5 * shape.longest, 0.1) * (1 + 3 * shape.unevenness) if number > 12 else 1000.0
-        if (length <= allowed and leap < (3.0 if number > 12 else 1000.0)) or _carries_on(route, point):
-            piece = previous[PIECE]
-            shape.spacing += max(1 / number, 0.005) * (min(length, 1.0) - shape.spacing)
-        shape.longest = max(0.97 * shape.longest, min(min(length, allowed), 0.5))
-
+def _append(route: Route, point: Floats, gait: Record) -> None:
+    shape, number = route.shape[0], route.shape[0].newest + 1
+    joined = number > 0 and _join(route, point, unevenness(gait) / max(1.0, gait.usual_dwell))
+    piece = cell(route, number - 1, PIECE) if joined else float(number)
+    distance = cell(route, number - 1, DISTANCE) if number else 0.0
     row = route.nodes.rows[push(route.nodes)]
     shape.newest, shape.oldest = number, max(shape.oldest, number + 1 - route.nodes.window)
     row[PIECE], row[DISTANCE] = piece, distance
-    for axis in range(inputs + 1):
+    for axis in range(len(point)):
         row[RAW + PER_AXIS * axis] = row[SMOOTH + PER_AXIS * axis] = point[axis]
+
+
+@kernel
+def _join(route: Route, point: Floats, uneven: float) -> bool:
+    """Whether a point continues the route, or was jumped to. Learns what a typical segment is."""
+    shape, inputs, number = route.shape[0], len(point) - 1, route.shape[0].newest + 1
+    previous, length, leap = route.nodes.rows[slot(route, number - 1)], 0.0, 0.0
+    for axis in range(inputs + 1):
+        change = abs(point[axis] - previous[RAW + PER_AXIS * axis]) * route.scales[axis].per_span
+        length += change**2 if axis < inputs else 0.0
+        leap = max(leap, change)
+    length, young = math.sqrt(length), number <= YOUNG
+    shape.after_gap = number if length > long_segment(shape) and not young else min(shape.after_gap, number)
+    shape.unevenness = uneven
+    allowed = _WILD if young else max(5 * shape.longest, _LEAST_JUMP) * (1 + 3 * uneven)
+    joined = (length <= allowed and leap < (_WILD if young else _GLITCH)) or _carries_on(route, point)
+    if joined:
+        memory, rise = max(1 / number, 0.005), abs(point[inputs] - previous[RAW + PER_AXIS * inputs])
+        shape.spacing += memory * (min(length, 1.0) - shape.spacing)
+        shape.rise += memory * (rise - shape.rise)
+    shape.longest = max(0.97 * shape.longest, min(min(length, allowed), 0.5))
+    return joined
 
 
 @kernel
@@ -171,7 +185,7 @@ def _fit_box(route: Route) -> None:
 
 
 @kernel
-def _update_scales(route: Route) -> None:
+def _update_scales(route: Route, axes: Records) -> None:
     """Measure each axis's range over the kept nodes, and the spread of y."""
     shape, inputs = route.shape[0], len(route.scales) - 1
     afresh, extent, growth = shape.newest % 64 == 0 or shape.newest == 1, 0.0, 1.0
@@ -189,6 +203,8 @@ def _update_scales(route: Route) -> None:
                 growth = max(growth, (high - low) / scale.span)
             scale.low, scale.high, scale.span = low, high, high - low
             scale.per_span = 1 / scale.span if scale.span > 1e-140 else 0.0
+            if axis < inputs > 1:  # an input that is only noise must not count as a way travelled
+                scale.per_span /= 1 + (_NOISE_SPAN * axes[axis].noise * scale.per_span) ** 4
         extent += scale.span**2 if axis < inputs else 0.0
     shape.extent = math.sqrt(extent)
     shape.spacing /= growth

@@ -44,6 +44,7 @@ _GAIT = np.dtype(
         ("speed", np.float64),  # of the last move, in spans a sample
         ("usual_stride", np.float64),
         ("roughness", np.float64),  # the recent mean of |stride − the stride before|
+        ("jolt", np.float64),  # a fading maximum of how far that exceeded the usual
         ("turned", np.bool_),  # this sample reversed the heading
     ]
 )
@@ -89,6 +90,7 @@ def sense(motion: Motion, point: Floats, scales: Records, inputs: int) -> None:
     stride = min(math.sqrt(stride), 1.0)
     memory = max(1 / gait.samples, _STRIDE_MEMORY)
     gait.usual_stride += memory * (stride - gait.usual_stride)
+    gait.jolt = max(abs(stride - gait.stride) - 5 * gait.roughness, 0.6 * gait.jolt)
     gait.roughness += memory * (abs(stride - gait.stride) - gait.roughness)
     gait.stride, gait.turned = stride, left and agreement < 0
     gait.moved = math.sqrt(moved) if left else 0.0
@@ -130,7 +132,7 @@ def _learn_ripple(axis: Record, move: float, span: float) -> None:
 @kernel
 def skip(gait: Record) -> None:
     """Count a sample that is not sensed."""
-    gait.samples, gait.moved = gait.samples + 1, 0.0
+    gait.samples, gait.moved, gait.jolt = gait.samples + 1, 0.0, 0.0
 
 
 @kernel

@@ -21,7 +21,7 @@ from streamest.compiled import entry, kernel
 from streamest.conformal import Calibration, new_calibration, observe, quantile
 from streamest.tracker import verdicts
 from streamest.tracker.settings import TrackerSettings
-from streamest.tracker.verdicts import DETAILS, SLOPE
+from streamest.tracker.verdicts import DETAILS, LOWER, SLOPE, UPPER, VALUE, VERDICT
 from streamest.weighting import KERNELS, kernel_weight
 
 _FORMS = ("nadaraya_watson", "sequential", "gated")
@@ -180,7 +180,7 @@ def _answer(model: Paper, x: Floats, y: float, out: Floats) -> float:
         verdict = verdicts.UNCALIBRATED
     elif state.form != _PLAIN and not state.measured:
         verdict = verdicts.UNANCHORED
-    out[0], out[1], out[2], out[3] = value, value - reach, value + reach, verdict
+    out[VALUE], out[LOWER], out[UPPER], out[VERDICT] = value, value - reach, value + reach, verdict
     state.measured = not math.isnan(y)
     model.live[len(x)] = y if state.measured else value
     for column in range(SLOPE, len(out)):

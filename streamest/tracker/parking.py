@@ -14,8 +14,9 @@ from streamest.compiled import kernel
 from streamest.tracker.motion import RESOLUTION
 from streamest.tracker.route import HIGH, LOW, PER_AXIS, RAW, Route, box_size, cell
 
-_LEAST_NODES, _MOST_NODES = 32, 256
+_LEAST_NODES, _MOST_NODES = 32, 512
 _WIDEST, _WIDEST_NOISES = 0.05, 16.0  # a spot, in spans, or in noises if that is more
+_WIDEST_LEVEL, _LEVEL_NOISES = 0.15, 8.0  # where y stays within so many noises, x may wander so many spans
 _WINDING = 4.0  # a path so many times as long as its box is wide gets nowhere
 _SPIKE = 3  # samples in a row off the spot, which no spike lasts
 
@@ -41,18 +42,29 @@ def park(route: Route, spot: Spot, axes: Records) -> bool:
         return False
     if not _LEAST_NODES <= box_size(shape.newest) <= min(_MOST_NODES, shape.newest - shape.oldest):
         return False
-    for axis in range(len(axes)):
-        scale, column = route.scales[axis], PER_AXIS * axis
-        low, high = cell(route, shape.newest, LOW + column), cell(route, shape.newest, HIGH + column)
-        if not 0 <= high - low <= max(_WIDEST * scale.span, _WIDEST_NOISES * axes[axis].noise):
-            return False
-        spot.centre[axis], spot.width[axis] = (low + high) / 2, max(high - low, RESOLUTION * scale.span)
-        if high - low > RESOLUTION * scale.span and _length(route, axis) < _WINDING * (high - low):
-            return False
+    if not _winds_on_a_spot(route, spot, axes):
+        return False
     first = max(shape.oldest, shape.newest - 2 * _MOST_NODES)
     while shape.newest > first and _node_on_spot(route, spot, shape.newest):
         shape.newest -= 1
     route.nodes.pushed[0], spot.hold[0] = shape.newest + 1, _SPIKE
+    return True
+
+
+@kernel
+def _winds_on_a_spot(route: Route, spot: Spot, axes: Records) -> bool:
+    """Set `spot` to the newest node's box, y first, for as long as that is small and wound about in."""
+    newest, widest = route.shape[0].newest, _WIDEST
+    for axis in range(len(axes) - 1, -1, -1):
+        span, noise, column = route.scales[axis].span, axes[axis].zigzag, PER_AXIS * axis
+        low, high = cell(route, newest, LOW + column), cell(route, newest, HIGH + column)
+        if not 0 <= high - low <= max(widest * span, _WIDEST_NOISES * noise):
+            return False
+        if high - low > RESOLUTION * span and _length(route, axis) < _WINDING * (high - low):
+            return False
+        if axis == len(axes) - 1 and high - low <= max(_LEVEL_NOISES * noise, RESOLUTION * span):
+            widest = _WIDEST_LEVEL
+        spot.centre[axis], spot.width[axis] = (low + high) / 2, max(high - low, RESOLUTION * span)
     return True
 
 

@@ -12,6 +12,7 @@ from streamest.arrays import Floats, Record
 from streamest.compiled import kernel
 
 MOST_FEATURES = 13
+WITH_HINT, HINT_SIZE = range(2)  # the moments of a gain: the mean error the way of the hint, and of the hint
 _MEMORY = 1000.0  # in units of the samples' weight
 _SQUARE = (MOST_FEATURES + 1, MOST_FEATURES)  # a lower triangle, and under it a row for the target
 
@@ -88,12 +89,14 @@ def solve(regression: Record, count: int, ridge: float, left_out: int) -> None:
 @kernel
 def gain(moments: Floats) -> float:
     """The share of a hint that is worth following, from 0 to 1: a half until `learn_gain` says otherwise."""
-    return float(min(max(moments[0] / moments[1], 0.0), 1.0)) if moments[1] > 0 else 0.5
+    return (
+        float(min(max(moments[WITH_HINT] / moments[HINT_SIZE], 0.0), 1.0)) if moments[HINT_SIZE] > 0 else 0.5
+    )
 
 
 @kernel
 def learn_gain(moments: Floats, hint: float, error: float, memory: float) -> None:
     """Regress the `error` made without a hint on that hint, by its sign, so that no one sample dominates."""
     if hint != 0:
-        moments[0] += memory * ((error if hint > 0 else -error) - moments[0])
-        moments[1] += memory * (abs(hint) - moments[1])
+        moments[WITH_HINT] += memory * ((error if hint > 0 else -error) - moments[WITH_HINT])
+        moments[HINT_SIZE] += memory * (abs(hint) - moments[HINT_SIZE])

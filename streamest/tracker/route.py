@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
+from streamest.arrays import Floats, Record, Records
 from streamest.buffer import Buffer, new_buffer
 from streamest.compiled import kernel
 
@@ -22,6 +22,9 @@ DISTANCE, PIECE = 0, 1  # travelled in x up to this node; the first node of its 
 SMOOTH, RAW, LOW, HIGH = 2, 3, 4, 5
 PER_AXIS = 4
 NOWHERE = -1
+_END = 4  # nodes
+YOUNG = 12  # so few segments say little about how long one can be
+VOID = 0.1  # standard deviations of y: where `untaught` gives more, the route says too little
 
 _SCALE = np.dtype(
     [
@@ -40,10 +43,12 @@ _SHAPE = np.dtype(
         ("oldest", np.int64),
         ("newest", np.int64),
         ("closure", np.int64),
+        ("after_gap", np.int64),  # the node that ends the latest long segment
         ("lap", np.float64),  # nodes in the latest closed lap
         ("extent", np.float64),  # the diagonal of x's range, in its own units
         ("spacing", np.float64),  # a typical segment's length in x, in spans
         ("longest", np.float64),  # a fading maximum of that length
+        ("rise", np.float64),  # a typical segment's change in y
         ("unevenness", np.float64),
         ("y_mean", np.float64),
         ("y_deviation", np.float64),
@@ -126,6 +131,34 @@ def x_distance(route: Route, first: int, second: int) -> float:
     for column in range(SMOOTH, y_column(route), PER_AXIS):
         total += (one[column] - other[column]) ** 2
     return math.sqrt(total)
+
+
+@kernel
+def steepness(route: Route) -> float:
+    """How much y typically changes over a span of x."""
+    return float(route.shape[0].rise / (route.shape[0].spacing + 1e-9))
+
+
+@kernel
+def long_segment(shape: Record) -> float:
+    """In spans. A longer one bridges a gap in the measurements."""
+    return float(6 * shape.spacing * (1 + 3 * shape.unevenness))
+
+
+@kernel
+def untaught(route: Route, place: float, residual: float) -> float:
+    """How far y may be from the route's, in a gap that a long segment bridges, or `residual` past an end."""
+    shape, number, square = route.shape[0], int(place), 0.0
+    following = onward(route, number, 1)
+    if following == NOWHERE or min(onward(route, number, _END), onward(route, number, -_END)) == NOWHERE:
+        return float(min(steepness(route) * abs(residual) / shape.extent, shape.y_deviation))
+    one, other = route.nodes.rows[slot(route, number)], route.nodes.rows[slot(route, following)]
+    for axis in range(len(route.scales) - 1):
+        column = SMOOTH + PER_AXIS * axis
+        square += ((one[column] - other[column]) * route.scales[axis].per_span) ** 2
+    excess = math.sqrt(square) - long_segment(shape)
+    from_a_node = max(excess, 0.0) * min(place - number, number + 1 - place)
+    return float(min(steepness(route) * from_a_node, shape.y_deviation))
 
 
 @kernel

@@ -29,6 +29,7 @@ class TrackerSettings(Settings):
     )
 
     adjustable = frozenset({"ahead"})
+    signals_are_set_points = True
 
     kind: Literal["tracker"] = "tracker"
     window: Window = 20_000

@@ -24,7 +24,7 @@ from streamest.tracker.route import (
 
 _WIDTHS = (2, 4, 8, 16)  # the half-widths tried, in nodes
 _WIDEST = _WIDTHS[-1]
-_YOUNG = 512  # nodes; after so many, they are smoothed a batch at a time
+_UNSETTLED = 512  # nodes; after so many, they are smoothed a batch at a time
 _BATCH = 8
 
 SMOOTHING = np.dtype(
@@ -41,11 +41,12 @@ SMOOTHING = np.dtype(
 def smooth_recent(route: Route, smoothing: Record, axes: Records) -> None:
     """Smooth the nodes whose neighbourhood has just grown. A young route is redone as its width settles."""
     shape, rows = route.shape[0], route.nodes.rows
-    newest, start = shape.newest, piece_start(route, shape.newest)
-    batch = 1 if newest < _YOUNG else _BATCH
+    newest, piece = shape.newest, piece_start(route, shape.newest)
+    start = max(piece, shape.after_gap)  # a fit across a gap would draw nodes into it
+    batch = 1 if newest < _UNSETTLED else _BATCH
     if newest - start >= 2 * _WIDEST and newest % batch == batch // 2:
         _try_widths(route, smoothing, newest - _WIDEST)
-    redo = newest <= _YOUNG // 2 and newest % 16 == 0
+    redo = newest <= _UNSETTLED // 2 and newest % 16 == 0
     first = newest if newest % batch else newest + 1 - batch - smoothing.width
     for number in range(start if redo else max(start, first), newest + 1):
         width = min(smoothing.width, number - start, newest - number)
@@ -61,7 +62,7 @@ def smooth_recent(route: Route, smoothing: Record, axes: Records) -> None:
             sweep = abs(cell(route, number + width, raw) - cell(route, number - width, raw))
             limit = 2.5 * (noise + 0.2 * math.sqrt(shape.unevenness) * sweep)
             row[SMOOTH + PER_AXIS * axis] = row[raw] + min(max(change, -limit), limit)
-        if number > start:
+        if number > piece:
             row[DISTANCE] = cell(route, number - 1, DISTANCE) + x_distance(route, number - 1, number)
 
 

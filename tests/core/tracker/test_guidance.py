@@ -116,3 +116,21 @@ def test_unreachable_and_flat_are_flagged():
 def test_settings_that_cannot_work_are_refused(settings, x, message):
     with pytest.raises(ValueError, match=message):
         BranchTracker(**settings).step(x)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_steps_of_the_set_point_are_reached_and_never_misjudged(seed):
+    actuator, tracker, random = (
+        HystereticActuator(noise=0.002),
+        BranchTracker(invert="w"),
+        np.random.default_rng(seed),
+    )
+    commands = np.sin(np.arange(3000) / 30)
+    tracker.run(commands, [actuator.step(command) for command in commands])
+    command = commands[-1]
+    for wanted in random.uniform(-0.8, 0.8, 20):
+        for _ in range(30):
+            answer = tracker.step(command, actuator.step(command), {"w": wanted})
+            assert answer.quality != "good" or abs(answer.value - actuator.position) < 0.2
+            command = answer.inverse if answer.inverse_status == "reachable" else command
+        assert actuator.position == pytest.approx(wanted, abs=0.05)

@@ -1,0 +1,151 @@
+"""Sensors as they really are: noise at a standstill and under dense sampling, gaps, and idle inputs."""
+
+import numpy as np
+import pytest
+
+from benchmarks.timing import w
+from streamest import BranchTracker
+from streamest_sim.hysteresis import sticking_valve
+from tests.core.tracker.test_blind import ONWARD, TAUGHT, blind, coverage, good, wrong_yet_good
+
+NOISES = {
+    "white": lambda random, count: random.normal(0, 1, count),
+    "spiky": lambda random, count: random.laplace(0, 1, count),
+    "filtered": lambda random, count: np.convolve(random.normal(0, 1, count + 19), [20**-0.5] * 20, "valid"),
+    "hum": lambda _, count: np.sin(0.314 * np.arange(count)),
+}
+
+
+def circle(angle, kind, size):
+    random = np.random.default_rng(0)
+    return [axis + size * NOISES[kind](random, len(angle)) for axis in (np.cos(angle), np.sin(angle))]
+
+
+@pytest.mark.parametrize("kind", NOISES)
+def test_parking_for_forty_windows_erases_nothing(kind):
+    x, y = circle(np.r_[TAUGHT, np.full(50_000, TAUGHT[-1]), ONWARD], kind, 0.005)
+    tracker = BranchTracker(window=1250)
+    tracker.run(x[:-900], y[:-900])
+    assert np.ptp(tracker.refit()()["curve"]["x"][:300]) > 1.99  # the first lap is still there
+    assert w(np.sin(ONWARD), tracker.run(x[-900:]).value) < 0.05
+
+
+def test_parking_with_a_full_window_leaves_the_curve_in_order():
+    x, y = circle(np.r_[TAUGHT, np.full(3000, TAUGHT[-1])], "hum", 0.01)
+    tracker = BranchTracker(window=512)
+    tracker.run(x, y)
+    curve = tracker.refit()()["curve"]
+    turned = np.diff(np.unwrap(np.arctan2(curve["y"], np.ravel(curve["x"]))))
+    assert turned.sum() > 2 * np.pi
+    assert np.abs(turned).max() < 0.1
+
+
+def test_a_small_loop_after_a_long_start_is_no_standstill():
+    angle, start = np.arange(4000) * 0.03, np.linspace(-100, 0, 200)
+    result = blind(
+        np.r_[start, np.cos(angle[:3000])], np.r_[start, np.sin(angle[:3000])], np.cos(angle[3000:])
+    )
+    assert w(np.sin(angle[3000:]), result.value) < 0.1
+
+
+def test_a_blind_stop_in_noise_stays_good():
+    angle = np.r_[TAUGHT, ONWARD[:120], np.full(3000, ONWARD[119]), ONWARD[120:]]
+    x, y = circle(angle, "white", 0.005)
+    assert good(blind(x[:900], y[:900], x[900:])).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "error", "share_good"), [("white", 0.02, 0.06, 0.9), ("filtered", 0.01, 0.15, 0.3)]
+)
+def test_thousands_of_noisy_samples_a_lap(kind, size, error, share_good):
+    angle = np.arange(0, 32, 0.0005)
+    x, y = circle(angle, kind, size)
+    result, truth = blind(x[:38_000], y[:38_000], x[38_000:]), np.sin(angle[38_000:])
+    assert w(truth, result.value) < error
+    assert good(result).mean() > share_good
+    assert wrong_yet_good(truth, result) == 0
+
+
+def test_a_coarse_sensor_has_bounds_in_proportion_from_the_first_sample():
+    angle = np.r_[np.zeros(30), TAUGHT]
+    result = BranchTracker().run(np.cos(angle), np.round(np.sin(angle), 3))
+    assert np.nanmax(result.upper - result.lower) < 1
+    assert np.max((result.upper - result.lower)[100:]) < 0.05
+
+
+def ring(metres):
+    """Of radius 10 m, over rolling ground."""
+    return 10 * np.c_[np.cos(metres / 10), np.sin(metres / 10)], np.sin(metres / 2) + 0.5 * np.cos(
+        0.3 * metres
+    )
+
+
+LAP = 20 * np.pi
+THREE_LAPS, FASTER_LAP = np.arange(0, 3 * LAP, 0.05), np.arange(3 * LAP, 4 * LAP, 0.08)
+
+
+def noisy(values, size=0.01):
+    return values + np.random.default_rng(len(values)).normal(0, size, values.shape)
+
+
+@pytest.mark.parametrize("gap", [3, 8])
+def test_a_stretch_that_was_never_measured_is_not_good(gap):
+    (x, y), (later, truth) = ring(THREE_LAPS), ring(FASTER_LAP)
+    y[(THREE_LAPS % LAP > 12) & (12 + gap > THREE_LAPS % LAP)] = np.nan
+    result = blind(noisy(x), noisy(y), noisy(later))
+    assert not good(result)[np.abs(FASTER_LAP % LAP - 12 - gap / 2) < gap / 2 - 0.6].any()
+    assert np.abs(result.value - truth)[good(result)].max() < 0.2
+    assert good(result).mean() > 0.8
+
+
+def test_a_gap_in_one_lap_is_filled_by_the_others_and_look_ahead_skips_a_gap_in_all():
+    x, y = ring(THREE_LAPS)
+    y[(THREE_LAPS > 2 * LAP + 2) & (THREE_LAPS < 2 * LAP + 4)] = np.nan
+    y[(THREE_LAPS % LAP > 12) & (THREE_LAPS % LAP < 13.8)] = np.nan
+    tracker = BranchTracker(ahead=[1.0, 8.0])
+    tracker.run(noisy(x), noisy(y))
+    later, truth = ring(FASTER_LAP[:62])
+    answers = [tracker.step(position) for position in later]
+    assert {answer.quality for answer in answers} == {"good"}
+    assert [answer.value for answer in answers] == pytest.approx(truth, abs=0.03)
+    assert [ahead is None for ahead in answers[-1].ahead] == [False, True]
+
+
+def test_an_input_that_is_only_noise_does_no_harm():
+    (x, y), (later, truth) = ring(THREE_LAPS), ring(FASTER_LAP)
+    result = blind(noisy(np.c_[x, 0 * y]), noisy(y), noisy(np.c_[later, 0 * truth]))
+    assert good(result).all()
+    assert np.abs(result.value - truth).max() < 0.06
+
+
+def test_a_noisy_position_is_not_trailed():
+    (x, y), (later, truth) = ring(THREE_LAPS), ring(FASTER_LAP)
+    result = blind(noisy(x, 0.2), noisy(y), noisy(later, 0.2))
+    assert w(truth, result.value) < 0.07
+    assert coverage(truth, result) > 0.9
+
+
+def test_bounds_widen_beside_the_route():
+    def ground(x):
+        return np.sin(x[:, 0] / 2) + 0.7 * np.cos(x[:, 1] / 1.5)
+
+    x, later = ring(THREE_LAPS)[0], 1.03 * ring(FASTER_LAP)[0]
+    assert coverage(ground(later), blind(noisy(x), noisy(ground(x)), noisy(later))) > 0.8
+
+
+def test_level_ground_is_good():
+    x, later = ring(THREE_LAPS)[0], ring(FASTER_LAP)[0]
+    assert good(blind(noisy(x), noisy(np.full(len(x), 3.0)), noisy(later))).mean() > 0.9
+
+
+def test_a_wild_last_measurement_fades():
+    (x, y), (later, truth) = ring(THREE_LAPS), ring(FASTER_LAP)
+    result = blind(noisy(x), np.r_[noisy(y)[:-1], 9999], noisy(later))
+    assert good(result)[200:].all()
+    assert np.abs(result.value - truth)[good(result)].max() < 0.25
+
+
+def test_a_wandering_loop_after_a_long_start_is_no_standstill():
+    x, y, _ = sticking_valve(1500)
+    result = blind(np.r_[np.linspace(0, 50, 30), x[:750]], np.r_[np.linspace(0, 48, 30), y[:750]], x[750:])
+    assert w(y[750:], result.value) < 0.2
