@@ -1,10 +1,11 @@
 """What every method's settings have in common. Importing settings compiles nothing and loads no numba."""
 
 from abc import abstractmethod
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from streamest.errors import nearest
 
 if TYPE_CHECKING:
     from streamest.estimator import Estimator
@@ -26,8 +27,8 @@ class Strict(BaseModel):
     def _name_unknown_keys(cls, given: object) -> object:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                (nearest,) = get_close_matches(str(key).lower(), cls.model_fields, n=1, cutoff=0)
-                raise ValueError(f"unknown key {key!r}; the nearest valid key is {nearest!r}")
+                meant = nearest(str(key).lower(), cls.model_fields)
+                raise ValueError(f"unknown key {key!r}; the nearest valid key is {meant!r}")
         return given
 
 

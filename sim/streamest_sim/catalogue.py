@@ -1,7 +1,6 @@
 """The plants that `streamest sim` knows by name."""
 
 from collections.abc import Callable, Iterator
-from difflib import get_close_matches
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from streamest.arrays import Floats
 from streamest.engine.durations import to_duration
 from streamest.engine.stamps import SECOND
-from streamest.errors import UserError
+from streamest.errors import UserError, nearest
 from streamest_sim import curves
 from streamest_sim.column import Column
 from streamest_sim.drifting import drifting
@@ -84,8 +83,6 @@ CATALOGUE = {
 
 def look_up(name: str) -> Entry:
     if name not in CATALOGUE:
-        (nearest,) = get_close_matches(name, CATALOGUE, n=1, cutoff=0)
-        raise UserError(
-            f"there is no plant {name!r}; the nearest is {nearest!r}. `streamest sim` lists them."
-        )
+        meant = nearest(name, CATALOGUE)
+        raise UserError(f"there is no plant {name!r}; the nearest is {meant!r}. `streamest sim` lists them.")
     return CATALOGUE[name]

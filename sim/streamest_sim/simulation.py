@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from heapq import heappop, heappush
 from itertools import count
 from random import Random
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 from streamest.engine.config import Config, Source
 from streamest.engine.messages import Message
 from streamest.engine.stamps import SECOND
-from streamest.errors import UserError
+from streamest.errors import UserError, nearest
 from streamest_sim.faults import Fault, Packet, Site
 from streamest_sim.readings import Plant, Reading, Signals
 from streamest_sim.sender import Sender
@@ -118,8 +117,8 @@ class Simulation:
             return frozenset([name])
         if name in self._sources:
             return frozenset(self._sources[name].signals)
-        (nearest,) = get_close_matches(name, [*self._rank, *self._sources, *self.named], n=1, cutoff=0)
-        raise UserError(f"there is no signal or source {name!r} so far; the nearest is {nearest!r}")
+        meant = nearest(name, [*self._rank, *self._sources, *self.named])
+        raise UserError(f"there is no signal or source {name!r} so far; the nearest is {meant!r}")
 
     def _with_faults(self, packet: Packet) -> list[Packet]:
         packets = [packet]

@@ -88,11 +88,8 @@ def _run(feed: Feed, times: Ints, values: Floats, arrivals: Ints, live: bool) ->
     for channel in feed.channels:
         rows = values[:, [feed.slots[signal] for signal in channel.wiring.inputs]]
         targets = values[:, feed.slots[channel.wiring.target]]
-        try:
+        with channel.tally.noting_errors():
             answers[channel.plan.name] = channel.model.run(rows, targets)
-        except Exception as error:  # one estimator's fault must not stop the others
-            channel.tally.note("error", repr(error))
-        else:
             channel.tally.learned += int(np.count_nonzero(~np.isnan(targets)))
             channel.refit_wanted = True
     return answers

@@ -59,10 +59,8 @@ class Channel(ABC):
         row, y = self.plan.own_row(sample.values), sample.values[self._target_slot]
         if math.isnan(sum(row, y)):
             return False
-        try:
+        with self.tally.noting_errors():
             self._step(arrival, row, y, arrival, answered=False)
-        except Exception as error:
-            self.tally.note("error", repr(error))
         return True
 
     def fail(self, error: Exception, sample: Sample | None, now: int) -> None:

@@ -56,11 +56,10 @@ class Engine:
     def refits(self, adopted: bool) -> Iterator[Refit]:
         """The due refits that estimates depend on, or the others. Each copies its model when reached."""
         for channel in list(self.fleet.channels.values()):
-            try:
-                if channel.model.needs_refit == adopted and (refit := channel.refit(self.now)):
-                    yield refit
-            except Exception as error:  # one estimator's fault must not stop the others
-                channel.tally.note("error", repr(error))
+            if channel.refit_wanted and channel.model.needs_refit == adopted:
+                with channel.tally.noting_errors():
+                    if refit := channel.refit(self.now):
+                        yield refit
 
     def refit_now(self, adopted: bool) -> Iterator[tuple[Refit, bytes]]:
         """Run the due refits here, as a virtual clock has time to."""
@@ -82,7 +81,8 @@ class Engine:
     def finish(self) -> None:
         """No more samples will come: pair or count the measurements that are waiting for some."""
         for channel in self.fleet.channels.values():
-            channel.learn_late(math.inf, LAST_TIME)
+            with channel.tally.noting_errors():
+                channel.learn_late(math.inf, LAST_TIME)
 
     def take_row(self, source: str, key: str, sample: Sample, arrival: int) -> list[Answer]:
         """`apply` for a sample that is already decoded, such as a table's row."""

@@ -29,7 +29,7 @@ class Intake:
             for slot, (name, signal) in enumerate(source.signals.items())
             if (signal.scale, signal.offset, signal.range) != (1, 0, None)
         ]
-        self._screens = bool(self._conversions or source.quality or source.id)
+        self._screens = bool(self._conversions or source.id)
 
     def read(self, key: str, payload: bytes, arrival: int, retained: bool) -> list[Sample]:
         """The samples of a message that is not a repeat. Each has yet to pass `admits`."""
@@ -58,15 +58,16 @@ class Intake:
 
     def admits(self, key: str, sample: Sample) -> bool:
         """Converts the readings in place."""
+        # What is refused is not remembered, so that it can be sent again once it is good.
+        if self.source.quality and not self.source.quality.accepts(sample.quality):
+            self.tally.note("bad_quality", f"{self.source.quality.path} is {sample.quality!r:.60}")
+            return False
         anonymous = sample.in_array and self.source.time and sample.id is None
         if anonymous and self._seen(key, sample.time, array("d", sample.values).tobytes()):
             self.tally.note("repeat", "a sample came again")
             return False
         if not self._screens:
             return True
-        if self.source.quality and not self.source.quality.accepts(sample.quality):
-            self.tally.note("bad_quality", f"{self.source.quality.path} is {sample.quality!r:.60}")
-            return False
         for slot, name, scale, offset, low, high in self._conversions:
             value = sample.values[slot] = sample.values[slot] * scale + offset
             if value < low or value > high:

@@ -18,7 +18,7 @@ LAST_TIME = 8 * 10**18
 
 _SCALES = [(limit, NANOSECONDS[unit]) for unit, limit in UNIT_LIMITS.items()]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_FRACTION = re.compile(r"[.,](\d+)")
+_FRACTION = re.compile(r"(:\d\d:\d\d|\D\d{6})?[.,](\d+)(?![\d:])")
 _NUMBER = re.compile(r"[-+]?(?:(\d+)|\d*(?:\.\d*)?(?:[eE][-+]?\d+)?)")
 
 
@@ -74,4 +74,6 @@ def _read_iso(text: str) -> int:
     seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(seconds=1)
     # datetime stops at microseconds.
     fraction = _FRACTION.search(text)
-    return seconds * SECOND + (int(fraction[1][:9].ljust(9, "0")) if fraction else 0)
+    if fraction and not fraction[1]:  # of an hour or a minute, which datetime takes for one of a second
+        raise ValueError
+    return seconds * SECOND + (int(fraction[2][:9].ljust(9, "0")) if fraction else 0)

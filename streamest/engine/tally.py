@@ -1,6 +1,8 @@
 """What the engine counts. It logs nothing itself: whoever drives it reads the counts."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from streamest.state import State
 
@@ -37,6 +39,14 @@ class Tally:
     def note(self, reason: str, example: str, count: int = 1) -> None:
         self.reasons[reason] += count
         self.examples[reason] = example
+
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        """One estimator's fault must not stop the others."""
+        try:
+            yield
+        except Exception as error:
+            self.note("error", repr(error))
 
     def in_words(self) -> list[str]:
         return [

@@ -1,7 +1,6 @@
 """Which of a table's columns stands for which part of a config."""
 
 from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
 from itertools import chain, pairwise
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from streamest.arrays import Floats, Ints
 from streamest.engine.config import Config, Source
 from streamest.engine.stamps import SECOND, TimeUnit
-from streamest.errors import UserError
+from streamest.errors import UserError, nearest
 from streamest_adapters.tables import Chunk, Table
 
 
@@ -80,8 +79,8 @@ class Columns:
 def _check_delays(config: Config, delays: Mapping[str, int]) -> None:
     for signal in delays:
         if signal not in config.source_of:
-            (nearest,) = get_close_matches(signal, config.source_of, n=1, cutoff=0)
-            raise UserError(f"--delay: no source has the signal {signal!r}; the nearest is {nearest!r}")
+            meant = nearest(signal, config.source_of)
+            raise UserError(f"--delay: no source has the signal {signal!r}; the nearest is {meant!r}")
     for name, wiring in config.estimators.items():
         if (first := wiring.lagged[0].signal) in delays and not wiring.every:
             raise UserError(f"--delay: {first!r} makes the steps of {name!r}, so it is never late")

@@ -126,5 +126,5 @@ class Service:
 
     def _learn_unread(self) -> None:
         for message in self._transport.unread() if self._transport else ():
-            if not message.topic.startswith(self.config.status_topic):
+            if message.topic not in (self.config.status_topic, self.config.probe_topic):
                 self.receive(message, backlog=True)

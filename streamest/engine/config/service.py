@@ -1,7 +1,6 @@
 """The whole config, and the checks that span its tables."""
 
 import tomllib
-from difflib import get_close_matches
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
@@ -14,7 +13,7 @@ from streamest.engine.config.broker import Broker
 from streamest.engine.config.source import Source
 from streamest.engine.config.wiring import METHODS, WiredMethod
 from streamest.engine.topics import KEY, Level, covers, overlap, subscription
-from streamest.errors import UserError
+from streamest.errors import UserError, nearest
 from streamest.settings import Strict
 
 
@@ -90,9 +89,9 @@ class Config(Strict):
         for name, wiring in self.estimators.items():
             for signal in wiring.all_signals:
                 if signal not in self.source_of:
-                    (nearest,) = get_close_matches(signal, self.source_of, n=1, cutoff=0)
+                    meant = nearest(signal, self.source_of)
                     raise ValueError(
-                        f"estimators.{name}: no source has the signal {signal!r}; the nearest is {nearest!r}"
+                        f"estimators.{name}: no source has the signal {signal!r}; the nearest is {meant!r}"
                     )
 
     def _check_topics(self) -> None:

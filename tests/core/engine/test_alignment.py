@@ -1,5 +1,6 @@
 """Holding, lags, staleness and late targets."""
 
+import math
 from itertools import permutations
 
 import pytest
@@ -259,3 +260,13 @@ def test_a_long_outage_is_not_caught_up_step_by_step():
     driver = Driver(ONE_SOURCE + 'max_age = "1h"\n' + line("x", more='every = "1ms"'))
     driver.send("s", {"t": START, "x": 1})
     assert len(driver.wait_until(3000)) == 1
+
+
+@pytest.mark.parametrize(("more", "stands"), [("", True), ('max_age = "10s"', False)])
+def test_a_set_point_stands_unless_its_source_states_an_age(more, stands):
+    tracker = '[estimators.e]\nkind = "tracker"\ninputs = ["x"]\ntarget = "y"\ninvert = "wanted"\n'
+    driver = Driver(ONE_SOURCE + tags("wanted", more=more) + tracker)
+    driver.tag("wanted", 0, 0.5)
+    for t in range(300):
+        (answer,) = driver.send("s", {"t": t, "x": math.sin(t / 10), "y": 2 * math.sin(t / 10)}, at=t)
+    assert answer["inverse"] == (pytest.approx(0.25, abs=0.02) if stands else None)

@@ -109,3 +109,20 @@ def test_every_spelling_of_a_moment_agrees(moment):
         micro * 1000,
     ]
     assert {to_nanoseconds(spelling) for spelling in spellings} == {micro * 1000}
+
+
+@pytest.mark.parametrize(
+    "stamp", ["2024-03-13T20:05:07.25", "2024-03-13,20:05:07,25+00:00", "20240313T200507.250Z"]
+)
+def test_only_the_seconds_have_a_fraction(stamp):
+    assert to_nanoseconds(stamp) == 1710360307_250_000_000
+    assert to_nanoseconds("2024-03-13,20:05:07") == 1710360307 * 10**9
+    with pytest.raises(ValueError, match="not a time"):
+        to_nanoseconds("2024-03-13T20:05.5")
+
+
+def test_a_sample_of_bad_quality_can_be_sent_again_as_good():
+    driver = Driver(ONE_SOURCE + 'quality = "q"\n' + line("x"))
+    for quality in ("bad", "good"):
+        driver.send("s", [{"t": 1, "x": 1, "y": 2, "q": quality}])
+    assert (driver.learned, driver.reasons("s")) == (1, {"bad_quality": 1})
