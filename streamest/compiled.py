@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from streamest.numba_internals import EntryCompiler, KernelCompiler, watch_package
+from streamest.numba_internals import EntryCompiler, KernelCompiler, PackageCache, ignoring_literals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,12 +22,13 @@ _KERNEL_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": Kern
 
 def kernel(function: Function) -> Function:
     """A compiled function that only other compiled functions call."""
-    return cast(Function, numba.njit(**_KERNEL_OPTIONS)(function))
+    return cast(Function, ignoring_literals(numba.njit(**_KERNEL_OPTIONS)(function)))
 
 
 def vector_kernel(function: Function) -> Function:
     """A `kernel` whose sums may be reordered, so that its loops use SIMD. NaN and infinity stay exact."""
-    return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **_KERNEL_OPTIONS)(function))
+    dispatcher = numba.njit(fastmath={"reassoc", "contract"}, **_KERNEL_OPTIONS)(function)
+    return cast(Function, ignoring_literals(dispatcher))
 
 
 def entry(function: Function) -> Function:
@@ -35,8 +36,7 @@ def entry(function: Function) -> Function:
     dispatcher = numba.njit(nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)(function)
     # With nowhere to write, numba refuses to cache; compiling at each start still works.
     with suppress(RuntimeError):
-        dispatcher.enable_caching()
-        watch_package(dispatcher)
+        dispatcher._cache = PackageCache(function)
     return cast(Function, dispatcher)
 
 

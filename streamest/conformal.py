@@ -12,6 +12,7 @@ import numpy as np
 
 from streamest.arrays import Floats, Records
 from streamest.compiled import kernel
+from streamest.ranking import count_below
 
 _MISSES_KEPT = 25  # the scores kept should hold about this many beyond the quantile
 _ADAPTATION = 0.1  # one miss raises the level by about this share of the allowed miss rate
@@ -54,7 +55,7 @@ def observe(calibration: Calibration, score: float, published: float) -> None:
 
     ranked, size = calibration.ranked, len(calibration.ranked)
     slot, count = progress.seen % size, min(progress.seen + 1, size)
-    gap = progress.seen if progress.seen < size else _rank_of(ranked, calibration.recent[slot])
+    gap = progress.seen if progress.seen < size else count_below(ranked, calibration.recent[slot])
     while gap > 0 and ranked[gap - 1] > score:
         ranked[gap] = ranked[gap - 1]
         gap -= 1
@@ -63,15 +64,3 @@ def observe(calibration: Calibration, score: float, published: float) -> None:
         gap += 1
     ranked[gap] = calibration.recent[slot] = score
     progress.seen += 1
-
-
-@kernel
-def _rank_of(ranked: Floats, score: float) -> int:
-    low, high = 0, len(ranked) - 1
-    while low < high:
-        middle = (low + high) // 2
-        if ranked[middle] < score:
-            low = middle + 1
-        else:
-            high = middle
-    return low

@@ -1,12 +1,16 @@
 """The few places where we reach into numba, and the reason that it is pinned to a minor version."""
 
 import hashlib
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.runtime import rtsys
+from numba.core.types import unliteral
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -54,10 +58,26 @@ class EntryCompiler(KernelCompiler):
         return pipelines
 
 
-def watch_package(dispatcher: Any) -> None:
+def ignoring_literals(dispatcher: Any) -> Any:
+    """numba would compile a kernel again for each constant that it is called with."""
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda types, named: template(tuple(map(unliteral, types)), named)
+    return dispatcher
+
+
+class PackageCache(FunctionCache):  # type: ignore[misc]
     """numba's cache watches one file, and would run old code after a kernel changed in another."""
-    package = dispatcher.py_func.__module__.rpartition(".")[0] or "streamest"
-    dispatcher._cache._cache_file._source_stamp = (_digest("streamest"), _digest(package))
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        package = function.__module__.rpartition(".")[0] or "streamest"
+        self._cache_file._source_stamp = (_digest("streamest"), _digest(package))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own first imports all that it would need to compile, which takes memory and time."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @cache

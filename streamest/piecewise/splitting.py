@@ -99,5 +99,8 @@ def redundancy_of(series: Floats) -> float:
     power, batch_power = dot(series, series, length) + 1e-300, 0.0
     correlation = min(max(dot(series, series[1:], length - 1) / power, 0.0), _MOST_CORRELATION)
     for first in range(0, length, batch):
-        batch_power += series[first : first + batch].sum() ** 2
+        total = 0.0
+        for value in series[first : first + batch]:
+            total += value
+        batch_power += total**2
     return max((1 + correlation) / (1 - correlation), batch_power / power)

@@ -12,6 +12,7 @@ import numpy as np
 
 from streamest.arrays import Floats, Ints, Records
 from streamest.compiled import kernel
+from streamest.ranking import count_below
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.table import Table, extent, framed, in_order
 
@@ -81,4 +82,4 @@ def at_risk(shortlist: Shortlist, table: Table, point: Floats, factors: Records,
         rise = factors[j].on_radius + abs(centre[j]) / table.columns[j].scale
         tightening += extent(table.radii[j], 0.0) * max(rise, 0.0)
     distance = math.sqrt(squared) + max(tightening + margin, 0.0)
-    return int(np.searchsorted(shortlist.clearances, distance))
+    return count_below(shortlist.clearances, distance)
