@@ -16,6 +16,7 @@ _MOST_INERTIA = 10.0  # unless the inputs are so slow that errors come in spells
 # A rebuild keeps to short slices for this share of the samples kept, or the larger if little is left to gain.
 _PATIENCE, _MOST_PATIENCE = 1 / 16, 1.0
 _LITTLE_TO_GAIN = 0.003  # the recent error, as a share of the target's standard deviation
+_EXACT, _EXACT_GROWTH = 0.0005, 3.0  # below this share, the samples must grow by this factor instead
 _FEWEST_TO_WAIT = 128  # samples; with fewer, each one matters
 
 
@@ -35,14 +36,15 @@ def rebuild_patience(model: Model) -> int | None:
         return None
     if kept < _FEWEST_TO_WAIT:
         return 0
-    exact = progress["typical_error"] < _LITTLE_TO_GAIN * progress["spread"]
-    return int(kept * (_MOST_PATIENCE if exact else _PATIENCE))
+    near = progress["typical_error"] < _LITTLE_TO_GAIN * progress["spread"]
+    return int(kept * (_MOST_PATIENCE if near else _PATIENCE))
 
 
 def _next_routine(progress: Record) -> float:
     built_at, window = int(progress["built_at"]), int(progress["window"])
+    exact = built_at >= _FEWEST_TO_WAIT and progress["typical_error"] < _EXACT * progress["spread"]
     if built_at < window:
-        return max(_FIRST_BUILD, _GROWTH * built_at)
+        return max(_FIRST_BUILD, (_EXACT_GROWTH if exact else _GROWTH) * built_at)
     steady = progress["unaided_error"] < _STEADY * progress["usual_error"]
     return built_at + window * (_STEADY_WINDOWS if steady else 1)
 

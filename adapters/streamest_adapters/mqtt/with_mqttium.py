@@ -24,6 +24,7 @@ from streamest_adapters.mqtt.transport import (
 )
 
 _SESSION_TAKEN_OVER = 0x8E
+_MOST_UNREAD = 1000  # messages. Any more wait in the socket and at the broker.
 _BEHIND_BACKLOG = 3600  # seconds that a reply may take. A dead broker is caught by the keep-alive.
 
 
@@ -112,8 +113,8 @@ async def connect(broker: Broker, login: Login) -> AsyncIterator[MqttiumTranspor
         manual_ack=login.durable,
         max_inbound_inflight=65535,  # Mosquitto 2.0 overruns a smaller window during a backlog
         max_outbound_inflight=1000,  # under overload, replies to the status and probes wait behind samples
-        max_iterator_messages=MOST_QUEUED,
-        max_iterator_bytes=257 << 20,  # above the largest packet: one that cannot fit would come for ever
+        max_iterator_messages=_MOST_UNREAD,
+        max_iterator_bytes=None,  # a packet that could not fit would come again for ever
         max_write_queue_messages=MOST_QUEUED,
         max_write_queue_bytes=16 << 20,
         connect_timeout=CONNECT_SECONDS,
