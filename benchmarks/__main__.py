@@ -3,6 +3,16 @@
 import sys
 from importlib import import_module
 
-for name in sys.argv[1:] or ("tracker", "piecewise", "tol", "fuzzy", "engine", "service", "tables", "rig"):
+for name in sys.argv[1:] or (
+    "tracker",
+    "piecewise",
+    "tol",
+    "fuzzy",
+    "engine",
+    "service",
+    "tables",
+    "commands",
+    "rig",
+):
     module = import_module(f"benchmarks.{name}")
     (getattr(module, "speed", None) or module.main)()

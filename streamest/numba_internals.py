@@ -10,7 +10,7 @@ from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
-from numba.core.types import unliteral
+from numba.core.types.misc import unliteral
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]

@@ -63,6 +63,10 @@ class Channel(ABC):
             self._step(arrival, row, y, arrival, answered=False)
         return True
 
+    def note_clock_reset(self, feed: Feed) -> None:
+        if feed is self.inputs.first.feed:
+            self.late.forget()
+
     def fail(self, error: Exception, sample: Sample | None, now: int) -> None:
         self.tally.note("error", repr(error))
         self._publish_none(Quality.LOST, f"the estimator failed: {error!r}", sample, now)

@@ -61,6 +61,11 @@ class Engine:
                     if refit := channel.refit(self.now):
                         yield refit
 
+    def want_refits(self) -> None:
+        """Refit every model that has had a sample, whether or not it has changed since its last."""
+        for channel in self.fleet.channels.values():
+            channel.refit_wanted = bool(channel.model.inputs)
+
     def refit_now(self, adopted: bool) -> Iterator[tuple[Refit, bytes]]:
         """Run the due refits here, as a virtual clock has time to."""
         for refit in self.refits(adopted):

@@ -99,8 +99,7 @@ class Feed:
     def forget(self) -> None:
         """Drop all that is dated by this clock. Models stay."""
         for channel in self.channels:
-            if channel.inputs.first.feed is self:
-                channel.late.forget()
+            channel.note_clock_reset(self)
         for history in self.histories.values():
             history.clear()
         self.clock.latest = None

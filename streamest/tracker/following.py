@@ -176,7 +176,9 @@ def _search(
                 linear += weight * miss * tangent
                 square += weight * tangent * tangent
             share = min(max(linear / square, 0.0), 1 - 1e-9)
-            surprise, shift = constant - 2 * share * linear + share * share * square, shift + share * nodes
+            # Rounding can take it below 0, on a chord that is far longer than the noise.
+            surprise = max(constant - 2 * share * linear + share * share * square, 0.0)
+            shift += share * nodes
             # Of the two sides of a turning point, the far one is likelier than a clear step back.
             behind = (guess.place - expected - shift) / nodes
             if behind > 0 and guess.rate > 0:

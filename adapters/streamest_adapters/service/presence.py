@@ -35,9 +35,7 @@ class Presence:
     async def run(self) -> None:
         """Subscribe, and then report once a second."""
         config, service, dropped = self._config, self._service, 0
-        if service.former_subscriptions:
-            await self._transport.unsubscribe(service.former_subscriptions)
-            service.former_subscriptions = []
+        await service.drop_former_subscriptions(self._transport)
         await self._transport.subscribe([*config.subscriptions, *self.topics])
         for seconds in count():
             if more := self._transport.dropped - dropped:
@@ -82,8 +80,7 @@ class Presence:
             return
         service = self._service
         if status.connection == service.connection and service.state == "starting":
-            service.state = "online"
-            service.journal.end_backlog()
+            service.go_online()
             self._announce()
             log.info("online", extra={"url": self._config.broker.url})
         elif not status.connection.startswith(service.instance):

@@ -39,7 +39,7 @@ class Service:
         self.state: Literal["starting", "online", "offline"] = "offline"
         self.connections = 0
         self.twins = TwinWatch(self.started, f"streamest-{config.name}")
-        self.former_subscriptions: list[str] = []  # which the broker's stored session still has
+        self._former_subscriptions: list[str] = []  # which the broker's stored session still has
         self._transport: Transport | None = None
         self.shed = Tally()
 
@@ -87,9 +87,23 @@ class Service:
         """Serve on one connection, until it raises ConnectionLost."""
         self._learn_unread()
         self._transport, self.connections = transport, self.connections + 1
+        self.state = "starting"
         self.journal.serve(transport)
         storing = [self.journal.run(), *([self._recorder.run()] if self._recorder else [])]
         await until_first_ends(Session(self, transport).run(), *storing)
+
+    async def drop_former_subscriptions(self, transport: Transport) -> None:
+        if self._former_subscriptions:
+            await transport.unsubscribe(self._former_subscriptions)
+            self._former_subscriptions = []
+
+    def go_online(self) -> None:
+        """The backlog has ended."""
+        self.state = "online"
+        self.journal.end_backlog()
+
+    def go_offline(self) -> None:
+        self.state = "offline"
 
     def apply(self, event: Event) -> list[Answer]:
         self.journal.append(event)
@@ -121,7 +135,7 @@ class Service:
         contents = store.take_contents()
         if contents.config:
             former = Config.model_validate_json(contents.config).subscriptions
-            self.former_subscriptions = sorted({*former} - {*self.config.subscriptions})
+            self._former_subscriptions = sorted({*former} - {*self.config.subscriptions})
         return recover(self.config, contents)
 
     def _learn_unread(self) -> None:

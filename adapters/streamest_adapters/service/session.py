@@ -32,17 +32,14 @@ class Session:
 
     async def run(self) -> None:
         service = self._service
-        service.state = "starting"
-        # The broker may have lost its retained messages.
-        for channel in self._engine.fleet.channels.values():
-            channel.refit_wanted = bool(channel.model.inputs)
+        self._engine.want_refits()  # the broker may have lost its retained messages
         refits = [run_refits(self._engine, adopted, self._finish_refit) for adopted in (False, True)]
         try:
             await until_first_ends(
                 self._read(), self._end_bursts(), self._keep_time(), self._presence.run(), *refits
             )
         finally:
-            service.state = "offline"
+            service.go_offline()
             with suppress(ConnectionLost):
                 self._serve_burst()
             await service.journal.commit()

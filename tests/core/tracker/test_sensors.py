@@ -149,3 +149,10 @@ def test_a_wandering_loop_after_a_long_start_is_no_standstill():
     x, y, _ = sticking_valve(1500)
     result = blind(np.r_[np.linspace(0, 50, 30), x[:750]], np.r_[np.linspace(0, 48, 30), y[:750]], x[750:])
     assert w(y[750:], result.value) < 0.2
+
+
+def test_a_power_on_value_far_from_a_quiet_standstill_leaves_every_answer_whole():
+    for seed in range(40):
+        x, y = np.random.default_rng(seed).normal(0, 1e-9, (2, 100))
+        result = BranchTracker().run(np.r_[1.0, 30 + x[1:]], y)
+        assert (np.isnan(result.value) == np.isin(result.quality, ["warming", "lost"])).all()
