@@ -32,14 +32,12 @@ COMMANDS = [
 ]
 
 
-def cost(command, folder):
-    """CPU seconds, and the most memory in MB."""
-    with subprocess.Popen(
-        [sys.executable, "-m", "streamest_adapters", *command.split()], cwd=folder, stdout=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return usage.ru_utime + usage.ru_stime, round(usage.ru_maxrss / 1e3)
+def cpu_seconds(command, folder):
+    before = os.times()
+    line = [sys.executable, "-m", "streamest_adapters", *command.split()]
+    subprocess.run(line, cwd=folder, capture_output=True, check=True)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def speed():
@@ -50,9 +48,9 @@ def speed():
             costs = []
             for size in (usual, usual, 10 * usual):  # the first run compiles
                 table(size).write_csv(Path(folder, "in.csv"), float_precision=6)
-                costs += cost(command, folder)
-            rows.append([f"`{command}`", f"{usual:,}", *costs[2:]])
-    header = ["Command", "Rows", "CPU s", "MB", "Ten times the rows: CPU s", "MB"]
+                costs.append(cpu_seconds(command, folder))
+            rows.append([f"`{command}`", f"{usual:,}", *costs[1:]])
+    header = ["Command", "Rows", "CPU s", "With ten times the rows"]
     print_table("Commands, start-up included", header, rows)
 
 

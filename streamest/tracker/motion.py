@@ -22,15 +22,16 @@ _NOISE_A_ZIGZAG = 1.3  # for Gaussian noise, the deviation over the least of a z
 _NOISE_A_STEP = 0.4  # the same for the steps of a coarse sensor
 _LONGEST_RIPPLE = 0.08  # spans
 _RIPPLE_GROWTH = 1.15  # for each short stroke. A route's few small bends cannot outrun the fading.
+_NOISE_FADE = 0.3  # for each span moved, since noise that has stopped makes no sign to say so
 _STRIDE_MEMORY = 0.03
+_USUAL_JOLT, _JOLT_FADE = 5.0, 0.6  # times the roughness; and what is left of a jolt a sample later
 
 _AXIS = np.dtype(
     [
         *[(name, np.float64) for name in ("last", "change", "earlier_change", "anchor", "heading")],
         *[(name, np.float64) for name in ("stroke", "earlier_stroke")],  # signed ways between turns
-        *[
-            (name, np.float64) for name in ("noise", "zigzag", "ripple")
-        ],  # the first is the greater of the others
+        ("noise", np.float64),  # the greater of these two:
+        *[(name, np.float64) for name in ("zigzag", "ripple")],
         ("held", np.bool_),  # the last sample repeated the one before
     ]
 )
@@ -90,7 +91,7 @@ def sense(motion: Motion, point: Floats, scales: Records, inputs: int) -> None:
     stride = min(math.sqrt(stride), 1.0)
     memory = max(1 / gait.samples, _STRIDE_MEMORY)
     gait.usual_stride += memory * (stride - gait.usual_stride)
-    gait.jolt = max(abs(stride - gait.stride) - 5 * gait.roughness, 0.6 * gait.jolt)
+    gait.jolt = max(abs(stride - gait.stride) - _USUAL_JOLT * gait.roughness, _JOLT_FADE * gait.jolt)
     gait.roughness += memory * (abs(stride - gait.stride) - gait.roughness)
     gait.stride, gait.turned = stride, left and agreement < 0
     gait.moved = math.sqrt(moved) if left else 0.0
@@ -98,12 +99,15 @@ def sense(motion: Motion, point: Floats, scales: Records, inputs: int) -> None:
         gait.usual_dwell += 0.1 * (min(gait.dwell, patience(gait)) - gait.usual_dwell)
         gait.speed, gait.dwell = gait.moved / gait.dwell, 0
         for index in range(len(motion.axes)):
-            axis = motion.axes[index]
-            away, fade = point[index] - axis.anchor, 1 - 0.3 * min(gait.moved, 0.2)
-            axis.heading, axis.anchor = away * scales[index].per_span, point[index]
-            _learn_ripple(axis, away, scales[index].span)
-            # Noise that has stopped makes no sign to say so.
-            axis.zigzag, axis.ripple = fade * axis.zigzag, fade * axis.ripple
+            _drop_anchor(motion.axes[index], scales[index], gait.moved)
+
+
+@kernel
+def _drop_anchor(axis: Record, scale: Record, moved: float) -> None:
+    away, fade = axis.last - axis.anchor, 1 - _NOISE_FADE * min(moved, 0.2)
+    axis.heading, axis.anchor = away * scale.per_span, axis.last
+    _learn_ripple(axis, away, scale.span)
+    axis.zigzag, axis.ripple = fade * axis.zigzag, fade * axis.ripple
 
 
 @kernel

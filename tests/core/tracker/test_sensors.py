@@ -156,3 +156,18 @@ def test_a_power_on_value_far_from_a_quiet_standstill_leaves_every_answer_whole(
         x, y = np.random.default_rng(seed).normal(0, 1e-9, (2, 100))
         result = BranchTracker().run(np.r_[1.0, 30 + x[1:]], y)
         assert (np.isnan(result.value) == np.isin(result.quality, ["warming", "lost"])).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_mix_of_moves_stops_and_noise_is_answered_whole_and_restores_exactly(seed):
+    random = np.random.default_rng(seed)
+    angle = np.cumsum(np.repeat(random.choice([0, 0, 0.0005, 0.02, 0.02, 0.3, -0.02], 8), 400))
+    x, y = circle(angle, random.choice(list(NOISES)), random.choice([1e-9, 0.002, 0.01, 0.1]))
+    y[np.repeat(random.random(32) < 0.3, 100)] = np.nan
+    window, cut = int(random.choice([17, 64, 700, 5000])), random.integers(len(x))
+    whole, first, second = (BranchTracker(window) for _ in range(3))
+    result = whole.run(x, y)
+    assert ((result.lower <= result.upper) != np.isin(result.quality, ["warming", "lost"])).all()
+    first.run(x[:cut], y[:cut])
+    second.restore_state(first.export_state())
+    np.testing.assert_array_equal(second.run(x[cut:], y[cut:]).value, result.value[cut:])
