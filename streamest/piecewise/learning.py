@@ -77,7 +77,9 @@ def _watch(model: Model, error: float, scale: float) -> None:
     progress.strain = min(max(strain, 0.0), _MOST_STRAIN)
     if progress.scored > _RECENT and progress.calm_error:
         calm = progress.calm_error
-        progress.calm_error += (min(level, _CALM_RISE * calm) - calm) / _CALM_MEMORY
+        # After a constant target the calm error is next to 0, and would take for ever to rise by shares.
+        most = max(_CALM_RISE * calm, _NEGLIGIBLE * progress.spread)
+        progress.calm_error += (min(level, most) - calm) / _CALM_MEMORY
     else:
         progress.calm_error = level
 

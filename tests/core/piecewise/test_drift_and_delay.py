@@ -153,3 +153,12 @@ def test_when_measurements_stop_the_last_one_is_not_repeated_with_narrow_bounds(
     value, lower, upper = np.array([(answer.value, answer.lower, answer.upper) for answer in answers]).T
     assert w(y[3000:], value) < 0.8 * w(y[3000:], np.full(1000, y[2999]))
     assert np.mean((lower <= y[3000:]) & (y[3000:] <= upper)) > 0.75
+
+
+@pytest.mark.parametrize(("start", "end", "level"), [(0, 200, 0), (0, 200, 5), (1000, 4000, 0)])
+def test_doubt_passes_after_the_target_has_been_constant(start, end, level):
+    random = np.random.default_rng(2)
+    x = random.uniform(-1, 1, (end + 1500, 2))
+    y = 1 + x @ [1, -2] + random.normal(0, 0.1, len(x))
+    y[start:end] = level
+    assert np.mean(PiecewiseRegressor().run(x, y).quality[-300:] == "good") > 0.95
