@@ -35,9 +35,13 @@ class Adaptive:
 
     def __init__(self, inputs: int, settings: PiecewiseSettings) -> None:
         self.receipts = np.zeros((2, RECEIPT_LENGTH))
-        self._window, self._relevance = settings.window, np.zeros(inputs)
+        self._window, self._coverage = settings.window, settings.coverage
+        self._begin(inputs)
+
+    def _begin(self, inputs: int) -> None:
+        self._relevance = np.zeros(inputs)
         self._take_fit(empty_fit(inputs))
-        self.model = new_model(self._fit.tree, settings.window, settings.coverage)
+        self.model = new_model(self._fit.tree, self._window, self._coverage)
         self._rebuild: Sliced[Rebuilt] | None = None
 
     def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Records) -> Outcome:
@@ -84,6 +88,9 @@ class Adaptive:
         progress = self.model.progress[0]
         learned = int(progress["learned"])
         if learned < progress["next_chore"]:
+            return
+        if progress["screen"]["begin_again"]:
+            self._begin(len(self._relevance))
             return
         if learned == len(self.model.store.samples) < self._window:
             self.model = with_scratch(self.model._replace(store=enlarged(self.model.store, self._window)))

@@ -8,6 +8,7 @@ import numpy as np
 from streamest.arrays import Floats, Record
 from streamest.compiled import kernel
 from streamest.conformal import quantile
+from streamest.far_off import stands_apart
 from streamest.piecewise.blend import (
     BROAD_DETAIL,
     CORRECTIONS,
@@ -72,7 +73,8 @@ def answer(model: Model, x: Floats, receipt: Floats) -> Finding:
     ground, culprit, leverage = _ground(model, x, model.scratch.vectors[SCORES])
     receipt[SCALE] = _expected_error(model, local_error, leverage, receipt[MOVE])
     receipt[QUANTILE] = quantile(model.calibration)
-    verdict = CONTRADICTED if ground == KNOWN and progress.strain > _DOUBT else ground
+    contradicted = progress.strain > _DOUBT or stands_apart(progress.screen)
+    verdict = CONTRADICTED if ground == KNOWN and contradicted else ground
     return Finding(
         verdict, ground == KNOWN, culprit, leaf_of(model.tree.nodes, x), leverage, local_error, settled
     )

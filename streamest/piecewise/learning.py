@@ -2,9 +2,10 @@
 
 import math
 
-from streamest.arrays import Floats
+from streamest.arrays import Floats, Record
 from streamest.compiled import kernel
 from streamest.conformal import observe
+from streamest.far_off import is_far, is_fault_code
 from streamest.piecewise.answering import Finding, calm_share, error_level
 from streamest.piecewise.blend import ROOT_ONLY, reweigh
 from streamest.piecewise.drift import SETTLED, follow, make_settled
@@ -36,6 +37,7 @@ _IDLE_EVIDENCE = 0.1  # the share of an error that the slow filter must explain 
 _BEYOND_DOUBT = 10.0  # the evidence at which drift is settled
 _FEWEST_TO_SETTLE = 50
 _MOST_SCORE = 1e6  # so that the bounds stay finite
+_FAR = 100.0  # times the range of the target
 _FEWEST_WAITING = 8
 _TELLING = 0.2  # the leverage at which one sample is worth a solve
 
@@ -44,10 +46,12 @@ _TELLING = 0.2  # the leverage at which one sample is worth a solve
 def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, published: Floats) -> None:
     """`now` and `finding` are what `answer` has just said of `x`; `published` is from the sample's time."""
     progress = model.progress[0]
+    if is_fault_code(progress.screen, y, _FAR):
+        return
     standing, target = USABLE, y - finding.settled
     if model.tree.nodes[ROOT].samples:
         standing = judge(model, x, target, y - now[VALUE], now[SCALE], finding.known_ground)
-        if not math.isnan(published[VALUE]):
+        if not (math.isnan(published[VALUE]) or _outdated(progress.screen, published[VALUE])):
             if finding.known_ground:
                 _watch(model, abs(y - published[VALUE]), published[SCALE])
             _score(model, y, published, standing == USABLE)
@@ -63,6 +67,15 @@ def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, publ
         progress.trend = progress.trend / 2 + y - progress.last_target if progress.learned else 0.0
         progress.last_target = y
     _keep(model, x, y, target, standing)
+    progress.screen.begin_again &= progress.screen.ordinary > 1  # a rebuild sheds one wild value by itself
+    if progress.screen.begin_again:
+        progress.next_chore = 0
+
+
+@kernel
+def _outdated(screen: Record, estimate: float) -> bool:
+    """An estimate that is far from every measurement dates from before the model began again."""
+    return bool(screen.high > screen.low and not screen.length and is_far(screen, estimate, _FAR))
 
 
 @kernel

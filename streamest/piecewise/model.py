@@ -6,6 +6,7 @@ import numpy as np
 
 from streamest.arrays import Floats, Records
 from streamest.conformal import Calibration, new_calibration
+from streamest.far_off import SCREEN
 from streamest.piecewise.blend import BLEND, CORRECTIONS
 from streamest.piecewise.drift import DIRECT, new_covariances, new_planes
 from streamest.piecewise.neighbours import NEIGHBOUR, NEIGHBOURS
@@ -57,6 +58,7 @@ PROGRESS = np.dtype(
         ("levels", np.float64, len(LEVEL_RATES)),
         ("drift_evidence", np.float64),  # a cumulative sum of how much the slow filter explains
         ("blend", BLEND),
+        ("screen", SCREEN),
     ]
 )
 

@@ -5,9 +5,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.arrays import Floats, Records
 from streamest.buffer import Buffer
 from streamest.compiled import entry, kernel
+from streamest.far_off import SCREEN, is_fault_code
 from streamest.tracker.averaging import Averager, average, catch_up, new_averager
 from streamest.tracker.belief import carry_forward, note_reversal, weigh_measurement
 from streamest.tracker.blind import blind_answer
@@ -35,6 +36,7 @@ from streamest.tracker.verdicts import (
     Reckoning,
 )
 
+_FAR = 1000.0  # times the range of y: more than a stair is beside a floor's noise
 _LONG_DWELL = 50  # samples without a move
 
 
@@ -46,6 +48,7 @@ class Filter(NamedTuple):
     blind: Blind
     fresh: Fresh
     hysteresis: Hysteresis
+    screen: Records
     ahead: Floats
 
     @property
@@ -88,30 +91,36 @@ def new_filter(settings: TrackerSettings, inputs: int) -> Filter:
         new_blind(settings.coverage),
         new_fresh(settings.coverage),
         new_hysteresis(),
+        np.zeros(1, SCREEN),
         np.array(settings.ahead, np.float64),
     )
 
 
 @entry
-def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: float, late: bool) -> None:
+def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: float, late: bool) -> int:
     """Answer and then learn each sample. A `late` one is only learned, and its row of answers is its receipt.
 
     `xs` holds the samples end to end. This is the one entry, since each would compile the whole filter again.
+    Gives 0, or the number of samples after which it stopped because the model must begin again.
     """
     inputs = len(model.belief.tolerances)
     for index in range(len(ys)):
         x, y, out = xs[index * inputs : (index + 1) * inputs], ys[index], answers[index]
         if not late:
             _answer(model, x, wanted, out)
-        if math.isnan(y):
+        model.fresh.memory[0].refused = not math.isnan(y) and is_fault_code(model.screen[0], y, _FAR)
+        if math.isnan(y) or model.fresh.memory[0].refused:
             model.fresh.memory[0].streak = 0
         else:
             _learn(model, x, y, out[:] if late else model.blind.memory[0].receipt[:], late)
+        if model.screen[0].begin_again:
+            return index + 1
+    return 0
 
 
 @kernel
 def _answer(model: Filter, x: Floats, wanted: float, out: Floats) -> None:
-    route, _, averager, belief, blind, fresh, hysteresis, _ = model
+    route, _, averager, belief, blind, fresh, hysteresis, _, _ = model
     advise(blind.memory[0], route.shape[0], belief.conditions[0], belief.motion.gait[0].samples)
     leapt = False
     if average(averager, x, route.scales):
@@ -130,7 +139,7 @@ def _answer(model: Filter, x: Floats, wanted: float, out: Floats) -> None:
 
 @kernel
 def _learn(model: Filter, x: Floats, y: float, receipt: Floats, late: bool) -> None:
-    route, mapper, _, belief, blind, fresh, hysteresis, _ = model
+    route, mapper, _, belief, blind, fresh, hysteresis, _, _ = model
     explained, parked = route.shape[0].closure >= 0, mapper.spot.hold[0] > 0
     if not (late or belief.conditions[0].suspect):
         y_change = measure(fresh, y, parked or belief.motion.gait[0].dwell > _LONG_DWELL)

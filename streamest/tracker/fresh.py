@@ -29,6 +29,7 @@ _UNSURE = 2.5  # slacks in y: an expected error beyond this is not good
 _MEMORY = np.dtype(
     [
         ("streak", np.int64),  # measured samples in a row, up to the last one
+        ("refused", np.bool_),  # the last sample's y was taken for a fault code
         ("y", np.float64),
         ("changes", np.float64, 3),  # newest first
         ("route_change", np.float64),  # as the route foretold it for the last sample
@@ -57,6 +58,8 @@ def fresh_answer(route: Route, belief: Belief, fresh: Fresh, blind: Reckoning) -
     memory, shape, span = fresh.memory[0], route.shape[0], y_span(route)
     on_route = not math.isnan(blind.value) and leader(belief.guesses).cost < JUMP_COST / 2
     memory.value = math.nan
+    if memory.refused and blind.verdict == verdicts.GOOD:
+        return Reckoning(blind.value, blind.lower, blind.upper, verdicts.NEW_GROUND)
     if memory.streak < 2:
         return blind
     features, changes = memory.features, memory.changes

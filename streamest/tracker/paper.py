@@ -191,8 +191,8 @@ def _answer(model: Paper, x: Floats, y: float, out: Floats) -> float:
 
 
 @entry
-def advance(model: Paper, xs: Floats, ys: Floats, answers: Floats, wanted: float, late: bool) -> None:
-    """As the filter's `advance`. These methods cannot invert, so `wanted` is not used."""
+def advance(model: Paper, xs: Floats, ys: Floats, answers: Floats, wanted: float, late: bool) -> int:
+    """As the filter's `advance`. These methods never stop early, and cannot invert: `wanted` is unused."""
     state, inputs = model.state[0], len(model.widths) - 1
     for index in range(len(ys)):
         x, y, out = xs[index * inputs : (index + 1) * inputs], ys[index], answers[index]
@@ -211,3 +211,4 @@ def advance(model: Paper, xs: Floats, ys: Floats, answers: Floats, wanted: float
         if pushed == state.next_choice:
             _choose_width(model, min(count, _LEFT_OUT))
             state.next_choice += 1 + count // 4
+    return 0

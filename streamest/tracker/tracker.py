@@ -91,7 +91,7 @@ class BranchTracker(Estimator):
     def _allocate(self, inputs: int) -> None:
         settings, is_filter = self.settings, self.settings.method == "filter"
         self._model: Model = (default.new_filter if is_filter else paper.new_paper)(settings, inputs)
-        self._advance: Callable[..., None] = _advance_filter if is_filter else _advance_paper
+        self._advance: Callable[..., int] = _advance_filter if is_filter else _advance_paper
         self._room = 0  # samples that can be learned before the buffer needs another look
         self._ahead_from = DETAILS + self._model.receipt_size
         self._target, self._out = np.zeros(1), np.zeros((1, self._ahead_from + len(settings.ahead)))
@@ -116,8 +116,10 @@ class BranchTracker(Estimator):
         settings = self.settings
         wanted = _wanted(signals, settings.invert) if settings.invert else math.nan
         self._target[0] = y
-        self._advance(model, x, self._target, self._out, wanted, False)
+        outgrown = self._advance(model, x, self._target, self._out, wanted, False)
         out = self._out.tolist()[0]
+        if outgrown:
+            self._allocate(self.inputs)
         value, lower, upper, verdict, slope, off_route, inverse, status = out[:DETAILS]
         quality, reason = VERDICTS[int(verdict)]
         # Only NaN differs from itself, and this is the quickest test for it.
@@ -144,15 +146,22 @@ class BranchTracker(Estimator):
             self._make_room(1)
         self._target[0] = y
         row = np.array([receipt if len(receipt) else (math.nan,) * size], np.float64)
-        self._advance(self._model, x, self._target, row, math.nan, True)
+        if self._advance(self._model, x, self._target, row, math.nan, True):
+            self._allocate(self.inputs)
 
     def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
         answers = np.empty((len(rows), len(Reckoning._fields)))
         # A block at a time, so that samples which add no point reserve no memory.
-        for first in range(0, len(rows), _BLOCK):
+        first = 0
+        while first < len(rows):
             block = slice(first, first + _BLOCK)
             self._make_room(int(np.count_nonzero(targets[block] == targets[block])))
-            self._advance(self._model, rows[block].ravel(), targets[block], answers[block], math.nan, False)
+            done = self._advance(
+                self._model, rows[block].ravel(), targets[block], answers[block], math.nan, False
+            )
+            first += done or _BLOCK
+            if done:
+                self._allocate(self.inputs)
         value, lower, upper, verdict = answers.T.copy()
         return Estimates(value, lower, upper, QUALITY_OF[verdict.astype(int)])
 

@@ -171,3 +171,17 @@ def test_any_mix_of_moves_stops_and_noise_is_answered_whole_and_restores_exactly
     first.run(x[:cut], y[:cut])
     second.restore_state(first.export_state())
     np.testing.assert_array_equal(second.run(x[cut:], y[cut:]).value, result.value[cut:])
+
+
+@pytest.mark.parametrize("code", [-9999, 3.4e38])
+@pytest.mark.parametrize(("start", "length"), [(0, 1), (0, 2), (0, 50), (1500, 1), (1500, 5), (1500, 400)])
+def test_a_fault_code_while_teaching_leaves_no_trace(code, start, length):
+    angle = np.arange(5000) * 0.0211
+    truth, y = np.sin(angle), noisy(np.sin(angle))
+    y[start : start + length], y[4000:] = code, np.nan
+    result, stepper = BranchTracker().run(np.cos(angle), y), BranchTracker()
+    assert np.abs(result.value - truth)[good(result)].max() < 0.3
+    assert good(result)[4000:].mean() > 0.95
+    assert np.median((result.upper - result.lower)[4000:]) < 0.2
+    stepped = [stepper.step(*sample).value for sample in zip(np.cos(angle), y, strict=True)]
+    np.testing.assert_array_equal(np.array(stepped, float), result.value)
