@@ -176,6 +176,7 @@ def step_costs(name, x, y, **settings):
     """A table's row, timed once the first quarter of the samples is learned."""
     model, taught = PiecewiseRegressor(**settings), len(x) // 4
     model.run(x[:taught], y[:taught])
+    model.estimate(x[0])  # loads the kernels that `run` does not use
     costs = cost_of_each(model.step, list(zip(x[taught:].tolist(), y[taught:].tolist(), strict=True)))
     state = sum(value.nbytes for value in model.export_state().values() if isinstance(value, np.ndarray))
     return [name, costs.mean(), *(round(cost) for cost in np.percentile(costs, [50, 99.9, 100])), state / 1e6]

@@ -51,7 +51,10 @@ def take_unanswered(feed: Feed, intake: Intake, samples: list[Sample], now: int,
     """The samples of an array that get no answer."""
     left_over = iter([samples])
     if len(samples) >= SHORTEST and suits_blocks(feed):
-        times, raw = np.array([s.time for s in samples]), np.array([s.values for s in samples])
+        times = np.array([s.time for s in samples])
+        raw = np.fromiter(chain.from_iterable([s.values for s in samples]), np.float64).reshape(
+            len(times), -1
+        )
         stretches = take_rows(feed, intake, times, raw, np.full(len(times), now), mode == "unanswered")
         left_over = (samples[stretch.rows] for stretch in stretches if not stretch.stepped)
     for sample in chain.from_iterable(left_over):

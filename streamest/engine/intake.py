@@ -3,6 +3,7 @@
 import math
 from array import array
 from hashlib import blake2b
+from itertools import repeat
 from zlib import crc32
 
 import numpy as np
@@ -93,8 +94,8 @@ class Intake:
     def remember_block(self, key: str, times: Ints, raw: Floats) -> None:
         rows = np.ascontiguousarray(raw[-REMEMBERED:])
         as_bytes = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel().tolist()
-        for time, row in zip(times[-REMEMBERED:].tolist(), as_bytes, strict=True):
-            self._seen(key, time, row)
+        checksums = np.fromiter(map(crc32, as_bytes, repeat(crc32(key.encode()))), np.int64)
+        self._repeats["samples"].remember(fingerprint(times[-REMEMBERED:], checksums).tolist())
 
     def export_state(self) -> State:
         marks = {memory: np.array(repeats.in_order, np.int64) for memory, repeats in self._repeats.items()}

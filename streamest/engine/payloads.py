@@ -1,7 +1,7 @@
 """From a payload's bytes to samples."""
 
-import math
 import re
+from math import isnan, nan
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -11,7 +11,7 @@ from streamest.engine.config import Source
 from streamest.engine.stamps import to_nanoseconds
 from streamest.estimator import LARGEST
 
-_WORDS = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0, "null": math.nan}
+_WORDS = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0, "null": nan}
 _UNESCAPED_DOT = re.compile(r"(?<!\\)\.")
 _MOST_SPELLINGS = 256  # each number in a path doubles them
 
@@ -52,7 +52,7 @@ class Decoder:
         extras = {"time": source.time, "quality": source.quality and source.quality.path, "id": source.id}
         self._fields = _extractor(
             {f"@{name}": (path, core_schema.any_schema(), None) for name, path in extras.items() if path}
-            | {name: (path, _reading(), math.nan) for name, path in source.paths.items()}
+            | {name: (path, _reading(), nan) for name, path in source.paths.items()}
         )
 
     def decode(self, payload: bytes, arrival: int) -> list[Sample]:
@@ -61,20 +61,24 @@ class Decoder:
             document = payload.decode().strip().strip('"') if self._bare else from_json(payload)
         except ValueError as error:
             raise Unreadable("unreadable", f"{payload[:60]!r} is not JSON: {error}") from None
-        samples, entries = [], self._entries(document)
+        samples, entries, source = [], self._entries(document), self._source
+        stamped, unit, in_array = source.time, source.time_unit, entries is not None
         for entry in [document] if entries is None else entries:
             try:
                 fields = self._fields({"": entry})
+                stamp = fields.pop("@time", None)
+                quality, identifier = fields.pop("@quality", None), fields.pop("@id", None)
+                values = [*fields.values()]
+                if not (isnan(values[0]) and all(map(isnan, values))):
+                    time = to_nanoseconds(stamp, unit) if stamped else arrival
+                    samples.append(Sample(time, stamp, values, quality, identifier, in_array))
             except ValidationError as error:
                 mistake = error.errors()[0]
                 detail = f"{mistake['loc'][0]}: {mistake['input']!r:.60} is not a finite number"
                 raise Unreadable("unreadable", detail) from None
-            stamp = fields.pop("@time", None)
-            quality, identifier = fields.pop("@quality", None), fields.pop("@id", None)
-            values = [*fields.values()]
-            if not all(map(math.isnan, values)):
-                time = self._time(stamp) if self._source.time else arrival
-                samples.append(Sample(time, stamp, values, quality, identifier, entries is not None))
+            except ValueError as error:
+                detail = f"there is no time at {stamped!r}" if stamp is None else str(error)
+                raise Unreadable("bad_time", detail) from None
         return samples
 
     def _entries(self, document: Any) -> list[Any] | None:
@@ -89,14 +93,6 @@ class Decoder:
         if type(document) is not list:
             raise Unreadable("unreadable", f"{document!r:.60} is not a JSON object or array")
         return None if self._positional and not (document and type(document[0]) is list) else document
-
-    def _time(self, stamp: object) -> int:
-        if stamp is None:
-            raise Unreadable("bad_time", f"there is no time at {self._source.time!r}")
-        try:
-            return to_nanoseconds(stamp, self._source.time_unit)
-        except ValueError as error:
-            raise Unreadable("bad_time", str(error)) from None
 
 
 def _reading() -> core_schema.CoreSchema:

@@ -29,7 +29,7 @@ def to_nanoseconds(stamp: object, unit: TimeUnit | None = None) -> int:
     (1500000000, 1000000005)
     """
     try:
-        time = _read(stamp, unit)
+        time = stamp * _scale(stamp, unit) if type(stamp) is int else _read(stamp, unit)
     except (ValueError, OverflowError):
         raise ValueError(f"{stamp!r:.60} is not a time") from None
     if abs(time) > LAST_TIME:
@@ -42,8 +42,6 @@ def is_epoch(time: int) -> bool:
 
 
 def _read(stamp: object, unit: TimeUnit | None) -> int:
-    if type(stamp) is int:
-        return stamp * _scale(stamp, unit)
     if type(stamp) is float:
         whole, scale = int(stamp), _scale(stamp, unit)
         # A float holds epoch seconds to a quarter of a microsecond; finer digits would spoil equal times.
@@ -51,7 +49,7 @@ def _read(stamp: object, unit: TimeUnit | None) -> int:
         return whole * scale + round((stamp - whole) * scale / grain) * grain
     if isinstance(stamp, str):
         if number := _NUMBER.fullmatch(stamp.strip()):
-            return _read(int(stamp) if number[1] else float(stamp), unit)
+            return to_nanoseconds(int(stamp) if number[1] else float(stamp), unit)
         return _read_iso(stamp.strip())
     match stamp:
         case {"sec": int(seconds), "nanosec": int(rest)} | {"secs": int(seconds), "nsecs": int(rest)}:
