@@ -41,7 +41,7 @@ def case(kind, samples, topic="in", source="", inputs=None):
 
 def own_run(config, table):
     x, y = table.drop("t", "y").to_numpy(), table["y"].to_numpy()
-    return 1e6 * cpu_seconds(lambda: config.estimators["e"].settings.build().run(x, y)) / len(y)
+    return 1e6 * cpu_seconds(lambda: config.estimators["e"].settings.build().run(x, y), 1) / len(y)
 
 
 def serving(engine):
@@ -61,20 +61,28 @@ def replayed(config, path):
         scoreboard.score("e")
 
 
+def interface_costs(kind, folder):
+    """For each of several rounds, since a shared machine changes speed: `run`, replay, arrays, messages."""
+    config, table = case(kind, 100_000, source='answer = "last"')
+    table.write_csv(folder / "in.csv", float_precision=6)
+    samples = table.select(pl.all().round(6)).to_dicts()
+    arrays = messages(samples[first : first + 500] for first in range(0, len(samples), 500))
+    singles = messages(samples[:20_000])
+    for _ in range(5):
+        yield (
+            own_run(config, table),
+            1e6 * cpu_seconds(lambda: replayed(config, folder / "in.csv"), 1) / len(table),
+            cost_each(serving(Engine(config)), arrays, 1) / 500,
+            cost_each(serving(Engine(config)), singles, 1),
+        )
+
+
 def interfaces(folder):
     rows = []
     for kind in KINDS:
-        config, table = case(kind, 200_000, source='answer = "last"')
-        table.write_csv(folder / "in.csv", float_precision=6)
-        samples = table.select(pl.all().round(6)).to_dicts()
-        arrays = messages(samples[first : first + 500] for first in range(0, len(samples), 500))
-        own = own_run(config, table)
-        costs = [
-            1e6 * cpu_seconds(lambda: replayed(config, folder / "in.csv")) / len(table),  # noqa: B023
-            cost_each(serving(Engine(config)), arrays) / 500,
-            cost_each(serving(Engine(config)), messages(samples[:50_000])),
-        ]
-        rows.append([kind, own, *(f"{cost:.3g} ({cost / own:.1f}×)" for cost in costs)])
+        rounds = np.array([*interface_costs(kind, folder)])
+        costs, ratios = np.median(rounds, axis=0), np.median(rounds / rounds[:, :1], axis=0)
+        rows.append([kind, costs[0], *(f"{costs[way]:.3g} ({ratios[way]:.1f}×)" for way in (1, 2, 3))])
     header = [
         "Estimator",
         "Its own `run`",
@@ -117,9 +125,11 @@ def fleets(folder):
         samples, topics = table.to_dicts(), [f"in/{key}" for key in range(1000)]
         # Both teach 1,000 models the same samples: in turn, as one key would see them, or all at once.
         in_turn = [message for topic in topics for message in messages(samples, [topic])]
-        one = cost_each(serving(Engine(config)), in_turn)
+        at_once = messages((sample for sample in samples for _ in topics), topics)
         engine = Engine(config)
-        many = cost_each(serving(engine), messages((sample for sample in samples for _ in topics), topics))
+        ways = (serving(Engine(config)), in_turn), (serving(engine), at_once)
+        turns = [slice(first, first + 5000) for first in range(0, len(in_turn), 5000)]
+        one, many = np.mean([[cost_each(serve, sent[turn], 1) for serve, sent in ways] for turn in turns], 0)
         snapshot = Snapshot(engine)
         copies = cost_of_each(snapshot.copy, [(key,) for key in snapshot.uncopied()])
         with closing(Store(path := folder / f"{kind}.db")) as store:
