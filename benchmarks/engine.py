@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from benchmarks.timing import cost_each, cost_of_each, cpu_seconds, print_table
+from streamest.core.registry import build
 from streamest.engine.config import parse_config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Message
-from streamest.engine.snapshot import Snapshot
+from streamest.engine.state.snapshot import Snapshot
 from streamest.engine.warmup import warm_up
 from streamest_adapters.replay.columns import Columns
 from streamest_adapters.replay.scores import Scoreboard
@@ -41,7 +42,7 @@ def case(kind, samples, topic="in", source="", inputs=None):
 
 def own_run(config, table):
     x, y = table.drop("t", "y").to_numpy(), table["y"].to_numpy()
-    return 1e6 * cpu_seconds(lambda: config.estimators["e"].settings.build().run(x, y), 1) / len(y)
+    return 1e6 * cpu_seconds(lambda: build(config.estimators["e"].settings).run(x, y), 1) / len(y)
 
 
 def serving(engine):

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from streamest.estimate import Estimate as Estimate
-    from streamest.estimate import Estimates as Estimates
-    from streamest.estimate import Quality as Quality
-    from streamest.estimator import Estimator as Estimator
+    from streamest.core.estimate import Estimate as Estimate
+    from streamest.core.estimate import Estimates as Estimates
+    from streamest.core.estimate import Quality as Quality
+    from streamest.core.estimator import Estimator as Estimator
     from streamest.fuzzy.line import fit_fuzzy_line as fit_fuzzy_line
     from streamest.fuzzy.nonlinear import fit_fuzzy as fit_fuzzy
     from streamest.fuzzy.regressor import FuzzyRegressor as FuzzyRegressor
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 # Resolved on first use, so that a program loads only the methods it runs.
 _HOMES = {
     "BranchTracker": "tracker.tracker",
-    "Estimate": "estimate",
-    "Estimates": "estimate",
-    "Estimator": "estimator",
+    "Estimate": "core.estimate",
+    "Estimates": "core.estimate",
+    "Estimator": "core.estimator",
     "FuzzyRegressor": "fuzzy.regressor",
     "PiecewiseRegressor": "piecewise.regressor",
-    "Quality": "estimate",
+    "Quality": "core.estimate",
     "TolRegressor": "tol.regressor",
     "fit_fuzzy": "fuzzy.nonlinear",
     "fit_fuzzy_line": "fuzzy.line",

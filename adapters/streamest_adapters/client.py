@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager, suppress
 
 from pydantic import ValidationError
 
+from streamest.core.durations import SECOND
+from streamest.core.estimate import Quality
 from streamest.engine.config import Broker
 from streamest.engine.published import EXPIRED, NONE_YET, EstimateMessage
-from streamest.engine.stamps import SECOND
-from streamest.estimate import Quality
 from streamest_adapters.mqtt.connection import guest, listen, stay_connected, until_first_ends
 from streamest_adapters.mqtt.stalls import BEAT, StallWatch
 from streamest_adapters.mqtt.transport import Incoming, Transport

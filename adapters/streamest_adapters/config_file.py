@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from streamest.core.errors import UserError
 from streamest.engine.config import Config, parse_config
-from streamest.errors import UserError
 
 
 def load_config(path: Path | str) -> Config:

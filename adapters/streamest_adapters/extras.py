@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 
 _MODULES = {"plot": "bokeh", "metrics": "prometheus_client", "sklearn": "sklearn", "river": "river"}
 

@@ -4,9 +4,9 @@ import asyncio
 import math
 import time
 
+from streamest.core.durations import SECOND
+from streamest.core.errors import UserError
 from streamest.engine.config import Config
-from streamest.engine.stamps import SECOND
-from streamest.errors import UserError
 from streamest_adapters.mqtt.transport import Transport
 from streamest_sim.simulation import Simulation
 

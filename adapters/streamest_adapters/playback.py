@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from functools import cache
 
+from streamest.core.errors import UserError
 from streamest.engine.config import Config, Signal
 from streamest.engine.topics import is_key
-from streamest.errors import UserError
 from streamest_adapters.mqtt.transport import Transport
 from streamest_adapters.pacing import Pace
 from streamest_adapters.replay.columns import Columns

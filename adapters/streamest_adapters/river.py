@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 
-from streamest.estimator import Estimator
+from streamest.core.estimator import Estimator
 from streamest_adapters.extras import require
 
 require("river")
@@ -17,7 +17,7 @@ class RiverRegressor(Regressor):  # type: ignore[misc]
     """
 
     def __init__(self, estimator: Estimator) -> None:
-        self.estimator, self.model = estimator, estimator.settings.build()
+        self.estimator, self.model = estimator, estimator.from_settings(estimator.settings)
         self._features: list[Hashable] = []
 
     def learn_one(self, x: Mapping[Hashable, float], y: float) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from streamest.core.errors import UserError
 from streamest.engine.config import Config
 from streamest.engine.published import EstimateMessage, Status
-from streamest.errors import UserError
 from streamest_adapters.client import subscribe
 from streamest_adapters.config_file import load_config
 from streamest_adapters.mqtt.connection import connect, guest, unusable

@@ -1,15 +1,15 @@
 """The regressors as scikit-learn estimators. A row that gets no value, while warming, is predicted as NaN."""
 
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from streamest.arrays import Floats
-from streamest.estimate import Estimates
-from streamest.estimator import Estimator
+from streamest.core.arrays import Floats
+from streamest.core.estimate import Estimates
+from streamest.core.estimator import Estimator
+from streamest.core.registry import build
+from streamest.core.settings import Settings
 from streamest.piecewise.settings import PiecewiseSettings
-from streamest.settings import Settings
 from streamest.tol.settings import TolSettings
 from streamest_adapters.extras import require
 
@@ -37,23 +37,7 @@ class _Wrapper(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def estimate(self, X: ArrayLike) -> Estimates:
         """`predict`, with the bounds and the quality."""
         check_is_fitted(self)
-        answers = [self.model_.estimate(row) for row in validate_data(self, X, reset=False)]
-        value, lower, upper = np.array([(a.value, a.lower, a.upper) for a in answers], np.float64).T
-        return Estimates(value, lower, upper, np.array([answer.quality for answer in answers], object))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Compiled calls do not pickle, so the model travels as its exported state."""
-        state = dict(super().__getstate__())
-        if model := state.pop("model_", None):
-            state["exported_"] = model.settings, model.export_state()
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        exported = state.pop("exported_", None)
-        super().__setstate__(state)
-        if exported:
-            self.model_ = exported[0].build()
-            self.model_.restore_state(exported[1])
+        return Estimates.of([self.model_.estimate(row) for row in validate_data(self, X, reset=False)])
 
     def _learn(self, X: ArrayLike, y: ArrayLike, afresh: bool) -> Self:
         rows, targets = validate_data(self, X, y, y_numeric=True, reset=afresh)
@@ -62,7 +46,7 @@ class _Wrapper(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             settings["window"] = settings["window"] or max(
                 len(rows), self._method.model_fields["window"].default
             )
-            self.model_ = self._method(**settings).build()
+            self.model_ = build(self._method(**settings))
         self.model_.run(rows, targets)
         return self
 

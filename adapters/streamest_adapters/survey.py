@@ -5,9 +5,9 @@ import math
 import time
 from dataclasses import dataclass, field
 
+from streamest.core.durations import SECOND
 from streamest.engine.config import Config
 from streamest.engine.intake import Intake
-from streamest.engine.stamps import SECOND
 from streamest.engine.topics import key_in
 from streamest_adapters.mqtt.connection import listen, until_first_ends, visit
 from streamest_adapters.mqtt.transport import Incoming

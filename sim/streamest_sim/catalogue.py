@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.engine.durations import to_duration
-from streamest.engine.stamps import SECOND
-from streamest.errors import UserError, nearest
+from streamest.core.arrays import Floats
+from streamest.core.durations import SECOND, to_duration
+from streamest.core.errors import UserError, nearest
 from streamest_sim import curves
 from streamest_sim.column import Column
 from streamest_sim.drifting import drifting

@@ -12,7 +12,7 @@ from typing import Protocol
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
 from streamest_sim.samples import Samples
 
 

@@ -4,8 +4,8 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
 from streamest_sim.samples import Samples
 
 Drift = Literal["none", "offset", "slope", "fouling", "wander"]

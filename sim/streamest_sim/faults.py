@@ -10,9 +10,8 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
 
-from streamest.engine.durations import to_duration
-from streamest.engine.stamps import SECOND
-from streamest.errors import UserError
+from streamest.core.durations import SECOND, to_duration
+from streamest.core.errors import UserError
 
 Duration = str | float  # as in a config: "50ms", "2h", or seconds
 

@@ -9,13 +9,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
+from streamest.core.durations import SECOND, to_duration
+from streamest.core.errors import UserError
+from streamest.core.estimate import Estimate
 from streamest.engine.config import Config
-from streamest.engine.durations import to_duration
 from streamest.engine.published import EstimateMessage
-from streamest.engine.stamps import SECOND
 from streamest.engine.topics import KEY
-from streamest.errors import UserError
-from streamest.estimate import Estimate
 from streamest_sim.faults import Duration, Fault, dropouts
 from streamest_sim.readings import Plant
 from streamest_sim.run import Run, Step, collect

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
 from streamest_sim.samples import Samples
 
 INPUTS = 6

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_sim.readings import Reading
 from streamest_sim.samples import Samples
 

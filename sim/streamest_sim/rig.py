@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from streamest.core.durations import SECOND
+from streamest.core.errors import UserError
+from streamest.core.estimate import Estimate, Quality
 from streamest.engine.config import Config, parse_config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Answer, Event, Message
-from streamest.engine.packing import pack_event, unpack_events
 from streamest.engine.published import EXPIRED, NONE_YET, EstimateMessage
-from streamest.engine.recording import event_line, read_lines, start_line
-from streamest.engine.snapshot import export_parts, restore_parts
-from streamest.engine.stamps import SECOND
+from streamest.engine.state.packing import pack_event, unpack_events
+from streamest.engine.state.recording import event_line, read_lines, start_line
+from streamest.engine.state.snapshot import export_parts, restore_parts
 from streamest.engine.topics import key_in
-from streamest.errors import UserError
-from streamest.estimate import Estimate, Quality
 from streamest_sim.faults import Duration
 from streamest_sim.loop import Controller, Loop
 from streamest_sim.readings import Plant

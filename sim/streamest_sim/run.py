@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
+from streamest.core.estimate import CODES, QUALITIES, Estimate, Quality
 from streamest.engine.published import EstimateMessage
-from streamest.estimate import CODES, QUALITIES, Estimate, Quality
 
 _BLOCK = 128
 

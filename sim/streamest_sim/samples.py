@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
 
 
 class Samples(NamedTuple):

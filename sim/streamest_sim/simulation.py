@@ -7,10 +7,10 @@ from itertools import count
 from random import Random
 from typing import Any, NamedTuple
 
+from streamest.core.durations import SECOND
+from streamest.core.errors import UserError, nearest
 from streamest.engine.config import Config, Source
 from streamest.engine.messages import Message
-from streamest.engine.stamps import SECOND
-from streamest.errors import UserError, nearest
 from streamest_sim.faults import Fault, Packet, Site
 from streamest_sim.readings import Plant, Reading, Signals
 from streamest_sim.sender import Sender

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from streamest.core.durations import in_words
 from streamest.engine.config import Wiring
-from streamest.engine.durations import in_words
 from streamest.engine.feed import Feed
 from streamest.engine.history import History
 from streamest.engine.stamps import is_epoch

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats, Ints
+from streamest.core.arrays import Bools, Floats, Ints
+from streamest.core.durations import HOUR
+from streamest.core.estimate import Estimates
 from streamest.engine.clock import INTERVALS
 from streamest.engine.feed import Feed, Mode
 from streamest.engine.intake import Intake
 from streamest.engine.payloads import Sample
-from streamest.engine.stamps import HOUR
-from streamest.estimate import Estimates
 
 SHORTEST = 8  # below this, setting up costs more than it saves
 

@@ -5,6 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
+from streamest.core.durations import SECOND
+from streamest.core.estimate import Estimate, Quality
+from streamest.core.registry import build
+from streamest.core.state import State, nest, part
 from streamest.engine.agenda import Agenda
 from streamest.engine.alignment import Inputs
 from streamest.engine.feed import Feed, Mode
@@ -13,10 +17,7 @@ from streamest.engine.late import LateTargets, Target
 from streamest.engine.messages import Answer, Measurement, Refit
 from streamest.engine.payloads import Sample
 from streamest.engine.plan import Plan
-from streamest.engine.stamps import SECOND
 from streamest.engine.topics import KEY
-from streamest.estimate import Estimate, Quality
-from streamest.state import State, nest, part
 
 
 class Channel(ABC):
@@ -26,7 +27,7 @@ class Channel(ABC):
         self.plan, self.wiring, self.tally, self.key = plan, plan.wiring, plan.tally, key
         self.topic = plan.topic.replace(KEY, key)
         self.feeds = list(dict.fromkeys(feed_of.values()))
-        self.model = self.wiring.settings.build()
+        self.model = build(self.wiring.settings)
         self.model.defer_refits()
         self.inputs = Inputs(self.wiring, feed_of)
         self._target_feed = feed_of[self.wiring.target]

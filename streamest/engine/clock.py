@@ -9,8 +9,8 @@ from collections import deque
 from collections.abc import Collection
 from typing import Literal
 
-from streamest.engine.stamps import HOUR, SECOND
-from streamest.state import State
+from streamest.core.durations import HOUR, SECOND
+from streamest.core.state import State
 
 INTERVALS = 9  # the recent intervals, whose median is the usual one
 LEAST_SILENCE = SECOND

@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from pydantic_core import from_json
 
+from streamest.core.durations import SECOND
 from streamest.engine import blocks
 from streamest.engine.config import Config
 from streamest.engine.feed import Mode
@@ -18,7 +19,7 @@ from streamest.engine.fleet import Fleet
 from streamest.engine.intake import Intake
 from streamest.engine.messages import Adoption, Answer, Event, Message, Refit
 from streamest.engine.payloads import Sample
-from streamest.engine.stamps import LAST_TIME, SECOND
+from streamest.engine.stamps import LAST_TIME
 from streamest.engine.topics import key_in
 
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from streamest.core.durations import in_words
+from streamest.core.state import State, nest, part
 from streamest.engine.clock import LEAST_SILENCE, Clock
 from streamest.engine.config import Source
-from streamest.engine.durations import in_words
 from streamest.engine.history import History
 from streamest.engine.payloads import Sample
 from streamest.engine.stamps import is_epoch
 from streamest.engine.tally import Tally
-from streamest.state import State, nest, part
 
 if TYPE_CHECKING:
     from streamest.engine.channel import Channel

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
+from streamest.core.arrays import Floats, Ints
+from streamest.core.state import State
 from streamest.engine.clock import INTERVALS, default_max_age
-from streamest.state import State
 
 _SPARE = 16  # samples kept beyond the horizon, for the median interval and for samples out of order
 

@@ -8,14 +8,14 @@ from zlib import crc32
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats, Ints
+from streamest.core.arrays import Bools, Floats, Ints
+from streamest.core.samples import LARGEST
+from streamest.core.state import State
 from streamest.engine.config import Source
 from streamest.engine.payloads import Decoder, Sample, Unreadable
 from streamest.engine.repeats import REMEMBERED, Repeats, fingerprint
 from streamest.engine.stamps import is_epoch
 from streamest.engine.tally import Tally
-from streamest.estimator import LARGEST
-from streamest.state import State
 
 _MEMORIES = ("messages", "samples", "ids")
 

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamest.core.durations import in_words
+from streamest.core.state import State, nest, part
 from streamest.engine.alignment import Inputs
-from streamest.engine.durations import in_words
 from streamest.engine.history import Receipts
 from streamest.engine.stamps import is_epoch
 from streamest.engine.tally import Tally
-from streamest.state import State, nest, part
 
 MOST_WAITING = 10_000
 

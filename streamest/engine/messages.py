@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from streamest.engine.stamps import SECOND
-from streamest.estimate import Estimate
+from streamest.core.durations import SECOND
+from streamest.core.estimate import Estimate
 
 _GRACE = SECOND // 100  # an estimate whose held input is just at its `max_age` is still sent
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 from pydantic_core import SchemaValidator, core_schema, from_json
 
+from streamest.core.samples import LARGEST
 from streamest.engine.config import Source
 from streamest.engine.stamps import to_nanoseconds
-from streamest.estimator import LARGEST
 
 _WORDS = {"true": 1.0, "on": 1.0, "false": 0.0, "off": 0.0, "null": nan}
 _UNESCAPED_DOT = re.compile(r"(?<!\\)\.")

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 
+from streamest.core.durations import SECOND
+from streamest.core.registry import METHODS
 from streamest.engine.config import Config
-from streamest.engine.stamps import SECOND
 from streamest.engine.tally import Tally
 
 _LEAST_SKEW = 60 * SECOND  # how far one sender may run behind another, at the least
@@ -31,7 +32,7 @@ class Plan:
         if all(signal in slots and not lag for signal, lag in wiring.lagged):
             places = [slots[signal] for signal, _ in wiring.lagged]
             self.own_row = itemgetter(*places) if places[1:] else itemgetter(slice(places[0], places[0] + 1))
-        self.needs_refit = wiring.settings.build().needs_refit
+        self.needs_refit = METHODS.load(wiring.kind).needs_refit
         self.same_source = target is first
         # How far back a target can ask for inputs.
         self.reach = 0 if self.same_source and not target.max_delay else target.longest_delay

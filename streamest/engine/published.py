@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from streamest.estimate import Quality
+from streamest.core.estimate import Quality
 
 # Why a controller's end has no estimate to give.
 NONE_YET, EXPIRED = "no estimate has arrived", "the last estimate has expired"

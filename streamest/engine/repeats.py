@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import TypeVar
 
-from streamest.arrays import Ints
+from streamest.core.arrays import Ints
 
 REMEMBERED = 10_000
 

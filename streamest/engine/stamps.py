@@ -4,8 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-SECOND = 10**9
-HOUR = 3600 * SECOND
+from streamest.core.durations import SECOND
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
 NANOSECONDS: dict[TimeUnit, int] = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}

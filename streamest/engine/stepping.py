@@ -2,11 +2,11 @@
 
 import math
 
+from streamest.core.estimate import Quality
 from streamest.engine.channel import Channel
 from streamest.engine.feed import Feed, Mode
 from streamest.engine.payloads import Sample
 from streamest.engine.stamps import is_epoch
-from streamest.estimate import Quality
 
 _MOST_MISSED = 10_000  # periodic steps that are worth catching up on
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from streamest.state import State
+from streamest.core.state import State
 
 # A source's reasons that make up its `rejected` count. Its others lose nothing that could have been used.
 REJECTIONS = frozenset(

@@ -2,13 +2,14 @@
 
 import math
 
+from streamest.core.registry import build
 from streamest.engine.config import Config
 
 
 def warm_up(config: Config) -> None:
     """Drive a scratch copy of each estimator through every verb that the engine uses."""
     for wiring in config.estimators.values():
-        model = wiring.settings.build()
+        model = build(wiring.settings)
         model.defer_refits()
         signals = dict.fromkeys(wiring.settings.signals(), 1.0)
         rows = [[2 + math.cos(0.4 * n + i) for i in range(len(wiring.inputs))] for n in range(48)]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
 from streamest.fuzzy.curve import Curve
 from streamest.fuzzy.least_squares import minimise
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
 from streamest.fuzzy.curve import Curve
 from streamest.fuzzy.deviations import least_deviations
 from streamest.fuzzy.ranges import Rule

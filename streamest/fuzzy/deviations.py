@@ -5,7 +5,7 @@ The problem has thousands of rows but at most 24 unknowns, so each Newton step i
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
 
 _TO_BOUNDARY = 0.9995
 _MOST_STEPS = 60

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
 
 MOST_PARAMETERS = 8  # a box of parameters has 2ᵖ corners
 _LONGEST = 400

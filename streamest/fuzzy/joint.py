@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
 from streamest.fuzzy.curve import NOWHERE_FINITE
 from streamest.fuzzy.descent import Effort, Point, Problem, descend
 from streamest.fuzzy.ranges import not_monotone, true_range

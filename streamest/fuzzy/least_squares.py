@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
 from streamest.fuzzy.curve import NOWHERE_FINITE, Curve
 
 # Each round's iterations, and how many of the best starts go on from it.

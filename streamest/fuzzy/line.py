@@ -13,9 +13,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
-from streamest.estimator import LARGEST
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
+from streamest.core.samples import LARGEST
 from streamest.fuzzy.sweep import candidates, spread
 from streamest.fuzzy.triangles import Interval, cut
 

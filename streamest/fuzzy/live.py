@@ -11,14 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Record, Records
-from streamest.buffer import Buffer, push
-from streamest.compiled import entry, kernel
-from streamest.conformal import Calibration, observe, quantile
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import entry, kernel
+from streamest.core.reasons import (
+    BETWEEN_LEVELS,
+    CALIBRATING,
+    CHANGED,
+    CONTRADICTED,
+    GOOD,
+    MISFIT,
+    NEW_RANGE,
+    UNDEFINED,
+    UNFITTED,
+)
 from streamest.fuzzy.machine import evaluate
+from streamest.online.buffer import Buffer, push
+from streamest.online.conformal import Calibration, observe, quantile
 
-FINE, UNFITTED, CALIBRATING, UNDEFINED, OUTSIDE, VOID, MISFIT, DOUBTED, CHANGED = range(9)
-SCORED = (FINE, CALIBRATING, MISFIT)  # the answers whose errors calibrate the bounds
+SCORED = (GOOD, CALIBRATING, MISFIT)  # the answers whose errors calibrate the bounds
 
 _MOST_STRAIN = 4.0  # from one sample, so that a lone spike raises doubt and no more
 _MOST_LEAN = 3.0  # so that it takes two samples to show one
@@ -150,14 +160,14 @@ def _answer(live: Live, x: float) -> Reading:
     reach = quantile(live.calibration)
     reach = status.reach if math.isnan(reach) else reach
     cause = _coverage(live, place, x, value)
-    shift = value - _between(left.value, right.value, place) if cause == FINE else math.nan
+    shift = value - _between(left.value, right.value, place) if cause == GOOD else math.nan
     if status.changed >= 0:
         cause = CHANGED
     elif status.jolted or max(_worst(status.strains), _worst(levels[_nearest(place)].strains)) > _DOUBT:
-        cause = DOUBTED
-    elif cause == FINE and not status.matches:
+        cause = CONTRADICTED
+    elif cause == GOOD and not status.matches:
         cause = MISFIT
-    elif cause == FINE and math.isnan(reach):
+    elif cause == GOOD and math.isnan(reach):
         cause = CALIBRATING
     band_lower = shift + _between(left.band_lower, right.band_lower, place)
     band_upper = shift + _between(left.band_upper, right.band_upper, place)
@@ -166,17 +176,17 @@ def _answer(live: Live, x: float) -> Reading:
 
 @kernel
 def _coverage(live: Live, place: Place, x: float, value: float) -> int:
-    """Whether the levels vouch for the model's `value` at `x`: FINE, OUTSIDE or VOID."""
+    """Whether the levels vouch for the model's `value` at `x`: GOOD, NEW_RANGE or BETWEEN_LEVELS."""
     levels = live.levels
     left, right, low, high = levels[place.left], levels[place.right], levels[0].x_low, levels[-1].x_high
     if not low <= x <= high:
-        return OUTSIDE
+        return NEW_RANGE
     clearance = min(x - left.x_high, right.x_low - x)
     if clearance > _NEAR * (high - low) and not left.bridged:
-        return VOID
+        return BETWEEN_LEVELS
     # A pole or a swing where no sample lies is the formula's own idea.
     swing = max(value - max(left.value, right.value), min(left.value, right.value) - value)
-    return VOID if clearance > 0 and swing > _SWING * live.status[0].height + left.allowed else FINE
+    return BETWEEN_LEVELS if clearance > 0 and swing > _SWING * live.status[0].height + left.allowed else GOOD
 
 
 @kernel
@@ -186,7 +196,7 @@ def _watch(live: Live, x: float, y: float, number: int) -> bool:
     if not len(levels):
         return False
     place, value = _locate(levels, x), evaluate(live.program, x)
-    if not math.isfinite(value) or _coverage(live, place, x, value) != FINE:
+    if not math.isfinite(value) or _coverage(live, place, x, value) != GOOD:
         return False
     left, right, nearest = levels[place.left], levels[place.right], _nearest(place)
     # Where the model is known to be off, look for a change in the data alone.

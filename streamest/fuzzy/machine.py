@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import kernel
 from streamest.fuzzy.formula import BINARY, UNARY, Formula
 
 _OPERATIONS = ("number", "x", *UNARY, *BINARY)

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest.fuzzy.curve import Bounds, Model
 from streamest.fuzzy.descent import JOINT, Problem
 from streamest.fuzzy.joint import Progress, best_descent, crisp_starts, scattered_starts, with_true_range

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from streamest.arrays import Floats, Ints
+from streamest.core.arrays import Floats, Ints
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats, Ints
-from streamest.errors import UserError
+from streamest.core.arrays import Bools, Floats, Ints
+from streamest.core.errors import UserError
 from streamest.fuzzy.curve import Curve
 from streamest.fuzzy.joint import Progress
 from streamest.fuzzy.nsga import evolve

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
 from streamest.fuzzy.curve import Curve
 from streamest.fuzzy.triangles import Interval
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
-from streamest.estimator import Summary
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
+from streamest.core.estimator import Summary
 from streamest.fuzzy.curve import Curve, checked_bounds
 from streamest.fuzzy.descent import JOINT, Effort, Problem
 from streamest.fuzzy.formula import Formula

@@ -1,38 +1,30 @@
 """The streaming fuzzy estimator."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.buffer import in_order, new_buffer, with_room
-from streamest.compiled import unchecked
-from streamest.conformal import new_calibration
-from streamest.estimate import Estimate, Estimates, Quality
-from streamest.estimator import Estimator, Job, Signals, Summary
+from streamest.core import reasons
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import unchecked
+from streamest.core.digest import source_digest
+from streamest.core.estimate import Estimate, Estimates
+from streamest.core.estimator import Estimator, Job, Receipt, Signals, Summary
+from streamest.core.learned import Learned
+from streamest.core.reasons import QUALITY_OF, REASONS, explain
+from streamest.core.samples import Block
+from streamest.core.state import State, flatten, unflatten
 from streamest.fuzzy import live
 from streamest.fuzzy.formula import Formula
 from streamest.fuzzy.machine import assemble
 from streamest.fuzzy.refit import Refit
 from streamest.fuzzy.settings import FuzzySettings
-from streamest.state import State, flatten, unflatten
+from streamest.online.buffer import in_order, new_buffer, with_room
+from streamest.online.conformal import new_calibration
 
-_VERDICTS: dict[int, tuple[Quality, str | None]] = {
-    live.FINE: (Quality.GOOD, None),
-    live.UNFITTED: (Quality.WARMING, "waiting for the first fit"),
-    live.CALIBRATING: (Quality.WARMING, "too few measurements to bound at this coverage"),
-    live.UNDEFINED: (Quality.LOST, "the fitted model has no finite value at this input"),
-    live.OUTSIDE: (Quality.EXTRAPOLATING, "the input is outside the fitted levels"),
-    live.VOID: (Quality.EXTRAPOLATING, "the input is in a void between the fitted levels"),
-    live.MISFIT: (Quality.INCONSISTENT, "the model misses the replicates by more than their noise"),
-    live.DOUBTED: (Quality.INCONSISTENT, "the latest measurements are far from the fit"),
-    live.CHANGED: (Quality.INCONSISTENT, "the process has changed since the fit"),
-}
-_QUALITIES = np.array([_VERDICTS[cause][0] for cause in range(len(_VERDICTS))], dtype=object)
-_NO_VALUE = (live.UNFITTED, live.CALIBRATING, live.UNDEFINED)
+_NO_VALUE = (reasons.UNFITTED, reasons.CALIBRATING, reasons.UNDEFINED)
 _WORTH_A_REFIT = 0.05  # a smaller share of new samples, all in agreement with the fit, would hardly move it
 _ENOUGH_TO_SHOW_DRIFT = 40  # samples; a fit to fewer, after a change, may hide a process that still moves
 
@@ -64,42 +56,20 @@ class FuzzyRegressor(Estimator):
     """
 
     answer = FuzzyEstimate
+    version = source_digest("streamest.fuzzy")
     needs_refit = True
     settings: FuzzySettings
     _live: live.Live
     _misfits: int  # how many fits in a row have not matched their samples
     _waiting: str | None  # why there is no fit yet
 
-    def __init__(
-        self,
-        model: str = "line",
-        bounds: Mapping[str, tuple[float, float]] | None = None,
-        window: int = 1000,
-        levels: int = 16,
-        alpha: float = 0.5,
-        tolerance: float | None = None,
-        coverage: float = 0.9,
-    ) -> None:
-        settings = FuzzySettings(
-            model=model,
-            bounds=dict(bounds or {}),
-            window=window,
-            levels=levels,
-            alpha=alpha,
-            tolerance=tolerance,
-            coverage=coverage,
-        )
-        super().__init__(settings)
-        self.summary: Summary | None = None
-        self._formula = Formula(model)
-        self._inline = True
+    summary: Summary | None = None
 
-    def defer_refits(self) -> None:
-        self._inline = False
+    @cached_property
+    def _formula(self) -> Formula:
+        return Formula(self.settings.model)
 
-    def refit(self) -> Job | None:
-        if not self.inputs:
-            return None
+    def _refit(self) -> Job | None:
         buffer, status = self._live.buffer, self._live.status[0]
         pushed = int(buffer.pushed[0])
         settled = not status["novel"] and status["changed"] < 0
@@ -112,7 +82,7 @@ class FuzzyRegressor(Estimator):
         search = bool(status["matches"]) or self._misfits & (self._misfits - 1) == 0
         return Refit(self.settings, samples[len(samples) - (pushed - first) :], first, previous, search)
 
-    def adopt(self, summary: Summary) -> None:
+    def _adopt(self, summary: Summary) -> None:
         if summary["model"] != self._formula.text:
             raise ValueError(f"this fit is of {summary['model']!r}, not of {self._formula.text!r}")
         if not self.inputs:
@@ -142,7 +112,7 @@ class FuzzyRegressor(Estimator):
         return assemble(self._formula, np.array(peaks))
 
     def _allocate(self, inputs: int) -> None:
-        self.summary, self._misfits, self._waiting = None, 0, _VERDICTS[live.UNFITTED][1]
+        self.summary, self._misfits, self._waiting = None, 0, REASONS[reasons.UNFITTED].wording
         status = np.zeros(1, live.STATUS)
         status["changed"] = -1
         buffer, calibration = new_buffer(self.settings.window, 2), new_calibration(self.settings.coverage)
@@ -155,17 +125,19 @@ class FuzzyRegressor(Estimator):
             self._live = self._live._replace(buffer=larger)
 
     def _refit_inline(self) -> None:
-        if self._inline and (job := self.refit()):
-            self.adopt(job())
+        if not self._refits_deferred and (job := self._refit()):
+            self._adopt(job())
 
-    def _step(self, x: Floats, y: float, signals: Signals) -> Estimate:
+    def _step(self, x: Floats, y: float, signals: Signals, time: float) -> Estimate:
         if y == y:
             self._make_room(1)
         cause, value, spread, reach, band_lower, band_upper, due = _step(self._live, x.item(), y)
-        quality, reason = _VERDICTS[cause]
+        quality, reason = (
+            REASONS[cause] if cause == reasons.GOOD else explain(cause, input=self._input_name(0))
+        )
         receipt = (value, spread, reach) if cause in live.SCORED else (0.0, 0.0, 0.0)
         if cause in _NO_VALUE:
-            reason = self._waiting if cause == live.UNFITTED else reason
+            reason = self._waiting if cause == reasons.UNFITTED else reason
             answer = FuzzyEstimate(None, None, None, quality, reason, receipt)
         else:
             lower, upper = (
@@ -177,33 +149,37 @@ class FuzzyRegressor(Estimator):
             self._refit_inline()
         return answer
 
-    def _estimate(self, x: Floats, signals: Signals) -> Estimate:
-        return self._step(x, math.nan, signals)
+    def _estimate(self, x: Floats, signals: Signals, time: float) -> Estimate:
+        return self._step(x, math.nan, signals, math.nan)
 
-    def _learn(self, x: Floats, y: float, signals: Signals, receipt: tuple[float, ...]) -> None:
-        value, spread, reach = map(float, receipt or self._estimate(x, signals).receipt)
+    def _learn(self, x: Floats, y: float, signals: Signals, receipt: Receipt, time: float) -> None:
+        value, spread, reach = map(float, receipt or self._estimate(x, signals, time).receipt)
         self._make_room(1)
         if _learn(self._live, x.item(), y, value, spread, reach):
             self._refit_inline()
 
-    def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
+    def _run(self, block: Block) -> Estimates:
+        rows, targets = block.x, block.y
         self._make_room(int(np.count_nonzero(targets == targets)))
         x, answers, at = rows.ravel(), np.empty(len(rows), live.ANSWER), 0
-        while due := live.run(self._live, x[at:], targets[at:], self._inline, answers[at:]):
+        while due := live.run(self._live, x[at:], targets[at:], not self._refits_deferred, answers[at:]):
             at += due
             self._refit_inline()
         causes = answers["cause"]
         value, lower, upper = (
-            np.where(causes == live.CALIBRATING, np.nan, answers[name])
+            np.where(causes == reasons.CALIBRATING, np.nan, answers[name])
             for name in ("value", "lower", "upper")
         )
-        return Estimates(value, lower, upper, _QUALITIES[causes])
+        return Estimates(value, lower, upper, QUALITY_OF[causes])
 
-    def _export(self) -> State:
+    def _learned(self) -> Learned:
+        return Learned(np.empty((0, self.inputs)), np.empty(0), np.empty(0), 0)
+
+    def _checkpoint(self) -> State:
         state = flatten(self._live)
         del state["program"]  # it follows from the summary, and holds scratch
         return state | {"summary": self.summary, "misfits": self._misfits, "waiting": self._waiting}
 
-    def _restore(self, state: State) -> None:
+    def _resume(self, learned: Learned, state: State) -> None:
         self.summary, self._misfits, self._waiting = state["summary"], state["misfits"], state["waiting"]
         self._live = unflatten(self._live, state | {"program": self._program()})

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
+from streamest.core.arrays import Floats, Ints
 from streamest.fuzzy.curve import Curve
 from streamest.fuzzy.triangles import quantiles
 

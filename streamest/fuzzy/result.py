@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
 from streamest.fuzzy.confidence import Confidence, confidence, sensitivity
 from streamest.fuzzy.paper import Compromises
 from streamest.fuzzy.ranges import true_range

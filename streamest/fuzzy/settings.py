@@ -1,15 +1,12 @@
 """The settings of `FuzzyRegressor`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from streamest.core.settings import Coverage, Settings
 from streamest.fuzzy.curve import checked_bounds
 from streamest.fuzzy.formula import Formula
-from streamest.settings import Coverage, Settings
-
-if TYPE_CHECKING:
-    from streamest.fuzzy.regressor import FuzzyRegressor
 
 
 class FuzzySettings(Settings):
@@ -24,7 +21,7 @@ class FuzzySettings(Settings):
     kind: Literal["fuzzy"] = "fuzzy"
     model: str = "line"
     """line, reaction, michaelis_menten, inhibition, exponential, logistic, or a formula in x: a*x/(b+x)."""
-    bounds: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    bounds: Annotated[dict[str, tuple[float, float]], BeforeValidator(lambda given: given or {})] = {}  # noqa: RUF012
     """The low and high limit of any parameters, by name."""
     window: Annotated[int, Field(ge=24, le=1_000_000)] = 1000
     """The most samples kept."""
@@ -44,8 +41,3 @@ class FuzzySettings(Settings):
     def check_inputs(self, count: int) -> None:
         if count != 1:
             raise ValueError(f"a fuzzy estimator takes one input, not {count} values")
-
-    def build(self) -> "FuzzyRegressor":
-        from streamest.fuzzy.regressor import FuzzyRegressor
-
-        return FuzzyRegressor(**self.model_dump(exclude={"kind"}))

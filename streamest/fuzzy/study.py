@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
 from streamest.fuzzy.curve import Bounds, Curve, Model, checked_bounds
 from streamest.fuzzy.formula import MOST_PARAMETERS, Formula
 from streamest.fuzzy.least_squares import valleys

@@ -6,7 +6,7 @@ crossings, and at each one flips that pair's part in the running coefficients. I
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
 
 _RECHECKED = 32
 _ROUNDING = 16 * np.finfo(np.float64).eps

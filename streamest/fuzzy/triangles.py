@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamest.arrays import Floats, Ints
-from streamest.errors import UserError
-from streamest.estimator import LARGEST
+from streamest.core.arrays import Floats, Ints
+from streamest.core.errors import UserError
+from streamest.core.samples import LARGEST
 
 
 class Levels(NamedTuple):

@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from streamest.arrays import Floats, Record, Records
-from streamest.compiled import unchecked
-from streamest.estimator import Job
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import unchecked
+from streamest.core.estimator import Job
+from streamest.core.state import State, flatten, nest, part, unflatten
 from streamest.piecewise import stepping
 from streamest.piecewise.drift import JUST_SETTLED, QUICK, SETTLED, reframe
 from streamest.piecewise.growth import Fit, curved_inputs, empty_fit, target_spread
@@ -21,7 +22,6 @@ from streamest.piecewise.store import SUSPECT, enlarged
 from streamest.piecewise.territory import assign
 from streamest.piecewise.tree import ROOT, STALE_SHARE, list_sub_areas, values_at
 from streamest.piecewise.upkeep import Upkeep, set_precision
-from streamest.state import State, flatten, nest, part, unflatten
 
 _advance, _set_precision = unchecked(stepping.advance), unchecked(set_precision)
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Record
-from streamest.compiled import kernel
-from streamest.conformal import quantile
-from streamest.far_off import stands_apart
+from streamest.core.arrays import Floats, Record
+from streamest.core.compiled import kernel
+from streamest.core.reasons import CONTRADICTED, GOOD, VOID
+from streamest.online.conformal import quantile
+from streamest.online.far_off import stands_apart
 from streamest.piecewise.blend import (
     BROAD_DETAIL,
     CORRECTIONS,
@@ -20,7 +21,7 @@ from streamest.piecewise.blend import (
     TREND,
 )
 from streamest.piecewise.drift import DIRECT, QUICK, SETTLED, SLOW
-from streamest.piecewise.method import CONTRADICTED, KNOWN, QUANTILE, SCALE, VALUE, VOID
+from streamest.piecewise.method import QUANTILE, SCALE, VALUE
 from streamest.piecewise.model import (
     BASE,
     CLIPPED,
@@ -74,9 +75,9 @@ def answer(model: Model, x: Floats, receipt: Floats) -> Finding:
     receipt[SCALE] = _expected_error(model, local_error, leverage, receipt[MOVE])
     receipt[QUANTILE] = quantile(model.calibration)
     contradicted = progress.strain > _DOUBT or stands_apart(progress.screen)
-    verdict = CONTRADICTED if ground == KNOWN and contradicted else ground
+    verdict = CONTRADICTED if ground == GOOD and contradicted else ground
     return Finding(
-        verdict, ground == KNOWN, culprit, leaf_of(model.tree.nodes, x), leverage, local_error, settled
+        verdict, ground == GOOD, culprit, leaf_of(model.tree.nodes, x), leverage, local_error, settled
     )
 
 
@@ -148,7 +149,7 @@ def _ground(model: Model, x: Floats, z: Floats) -> tuple[int, int, float]:
         leverage += z[j] * dot(model.precision[j], z, len(z))
     # Inputs that always moved together have come apart, by too little to leave the cells.
     by_chance = (3 * len(x) + 30) / model.tree.nodes[ROOT].samples  # far out in the tail of χ² / samples
-    if ground == KNOWN and leverage > max(_LEAST_VOID_LEVERAGE, by_chance):
+    if ground == GOOD and leverage > max(_LEAST_VOID_LEVERAGE, by_chance):
         ground = VOID
     return ground, culprit, max(leverage, 0.0)
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats, Ints
-from streamest.compiled import entry, kernel, vector_kernel
+from streamest.core.arrays import Bools, Floats, Ints
+from streamest.core.compiled import entry, kernel, vector_kernel
+from streamest.online.weighting import kernel_weight
 from streamest.piecewise.slices import LONG, Work, pieces
 from streamest.piecewise.territory import squared_distances
-from streamest.weighting import kernel_weight
 
 _SAMPLES_A_CLUSTER = 10
 _LLOYD_ROUNDS = 12

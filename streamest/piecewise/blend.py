@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import vector_kernel
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import vector_kernel
 
 CORRECTIONS = 13
 # The first three are the planes of `drift`. LEVELS is the first of four running means of the residual.

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import vector_kernel
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import vector_kernel
 from streamest.piecewise.sums import dot
 
 # SLOW and QUICK follow the tree's residuals. DIRECT follows the target itself, in case the tree misleads.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import entry, unchecked
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import entry, unchecked
 from streamest.piecewise.method import ANSWER, SMOOTH, Method
 
 _NUDGE = 1e-5  # of an input's range

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
-from streamest.compiled import unchecked
+from streamest.core.arrays import Floats, Ints
+from streamest.core.compiled import unchecked
 from streamest.piecewise.shrinkage import LINEAR, new_workspace, solve
 from streamest.piecewise.slices import Work, pieces
 from streamest.piecewise.splitting import best_split, new_tests, redundancy_of, score_residuals

@@ -2,10 +2,10 @@
 
 import math
 
-from streamest.arrays import Floats, Record
-from streamest.compiled import kernel
-from streamest.conformal import observe
-from streamest.far_off import is_far, is_fault_code
+from streamest.core.arrays import Floats, Record
+from streamest.core.compiled import kernel
+from streamest.online.conformal import observe
+from streamest.online.far_off import is_far, is_fault_code
 from streamest.piecewise.answering import Finding, calm_share, error_level
 from streamest.piecewise.blend import ROOT_ONLY, reweigh
 from streamest.piecewise.drift import SETTLED, follow, make_settled

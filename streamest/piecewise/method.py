@@ -4,14 +4,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.estimator import Job
-from streamest.state import State
+from streamest.core.arrays import Floats, Records
+from streamest.core.estimator import Job
+from streamest.core.state import State
 
 # What to do with a row. SMOOTH gives only a value, without the detail that would make its gradient jagged.
 STEP, ESTIMATE, SMOOTH, LEARN, LEARN_WITH_RECEIPT = range(5)
-# The verdict on an answer: the ground under its point, unless the latest measurements contradict the model.
-KNOWN, NEW_RANGE, VOID, CONTRADICTED = range(4)
 # Every receipt starts with the value (NaN for none), the guess at its error, and the quantile of its bounds.
 VALUE, SCALE, QUANTILE = range(3)
 # The rows of `receipts`: that of the last answer, and the one handed in with a late measurement.

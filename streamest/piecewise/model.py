@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.conformal import Calibration, new_calibration
-from streamest.far_off import SCREEN
+from streamest.core.arrays import Floats, Records
+from streamest.online.conformal import Calibration, new_calibration
+from streamest.online.far_off import SCREEN
 from streamest.piecewise.blend import BLEND, CORRECTIONS
 from streamest.piecewise.drift import DIRECT, new_covariances, new_planes
 from streamest.piecewise.neighbours import NEIGHBOUR, NEIGHBOURS

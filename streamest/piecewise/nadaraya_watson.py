@@ -10,19 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
-from streamest.buffer import Buffer, kept, new_buffer, push, with_room
-from streamest.compiled import entry, kernel, unchecked
-from streamest.conformal import Calibration, new_calibration, observe, quantile
-from streamest.estimator import Job, Summary
+from streamest.core.arrays import Floats, Ints, Records
+from streamest.core.compiled import entry, kernel, unchecked
+from streamest.core.estimator import Job, Summary
+from streamest.core.reasons import GOOD, NEW_RANGE, VOID
+from streamest.core.state import State, flatten, nest, part, unflatten
+from streamest.online.buffer import Buffer, kept, new_buffer, push, with_room
+from streamest.online.conformal import Calibration, new_calibration, observe, quantile
+from streamest.online.weighting import KERNELS
 from streamest.piecewise.bandwidths import Areas, build_areas, find_homes, home_of, one_area, smooth
-from streamest.piecewise.method import KNOWN, NEW_RANGE, NOW, QUANTILE, SCALE, VALUE, VOID, Outcome, sub_area
+from streamest.piecewise.method import NOW, QUANTILE, SCALE, VALUE, Outcome, sub_area
 from streamest.piecewise.receipts import Ledger, is_full, match, new_ledger, with_room_for_one
 from streamest.piecewise.settings import PiecewiseSettings
 from streamest.piecewise.slices import Sliced
 from streamest.piecewise.territory import AXIS, out_of_range, widen
-from streamest.state import State, flatten, nest, part, unflatten
-from streamest.weighting import KERNELS
 
 _FIRST_BUILD = 4
 _RECEIPT_LENGTH = 3
@@ -56,7 +57,7 @@ def _advance_until(
         home, culprit = home_of(model.areas, x), out_of_range(model.axes, x)
         now[VALUE], supported = _estimate(model, x, home)
         now[SCALE], now[QUANTILE] = 1.0, quantile(model.calibration)
-        ground = NEW_RANGE if culprit >= 0 else (KNOWN if supported else VOID)
+        ground = NEW_RANGE if culprit >= 0 else (GOOD if supported else VOID)
         answers[row].value, answers[row].reach, answers[row].verdict = now[VALUE], now[QUANTILE], ground
         published = receipts[match(model.ledger, x, y, verb, receipts)]
         if not math.isnan(y):

@@ -6,8 +6,8 @@ when one neighbour replaces another.
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import kernel
 
 NEIGHBOURS = 16
 LANES = 128

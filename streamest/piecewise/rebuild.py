@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats, Ints, Records
-from streamest.compiled import entry, unchecked
+from streamest.core.arrays import Bools, Floats, Ints, Records
+from streamest.core.compiled import entry, unchecked
 from streamest.piecewise.growth import Fit, grow, target_spread
 from streamest.piecewise.slices import SHORT, Work, pieces
 from streamest.piecewise.splitting import redundancy_of

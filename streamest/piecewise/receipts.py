@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.buffer import Buffer, kept, new_buffer, push, with_room
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import kernel
+from streamest.online.buffer import Buffer, kept, new_buffer, push, with_room
 from streamest.piecewise.method import LEARN, LEARN_WITH_RECEIPT, NOW, PUBLISHED, STEP, VALUE
 
 _MOST_KEPT = 2048

@@ -1,45 +1,37 @@
 """`PiecewiseRegressor`: a soft sensor that learns in one pass."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.estimate import CODES, QUALITIES, WARMING, Estimate, Estimates, Quality
-from streamest.estimator import Estimator, Job, Signals
+from streamest.core import reasons
+from streamest.core.arrays import Floats
+from streamest.core.digest import source_digest
+from streamest.core.estimate import Estimate, Estimates, Quality
+from streamest.core.estimator import Estimator, Job, Receipt, Signals
+from streamest.core.learned import Learned
+from streamest.core.reasons import GOOD, QUALITY_OF, explain
+from streamest.core.samples import Block
+from streamest.core.state import State
 from streamest.piecewise.adaptive import Adaptive
 from streamest.piecewise.gradient import Gradient
 from streamest.piecewise.method import (
     ANSWER,
-    CONTRADICTED,
     ESTIMATE,
-    KNOWN,
     LEARN,
     LEARN_WITH_RECEIPT,
-    NEW_RANGE,
     NOW,
     PUBLISHED,
     QUANTILE,
     SCALE,
     STEP,
     VALUE,
-    VOID,
     Method,
 )
 from streamest.piecewise.nadaraya_watson import NadarayaWatson
-from streamest.piecewise.settings import MethodName, Partition, PiecewiseSettings
-from streamest.settings import KernelName
-from streamest.state import State
+from streamest.piecewise.settings import PiecewiseSettings
 
-_VERDICTS = {
-    KNOWN: (Quality.GOOD, ""),
-    NEW_RANGE: (Quality.EXTRAPOLATING, "input {} is outside the range learned"),
-    VOID: (Quality.EXTRAPOLATING, "nothing was learned near this combination of inputs"),
-    CONTRADICTED: (Quality.INCONSISTENT, "the latest measurements are far from their estimates"),
-}
-_QUALITY_CODES = np.array([CODES[_VERDICTS[verdict][0]] for verdict in range(len(_VERDICTS))])
 _GOOD = Quality.GOOD  # looking up an enum's member costs a noticeable share of a step
 
 
@@ -72,26 +64,12 @@ class PiecewiseRegressor(Estimator):
     """
 
     answer = PiecewiseEstimate
+    version = source_digest("streamest.piecewise")
     settings: PiecewiseSettings
 
-    def __init__(
-        self,
-        *,
-        window: int = 4096,
-        coverage: float = 0.9,
-        gradient: bool = False,
-        method: MethodName = "adaptive",
-        sub_areas: int | Sequence[int] = 8,
-        partition: Partition = "clusters",
-        kernel: KernelName = "parabolic",
-    ) -> None:
-        general = {"window": window, "coverage": coverage, "gradient": gradient, "method": method}
-        papers = {"sub_areas": sub_areas, "partition": partition, "kernel": kernel}
-        super().__init__(PiecewiseSettings.model_validate(general | papers))
-
-    def refit(self) -> Job | None:
+    def _refit(self) -> Job | None:
         """A job that gives `{"sub_areas": [{"id", "lower", "upper", "samples", "error"}, ...]}`."""
-        return self._method.describe() if self.inputs else None
+        return self._method.describe()
 
     def _allocate(self, inputs: int) -> None:
         kind = Adaptive if self.settings.method == "adaptive" else NadarayaWatson
@@ -99,28 +77,25 @@ class PiecewiseRegressor(Estimator):
         self._target, self._answers = np.zeros(1), np.zeros(1, ANSWER)
         self._gradient = Gradient(inputs) if self.settings.gradient else None
 
-    def _step(self, x: Floats, y: float, signals: Signals, verb: int = STEP) -> Estimate:
+    def _step(self, x: Floats, y: float, signals: Signals, time: float, verb: int = STEP) -> Estimate:
         gradient = self._gradient.at(self._method, x) if self._gradient else None
         self._target[0] = y
         _, _, verdict, culprit, home = self._method.advance(x, self._target, 0, verb, self._answers)
         receipt = tuple(self._method.receipts[NOW].tolist())
         value, reach = receipt[VALUE], receipt[SCALE] * receipt[QUANTILE]
         if math.isnan(value + reach):
-            return PiecewiseEstimate(
-                None, None, None, Quality.WARMING, "too few measurements so far", receipt
-            )
+            return PiecewiseEstimate(None, None, None, *explain(reasons.WARMING), receipt)
         quality, reason = _GOOD, None
-        if verdict != KNOWN:
-            quality, wording = _VERDICTS[verdict]
-            reason = wording.format(culprit + 1)
+        if verdict != GOOD:
+            quality, reason = explain(verdict, input=self._input_name(culprit))
         return PiecewiseEstimate(
             value, value - reach, value + reach, quality, reason, receipt, home, gradient
         )
 
-    def _estimate(self, x: Floats, signals: Signals) -> Estimate:
-        return self._step(x, math.nan, signals, ESTIMATE)
+    def _estimate(self, x: Floats, signals: Signals, time: float) -> Estimate:
+        return self._step(x, math.nan, signals, math.nan, ESTIMATE)
 
-    def _learn(self, x: Floats, y: float, signals: Signals, receipt: tuple[float, ...]) -> None:
+    def _learn(self, x: Floats, y: float, signals: Signals, receipt: Receipt, time: float) -> None:
         if receipt:
             if len(receipt) != self._method.receipts.shape[1]:
                 raise ValueError("this receipt is from an estimator of another kind")
@@ -128,18 +103,22 @@ class PiecewiseRegressor(Estimator):
         self._target[0] = y
         self._method.advance(x, self._target, 0, LEARN_WITH_RECEIPT if receipt else LEARN, self._answers)
 
-    def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
+    def _run(self, block: Block) -> Estimates:
+        rows, targets = block.x, block.y
         answers, done = np.empty(len(rows), ANSWER), 0
         while done < len(rows):
             done = self._method.advance(rows.ravel(), targets, done, STEP, answers)[0]
         reach = answers["reach"]
         warming = np.isnan(answers["value"] + reach)
         value = np.where(warming, np.nan, answers["value"])
-        quality = np.where(warming, WARMING, _QUALITY_CODES[answers["verdict"]])
-        return Estimates(value, value - reach, value + reach, QUALITIES[quality])
+        quality = QUALITY_OF[np.where(warming, reasons.WARMING, answers["verdict"])]
+        return Estimates(value, value - reach, value + reach, quality)
 
-    def _export(self) -> State:
+    def _learned(self) -> Learned:
+        return Learned(np.empty((0, self.inputs)), np.empty(0), np.empty(0), 0)
+
+    def _checkpoint(self) -> State:
         return self._method.export()
 
-    def _restore(self, state: State) -> None:
+    def _resume(self, learned: Learned, state: State) -> None:
         self._method.restore(state)

@@ -1,6 +1,6 @@
 """When the tree is grown again, and how much of a hurry that is in."""
 
-from streamest.arrays import Record
+from streamest.core.arrays import Record
 from streamest.piecewise.model import Model
 from streamest.piecewise.territory import strays_allowed
 

@@ -1,15 +1,12 @@
 """The settings of `PiecewiseRegressor`."""
 
 import math
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from pydantic import ConfigDict, PositiveInt, model_validator
 
-from streamest.errors import UserError
-from streamest.settings import Coverage, KernelName, Settings, Window
-
-if TYPE_CHECKING:
-    from streamest.piecewise.regressor import PiecewiseRegressor
+from streamest.core.errors import UserError
+from streamest.core.settings import Coverage, KernelName, Settings, Window
 
 MOST_INPUTS = 200
 MOST_SUB_AREAS = 256
@@ -65,8 +62,3 @@ class PiecewiseSettings(Settings):
             raise UserError(f"a piecewise model takes at most {MOST_INPUTS} inputs, not {count}")
         if isinstance(self.sub_areas, tuple) and len(self.sub_areas) != count:
             raise UserError(f"sub_areas lists {len(self.sub_areas)} inputs, but there are {count}")
-
-    def build(self) -> "PiecewiseRegressor":
-        from streamest.piecewise.regressor import PiecewiseRegressor
-
-        return PiecewiseRegressor(**self.model_dump(exclude={"kind"}))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
-from streamest.compiled import entry, kernel
+from streamest.core.arrays import Floats, Ints
+from streamest.core.compiled import entry, kernel
 from streamest.piecewise.sums import dot
 from streamest.piecewise.tree import ROOT, Tree
 

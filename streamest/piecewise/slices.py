@@ -8,7 +8,7 @@ by redoing it.
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, Generic, TypeVar
 
-from streamest.state import State
+from streamest.core.state import State
 
 Result = TypeVar("Result")
 Work = Generator[float, None, Result]  # yields microseconds

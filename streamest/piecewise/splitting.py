@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
-from streamest.compiled import entry, kernel, unchecked
+from streamest.core.arrays import Floats, Ints
+from streamest.core.compiled import entry, kernel, unchecked
 from streamest.piecewise.sums import dot
 from streamest.piecewise.tree import Tree, polynomial
 

@@ -2,11 +2,12 @@
 
 import math
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import entry
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import entry
+from streamest.core.reasons import GOOD
 from streamest.piecewise.answering import answer, fill_value
 from streamest.piecewise.learning import learn
-from streamest.piecewise.method import KNOWN, LEARN, NOW, QUANTILE, SCALE, SMOOTH, STEP, VALUE, Outcome
+from streamest.piecewise.method import LEARN, NOW, QUANTILE, SCALE, SMOOTH, STEP, VALUE, Outcome
 from streamest.piecewise.model import Model
 from streamest.piecewise.receipts import is_full, match
 
@@ -21,7 +22,7 @@ def advance(
         for row in range(first, len(targets)):
             fill_value(model, rows[row * inputs : (row + 1) * inputs], now, False)
             answers[row].value = now[VALUE]
-        return len(targets), False, KNOWN, 0, 0
+        return len(targets), False, GOOD, 0, 0
     row = first
     while True:
         x, y = rows[row * inputs : (row + 1) * inputs], targets[row]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Ints, Records
+from streamest.core.compiled import kernel
 
 # A suspect is a measurement that nothing has borne out yet. A stray lies far beyond all other samples.
 USABLE, SUSPECT, STRAY = range(3)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import entry, kernel, unchecked, vector_kernel
+from streamest.core.arrays import Floats, Ints, Records
+from streamest.core.compiled import entry, kernel, unchecked, vector_kernel
 from streamest.piecewise.tree import ROOT, Tree, right_share
 
 BLOCK = 64  # samples whose terms are laid out at once, so that their sums use SIMD

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats, Ints, Records
-from streamest.compiled import entry, kernel, unchecked, vector_kernel
-from streamest.piecewise.method import KNOWN, NEW_RANGE, VOID
+from streamest.core.arrays import Bools, Floats, Ints, Records
+from streamest.core.compiled import entry, kernel, unchecked, vector_kernel
+from streamest.core.reasons import GOOD, NEW_RANGE, VOID
 from streamest.piecewise.slices import Work, pieces
 from streamest.piecewise.store import USABLE, Store
 
@@ -197,14 +197,14 @@ def locate(
         if to_cells[cell] < least and territory.crowds[cell] >= cover.quorum:
             least = to_cells[cell]
     if least <= cover.squared_gap:
-        return KNOWN, 0
+        return GOOD, 0
     if least <= _REACH**2 * cover.squared_radius:
         for first in range(0, kept, _RUN):
             run = to_samples[: min(_RUN, kept - first)]
             squared_distances(columns, np.int64(first), territory.metrics[GROUND], x, run)
             for distance in run:
                 if distance <= cover.squared_gap:
-                    return KNOWN, 0
+                    return GOOD, 0
     return VOID, 0
 
 

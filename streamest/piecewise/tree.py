@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import entry, kernel, unchecked
-from streamest.estimator import Summary
+from streamest.core.arrays import Floats, Ints, Records
+from streamest.core.compiled import entry, kernel, unchecked
+from streamest.core.estimator import Summary
 from streamest.piecewise.method import sub_area
 
 MOST_NODES = 255

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
-from streamest.compiled import entry, kernel, unchecked
+from streamest.core.arrays import Floats, Ints
+from streamest.core.compiled import entry, kernel, unchecked
 from streamest.piecewise.shrinkage import Workspace, new_workspace, solve
 from streamest.piecewise.store import USABLE, Store
 from streamest.piecewise.sums import BLOCK, accumulate, new_block, share_in

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats, Record, Records
-from streamest.compiled import entry, kernel, unchecked
+from streamest.core.arrays import Bools, Floats, Record, Records
+from streamest.core.compiled import entry, kernel, unchecked
 from streamest.piecewise.answering import Finding, calm_share, rank_neighbours
 from streamest.piecewise.model import Model
 from streamest.piecewise.neighbours import LANES, NEIGHBOUR, find_nearest

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from streamest.arrays import Ints
-from streamest.estimate import Estimate
-from streamest.estimator import Summary
+from streamest.core.arrays import Ints
+from streamest.core.estimate import Estimate
+from streamest.core.estimator import Summary
 from streamest.tol.blame import MOST_BLAMED
 from streamest.tol.cover import coefficient_bounds
 from streamest.tol.intervals import Intervals
@@ -32,17 +32,15 @@ class TolEstimate(Estimate):
     """The samples blamed for a contradiction, tolerated or not, numbered from 0 as they were learned."""
 
 
-def contradiction(at_fault: list[int], widening: float, outliers: int) -> str:
+def blame_in_words(at_fault: list[int], outliers: int) -> str:
     """
-    >>> contradiction([600, 431], 9.7, 0)
-    'the data contradict the stated errors, above all samples 600, 431: y_error would have to grow by 9.7'
+    >>> blame_in_words([600, 431], 0)
+    ', above all samples 600, 431'
     """
     excused = f" even with outliers = {outliers}" if outliers else ""
     noun = "sample" if len(at_fault) == 1 else "samples"
     named = f", above all {noun} {', '.join(map(str, at_fault[:MOST_BLAMED]))}" if at_fault else ""
-    return (
-        f"the data contradict the stated errors{excused}{named}: y_error would have to grow by {widening:.3g}"
-    )
+    return excused + named
 
 
 def summarise(window: Intervals, first: int, groups: list[Intervals], inexact: Ints) -> Summary:

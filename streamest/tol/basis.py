@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import kernel
 from streamest.tol.program import NO_ROW
 from streamest.tol.vectors import add_scaled, dot
 

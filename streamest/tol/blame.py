@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.solution import TolFit
 from streamest.tol.table import in_order, least_squares, table_of

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
+from streamest.core.arrays import Floats, Ints
 from streamest.tol.table import Table, least_squares
 
 _MOST_FLAW = 1e-6  # in C·X − I; more means that the columns are dependent

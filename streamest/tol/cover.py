@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
+from streamest.core.arrays import Floats, Ints, Records
 from streamest.tol.box import first_box
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.program import STALE, Program, blank_constraints, linear_terms, new_program

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
-from streamest.estimator import LARGEST
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
+from streamest.core.samples import LARGEST
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.solution import TolFit
 

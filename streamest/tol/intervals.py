@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
+from streamest.core.arrays import Floats, Ints
 
 OUTPUT = -1  # the output's column follows the m inputs'
 

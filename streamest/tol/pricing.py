@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Ints
+from streamest.core.compiled import kernel
 from streamest.tol.basis import NONE
 from streamest.tol.intervals import Intervals
 from streamest.tol.probe import BLOCK, Probe, probe_block, set_factors, violation

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import kernel, vector_kernel
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import kernel, vector_kernel
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.table import Table, coefficients
 from streamest.tol.vectors import add_scaled, aligned_zeros

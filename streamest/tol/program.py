@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import kernel
 from streamest.tol.intervals import OUTPUT
 from streamest.tol.probe import Probe, new_probe
 from streamest.tol.table import Table, coefficients

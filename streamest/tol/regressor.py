@@ -1,17 +1,20 @@
 """A streaming linear model whose bounds follow from the stated errors."""
 
 import math
-from collections.abc import Mapping, Sequence
-from copy import copy
 from functools import partial
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.estimate import QUALITIES, Estimate, Estimates, Quality
-from streamest.estimator import Estimator, Job, Signals
-from streamest.state import State, flatten, nest, part, unflatten
-from streamest.tol.answers import Compatibility, TolEstimate, contradiction, summarise
+from streamest.core import reasons
+from streamest.core.arrays import Floats, Records
+from streamest.core.digest import source_digest
+from streamest.core.estimate import Estimate, Estimates, Quality
+from streamest.core.estimator import Estimator, Job, Receipt, Signals
+from streamest.core.learned import Learned
+from streamest.core.reasons import QUALITY_OF, explain
+from streamest.core.samples import Block
+from streamest.core.state import State, flatten, nest, part, unflatten
+from streamest.tol.answers import Compatibility, TolEstimate, blame_in_words, summarise
 from streamest.tol.blame import evidence, oldest_sample, samples_at_fault
 from streamest.tol.cover import renew_cover
 from streamest.tol.samples import Sampler
@@ -19,17 +22,7 @@ from streamest.tol.settings import TolSettings
 from streamest.tol.shortlist import shortlist_of
 from streamest.tol.table import NO_ANCHOR, coefficient_map, in_order, room, with_room
 from streamest.tol.united import COVER, detached, enclose, new_group
-from streamest.tol.window import (
-    NEW_RANGE,
-    OUTCOME,
-    QUALITY_OF,
-    REFUTED,
-    SOUND,
-    TOO_FEW,
-    TOO_WIDE,
-    new_window,
-    track,
-)
+from streamest.tol.window import OUTCOME, new_window, track
 
 _NO_OUTCOMES = np.zeros(0, OUTCOME)
 
@@ -49,18 +42,8 @@ class TolRegressor(Estimator):
     """
 
     answer = TolEstimate
+    version = source_digest("streamest.tol")
     settings: TolSettings
-
-    def __init__(
-        self,
-        y_error: float | str,
-        x_error: float | str | Sequence[float | str] = 0.0,
-        window: int = 1000,
-        intercept: bool = True,
-        outliers: int = 0,
-    ) -> None:
-        given = {"y_error": y_error, "x_error": x_error, "window": window}
-        super().__init__(TolSettings.model_validate(given | {"intercept": intercept, "outliers": outliers}))
 
     @property
     def tol(self) -> float | None:
@@ -75,9 +58,7 @@ class TolRegressor(Estimator):
         matrix, shift = coefficient_map(self._window.table)
         return matrix @ self._window.bases.points[0, : len(shift)] + shift
 
-    def refit(self) -> Job | None:
-        if not self.inputs:
-            return None
+    def _refit(self) -> Job | None:
         table = self._window.table
         groups = [in_order(group.table) for group in self._groups]
         return partial(summarise, in_order(table), int(table.span["first"][0]), groups, self._sampler.inexact)
@@ -96,16 +77,16 @@ class TolRegressor(Estimator):
         self._room: float = 0
         self._blame: list[tuple[list[int], list[int]]] = [([], [])] * groups  # evidence, and who it points to
 
-    def _step(self, x: Floats, y: float, signals: Signals) -> Estimate:
+    def _step(self, x: Floats, y: float, signals: Signals, time: float) -> Estimate:
         self._advance(self._sampler.one(x, y, signals), self._outcome)
         value, lower, upper, low, high, tol, widening, cause, strong, refuted, new_input = (
             self._outcome.item()
         )
-        compatibility: Compatibility = "none" if cause == REFUTED else "strong" if strong else "weak"
+        compatibility: Compatibility = "none" if cause == reasons.REFUTED else "strong" if strong else "weak"
         estimate = TolEstimate(value, lower, upper, Quality.GOOD, None, (), tol, compatibility, low, high)
         if refuted:
             estimate.at_fault = self._at_fault()
-        if cause != SOUND:
+        if cause != reasons.GOOD:
             self._qualify(estimate, cause, widening, new_input, signals)
         return estimate
 
@@ -114,24 +95,24 @@ class TolRegressor(Estimator):
     ) -> None:
         """Give an estimate that is not good its quality and reason, and None for what it lacks."""
         settings = self.settings
-        estimate.quality = QUALITIES[QUALITY_OF[cause]]
         for name in ("value", "lower", "upper", "model_lower", "model_upper", "tol"):
             setattr(estimate, name, _number(getattr(estimate, name)))
-        if cause == TOO_FEW:
-            needs = "".join(f", with a reading of {name}" for name in settings.signals())
-            estimate.reason = f"fewer than {settings.samples_needed(self.inputs)} samples learned{needs}"
+        facts: dict[str, object] = {}
+        if cause == reasons.UNDETERMINED:
+            readings = "".join(f", with a reading of {name}" for name in settings.signals())
+            facts = {"needed": settings.samples_needed(self.inputs), "readings": readings}
             estimate.compatibility = None
-        elif cause == REFUTED:
-            estimate.reason = contradiction(estimate.at_fault or [], widening, settings.outliers)
+        elif cause == reasons.REFUTED:
+            facts = {
+                "details": blame_in_words(estimate.at_fault or [], settings.outliers),
+                "widening": widening,
+            }
             estimate.widening = widening
-        elif cause == NEW_RANGE:
-            estimate.reason = f"input {new_input - settings.intercept + 1} is outside the range learned"
-        elif cause == TOO_WIDE:
-            estimate.reason = "the bounds are wide: the inputs are in a new combination, or too inexact"
-        elif unread := self._sampler.unread_input_errors(signals):
-            estimate.reason = f"no bounds without a reading of {', '.join(unread)}"
-        else:
-            estimate.reason = "the inputs in the window have varied too little to bound the output here"
+        elif cause == reasons.NEW_RANGE:
+            facts = {"input": self._input_name(new_input - settings.intercept)}
+        elif cause == reasons.UNBOUNDED and (unread := self._sampler.unread_input_errors(signals)):
+            cause, facts = reasons.NO_ERROR_READING, {"signals": ", ".join(unread)}
+        estimate.quality, estimate.reason = explain(cause, **facts)
 
     def _at_fault(self) -> list[int]:
         blamed = []
@@ -143,19 +124,21 @@ class TolRegressor(Estimator):
                 blamed += self._blame[number][1]
         return blamed
 
-    def _learn(self, x: Floats, y: float, signals: Signals, receipt: tuple[float, ...]) -> None:
+    def _learn(self, x: Floats, y: float, signals: Signals, receipt: Receipt, time: float) -> None:
         self._advance(self._sampler.one(x, y, signals), _NO_OUTCOMES)
 
-    def _estimate(self, x: Floats, signals: Signals) -> Estimate:
-        twin = copy(self)
+    def _estimate(self, x: Floats, signals: Signals, time: float) -> Estimate:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
         twin._groups, twin._blame, twin._room = list(map(detached, self._groups)), list(self._blame), math.inf
-        return twin._step(x, math.nan, signals)
+        return twin._step(x, math.nan, signals, math.nan)
 
-    def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
+    def _run(self, block: Block) -> Estimates:
+        rows, targets = block.x, block.y
         outcomes = np.zeros(len(rows), OUTCOME)
-        self._advance(self._sampler.many(rows, targets, signals, len(rows)), outcomes)
+        self._advance(self._sampler.many(rows, targets, block.signals, len(rows)), outcomes)
         value, lower, upper = (outcomes[name].copy() for name in ("value", "lower", "upper"))
-        return Estimates(value, lower, upper, QUALITIES[QUALITY_OF[outcomes["cause"]]])
+        return Estimates(value, lower, upper, QUALITY_OF[outcomes["cause"]])
 
     def _advance(self, samples: Records, outcomes: Records) -> None:
         """Answer each sample, unless there are no `outcomes` to fill, and learn it if it has a y."""
@@ -178,7 +161,10 @@ class TolRegressor(Estimator):
         self._groups = [group._replace(table=with_room(group.table, count)) for group in self._groups]
         self._room = min(room(self._window.table), *(room(group.table) for group in self._groups))
 
-    def _export(self) -> State:
+    def _learned(self) -> Learned:
+        return Learned(np.empty((0, self.inputs)), np.empty(0), np.empty(0), 0)
+
+    def _checkpoint(self) -> State:
         state = nest("window", flatten(self._window)) | {
             "blame": [[list(e), list(s)] for e, s in self._blame]
         }
@@ -186,7 +172,7 @@ class TolRegressor(Estimator):
             state |= nest(f"group{number}", flatten(group))
         return state
 
-    def _restore(self, state: State) -> None:
+    def _resume(self, learned: Learned, state: State) -> None:
         self._window = unflatten(self._window, part("window", state))
         self._groups = [unflatten(group, part(f"group{k}", state)) for k, group in enumerate(self._groups)]
         self._blame = [(grounds, samples) for grounds, samples in state["blame"]]

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.estimator import LARGEST
+from streamest.core.arrays import Floats, Records
+from streamest.core.samples import LARGEST
 from streamest.tol.intervals import OUTPUT
 from streamest.tol.settings import ErrorBound
 

@@ -1,15 +1,12 @@
 """The settings of `TolRegressor`."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from streamest.errors import UserError
-from streamest.settings import Settings, Window
-
-if TYPE_CHECKING:
-    from streamest.tol.regressor import TolRegressor
+from streamest.core.errors import UserError
+from streamest.core.settings import Settings, Window
 
 MOST_INPUTS = 100
 _LARGEST_ERROR = 1e100
@@ -82,11 +79,6 @@ class TolSettings(Settings):
     """Whether the model has a constant term. It is the first coefficient."""
     outliers: int = Field(default=0, ge=0, le=100)
     """How many samples in the window may break the stated errors while the bounds still hold."""
-
-    def build(self) -> "TolRegressor":
-        from streamest.tol.regressor import TolRegressor
-
-        return TolRegressor(**self.model_dump(exclude={"kind"}))
 
     def errors(self, inputs: int) -> list[ErrorBound]:
         """The error of each input, and then the target's."""

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import kernel
-from streamest.ranking import count_below
+from streamest.core.arrays import Floats, Ints, Records
+from streamest.core.compiled import kernel
+from streamest.online.ranking import count_below
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.table import Table, extent, framed, in_order
 

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import entry, kernel, unchecked
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import entry, kernel, unchecked
 from streamest.tol.basis import (
     NONE,
     UNSOLVED,

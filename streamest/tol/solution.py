@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamest.arrays import Bools, Floats, Ints
-from streamest.errors import UserError
-from streamest.estimator import Summary
+from streamest.core.arrays import Bools, Floats, Ints
+from streamest.core.errors import UserError
+from streamest.core.estimator import Summary
 from streamest.tol.basis import UNSOLVED, Bases, new_bases
 from streamest.tol.intervals import OUTPUT, Intervals
 from streamest.tol.program import (

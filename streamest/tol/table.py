@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest import buffer
-from streamest.arrays import Floats, Record, Records
-from streamest.compiled import entry, kernel, unchecked
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import entry, kernel, unchecked
+from streamest.online import buffer
 from streamest.tol.intervals import OUTPUT, Intervals
 
 NO_ANCHOR = -1

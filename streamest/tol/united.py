@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Record, Records
-from streamest.compiled import entry, kernel, unchecked
-from streamest.state import flatten, unflatten
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import entry, kernel, unchecked
+from streamest.core.state import flatten, unflatten
 from streamest.tol.basis import Bases, new_bases
 from streamest.tol.intervals import OUTPUT
 from streamest.tol.program import MARGIN, STALE, Program, blank_constraints, linear_terms, new_program

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.compiled import vector_kernel
+from streamest.core.arrays import Floats
+from streamest.core.compiled import vector_kernel
 
 STRIDE = 32  # a loop over a multiple of this length has no slow remainder
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Record, Records
-from streamest.compiled import entry, kernel, unchecked
-from streamest.estimate import EXTRAPOLATING, GOOD, INCONSISTENT, WARMING
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import entry, kernel, unchecked
+from streamest.core.reasons import GOOD, NEW_RANGE, REFUTED, TOO_WIDE, UNBOUNDED, UNDETERMINED
 from streamest.tol.basis import NONE, Bases, new_bases
 from streamest.tol.intervals import OUTPUT
 from streamest.tol.program import Program, lift, linear_terms, margin_objective, new_program
@@ -17,10 +17,6 @@ from streamest.tol.table import Table, append, coefficients, evict, kept, new_ta
 _BEYOND = 0.25  # an input this share of its learned range outside that range is new
 _WIDE = 2.0  # bounds this many times wider than any learned sample's own are a guess
 _PADDING = 16  # the most that the bounds are padded by, in roundings
-
-# Why an answer is what it is.
-SOUND, TOO_FEW, REFUTED, UNBOUNDED, NEW_RANGE, TOO_WIDE = range(6)
-QUALITY_OF = np.array([GOOD, WARMING, INCONSISTENT, EXTRAPOLATING, EXTRAPOLATING, EXTRAPOLATING])
 
 OUTCOME = np.dtype(
     [
@@ -84,14 +80,14 @@ def _judge(window: Window, sample: Records, outcome: Record) -> None:
 
     lower, upper = outcome.model_lower, outcome.model_upper
     if kept(table) < coefficients(table) * status.groups:
-        outcome.cause, value, lower, upper = TOO_FEW, math.nan, math.nan, math.nan
+        outcome.cause, value, lower, upper = UNDETERMINED, math.nan, math.nan, math.nan
     elif outcome.refuted == status.groups:
         outcome.cause, lower, upper = REFUTED, math.nan, math.nan
     elif not math.isfinite(upper - lower + status.tol):
         outcome.cause, lower, upper = UNBOUNDED, math.nan, math.nan
     else:
         wide = (upper - lower) / 2 > _WIDE * (widest + _PADDING * noise)
-        outcome.cause = NEW_RANGE if outcome.new_input != NONE else TOO_WIDE if wide else SOUND
+        outcome.cause = NEW_RANGE if outcome.new_input != NONE else TOO_WIDE if wide else GOOD
         # An outlier drags the maximiser along, and inexact inputs can put it outside the united set.
         value = (lower + upper) / 2 if outcome.refuted else min(max(value, lower), upper)
     outcome.value, outcome.model_lower, outcome.model_upper = value, lower, upper

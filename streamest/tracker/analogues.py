@@ -2,7 +2,7 @@
 
 import math
 
-from streamest.compiled import kernel
+from streamest.core.compiled import kernel
 from streamest.tracker.route import DISTANCE, PER_AXIS, RAW, Route, cell, place_at, slot
 
 _NODES = 1000

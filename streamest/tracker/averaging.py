@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import kernel
 from streamest.tracker.hypotheses import DEAD
 from streamest.tracker.motion import RESOLUTION, SHARES_OF_A_MOVE, Motion, new_motion, sense
 from streamest.tracker.route import NOWHERE, Route, onward, read, y_column

@@ -2,8 +2,8 @@
 
 import math
 
-from streamest.arrays import Floats
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats
+from streamest.core.compiled import kernel
 from streamest.tracker.following import follow
 from streamest.tracker.hypotheses import DEAD, FITTING, TROUBLED, Belief, best_each_way, leader, settle, thin
 from streamest.tracker.motion import Motion, sense, skip, stop, unevenness

@@ -2,10 +2,10 @@
 
 import math
 
-from streamest.arrays import Floats, Record
-from streamest.compiled import kernel
-from streamest.conformal import quantile
-from streamest.tracker import verdicts
+from streamest.core import reasons
+from streamest.core.arrays import Floats, Record
+from streamest.core.compiled import kernel
+from streamest.online.conformal import quantile
 from streamest.tracker.consensus import Consensus, consensus, judge, rival_range
 from streamest.tracker.doubts import drift_since_taught, hidden_rise, troubled
 from streamest.tracker.hints import hinted
@@ -31,19 +31,19 @@ def blind_answer(
     memory.unchecked += gait.moved
     memory.drift = 0.0 if leapt else memory.drift
     young = not learned or (conditions.teaching and not memory.rehearsals)
-    nothing = Reckoning(math.nan, math.nan, math.nan, verdicts.WARMING if young else verdicts.OFF_THE_MAP)
+    nothing = Reckoning(math.nan, math.nan, math.nan, reasons.WARMING if young else reasons.OFF_THE_MAP)
     if not learned or conditions.suspect or leader(belief.guesses).cost == DEAD:
         return nothing
     agreed = consensus(route, belief)
     verdict = judge(route, belief, x, agreed)
-    if verdict == verdicts.OFF_THE_MAP:
+    if verdict == reasons.OFF_THE_MAP:
         return nothing
 
     if len(x) == 1 and troubled(route, belief, memory, agreed.y, receipt[UNHINTED], modelled):
-        verdict = verdicts.UNLIKE_THE_LAPS if verdict == verdicts.GOOD else verdict
+        verdict = reasons.UNLIKE_THE_LAPS if verdict == reasons.GOOD else verdict
     value = hinted(route, belief, blind, x[0], agreed, modelled.y)
     low, high = rival_range(belief.guesses, verdict)
-    if verdict != verdicts.GOOD and not (math.isnan(modelled.y) or conditions.retraces):
+    if verdict != reasons.GOOD and not (math.isnan(modelled.y) or conditions.retraces):
         value = modelled.y  # the map has failed, and the model needs none
     silence = max(gait.samples - memory.taught_at - 2 * memory.usual_gap, 0.0)
     drift = min(max(memory.drift, -y_span(route)), y_span(route))  # a wild reading must fade too
@@ -51,7 +51,7 @@ def blind_answer(
     reach, doubt = _reach(route, belief, blind, agreed)
     mended = value + gain(memory.drift_gain) * receipt[DRIFT]
     lower, upper = min(min(value, low) - reach, mended), max(max(value, high) + reach, mended)
-    return Reckoning(mended, lower, upper, doubt if verdict == verdicts.GOOD else verdict)
+    return Reckoning(mended, lower, upper, doubt if verdict == reasons.GOOD else verdict)
 
 
 @kernel
@@ -70,11 +70,11 @@ def _reach(route: Route, belief: Belief, blind: Blind, agreed: Consensus) -> tup
 
     expected = max(memory.score * (receipt[SCALE] - shape.y_resolution), 0.4 * (rise - shape.y_resolution))
     if abs(receipt[DRIFT]) > y_slack:
-        return reach, verdicts.NEW_GROUND
+        return reach, reasons.NEW_GROUND
     if expected > _UNSURE * shape.y_deviation and shape.y_deviation > _LEVEL * shape.y_noise:
-        return reach, verdicts.UNSURE
+        return reach, reasons.UNSURE
     drifted = trend > _DRIFTED * shape.y_deviation + shape.y_resolution
-    return reach, verdicts.DRIFTED if drifted else verdicts.GOOD
+    return reach, reasons.DRIFTED if drifted else reasons.GOOD
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 
-from streamest.compiled import kernel
+from streamest.core.compiled import kernel
 from streamest.tracker.route import (
     DISTANCE,
     NOWHERE,

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import kernel
-from streamest.tracker import verdicts
+from streamest.core import reasons
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import kernel
 from streamest.tracker.hypotheses import DEAD, JUMP_COST, LOST_SLACKS, Belief, leader
 from streamest.tracker.route import VOID, Route, untaught, y_span
 
@@ -97,32 +97,32 @@ def judge(route: Route, belief: Belief, x: Floats, agreed: Consensus) -> int:
     if len(x) == 1:
         beyond = max(scale.low - x[0], x[0] - scale.high)
         if beyond > scale.span or (beyond <= 0 and abs(agreed.residual) > scale.span / 2):
-            return verdicts.OFF_THE_MAP
+            return reasons.OFF_THE_MAP
         if beyond > min(conditions.slack, 0.05 * scale.span):
-            return verdicts.BEYOND_THE_RANGE
+            return reasons.BEYOND_THE_RANGE
     elif agreed.apart > LOST_SLACKS:
-        return verdicts.OFF_THE_MAP
+        return reasons.OFF_THE_MAP
     if agreed.apart > 3:
-        return verdicts.BESIDE_THE_ROUTE
+        return reasons.BESIDE_THE_ROUTE
     if agreed.untaught > VOID * route.shape[0].y_deviation:
-        return verdicts.IN_A_GAP
+        return reasons.IN_A_GAP
     if agreed.rivals > _RIVAL_SHARE:
-        return verdicts.FORK
+        return reasons.FORK
     if agreed.reversed and not conditions.retraces:
-        return verdicts.REVERSED
+        return reasons.REVERSED
     # Several inputs rarely fit a route by chance, so they need less proof.
     if leader(belief.guesses).cost > (JUMP_COST / 2 if len(x) == 1 else JUMP_COST - 2):
-        return verdicts.JUST_FOUND
-    return verdicts.GOOD
+        return reasons.JUST_FOUND
+    return reasons.GOOD
 
 
 @kernel
 def rival_range(guesses: Records, verdict: int) -> tuple[float, float]:
     """The least and greatest y of the branches that a verdict leaves open: none, if it is about no branch."""
     low, high, cost_limit = math.inf, -math.inf, -math.inf
-    if verdict == verdicts.FORK:
+    if verdict == reasons.FORK:
         cost_limit = leader(guesses).cost + _LIKELY
-    elif verdict in (verdicts.REVERSED, verdicts.JUST_FOUND, verdicts.UNLIKE_THE_LAPS):
+    elif verdict in (reasons.REVERSED, reasons.JUST_FOUND, reasons.UNLIKE_THE_LAPS):
         cost_limit = DEAD
     for guess in guesses:
         if guess.cost < cost_limit:

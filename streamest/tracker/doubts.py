@@ -6,8 +6,8 @@ shows that the plant has changed since it was taught.
 
 import math
 
-from streamest.arrays import Record
-from streamest.compiled import kernel
+from streamest.core.arrays import Record
+from streamest.core.compiled import kernel
 from streamest.tracker.hypotheses import AFTER_A_TURN, FITTING, Belief, backing_cost, leader
 from streamest.tracker.hysteresis import Modelled
 from streamest.tracker.regression import HINT_SIZE, WITH_HINT, gain

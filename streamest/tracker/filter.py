@@ -5,10 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.buffer import Buffer
-from streamest.compiled import entry, kernel
-from streamest.far_off import SCREEN, is_fault_code
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import entry, kernel
+from streamest.core.reasons import GOOD
+from streamest.online.buffer import Buffer
+from streamest.online.far_off import SCREEN, is_fault_code
 from streamest.tracker.averaging import Averager, average, catch_up, new_averager
 from streamest.tracker.belief import carry_forward, note_reversal, weigh_measurement
 from streamest.tracker.blind import blind_answer
@@ -24,7 +25,6 @@ from streamest.tracker.route import PER_AXIS, SMOOTH, Route, new_route
 from streamest.tracker.settings import TrackerSettings
 from streamest.tracker.verdicts import (
     DETAILS,
-    GOOD,
     INVERSE,
     INVERSE_STATUS,
     LOWER,

@@ -12,8 +12,8 @@ is linearised. Where x says nothing, as on a vertical stretch, the rate carries 
 import math
 from typing import NamedTuple
 
-from streamest.arrays import Floats, Record, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import kernel
 from streamest.tracker.hypotheses import BACKED_FAR, DEAD, backing_cost
 from streamest.tracker.route import NOWHERE, PER_AXIS, SMOOTH, Route, cell, onward, slot, y_column
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Records
-from streamest.compiled import kernel
-from streamest.conformal import Calibration, new_calibration, observe, quantile
-from streamest.tracker import verdicts
+from streamest.core import reasons
+from streamest.core.arrays import Records
+from streamest.core.compiled import kernel
+from streamest.online.conformal import Calibration, new_calibration, observe, quantile
 from streamest.tracker.hypotheses import JUMP_COST, Belief, leader
 from streamest.tracker.regression import REGRESSION, fit, predict, solve
 from streamest.tracker.route import Route, steepness, y_span
@@ -58,8 +58,8 @@ def fresh_answer(route: Route, belief: Belief, fresh: Fresh, blind: Reckoning) -
     memory, shape, span = fresh.memory[0], route.shape[0], y_span(route)
     on_route = not math.isnan(blind.value) and leader(belief.guesses).cost < JUMP_COST / 2
     memory.value = math.nan
-    if memory.refused and blind.verdict == verdicts.GOOD:
-        return Reckoning(blind.value, blind.lower, blind.upper, verdicts.NEW_GROUND)
+    if memory.refused and blind.verdict == reasons.GOOD:
+        return Reckoning(blind.value, blind.lower, blind.upper, reasons.NEW_GROUND)
     if memory.streak < 2:
         return blind
     features, changes = memory.features, memory.changes
@@ -85,12 +85,12 @@ def fresh_answer(route: Route, belief: Belief, fresh: Fresh, blind: Reckoning) -
     if math.isnan(memory.quantile):
         reach, verdict = (
             -2 * math.log(1 - fresh.calibration.coverage) * (memory.scale + abs(changes[0])),
-            verdicts.NEW_GROUND,
+            reasons.NEW_GROUND,
         )
     elif not on_route:
-        verdict = verdicts.NEW_GROUND
-    elif verdict != verdicts.BEYOND_THE_RANGE and verdict != verdicts.BESIDE_THE_ROUTE:
-        verdict = verdicts.GOOD if memory.scale <= _UNSURE * belief.conditions[0].y_slack else verdicts.UNSURE
+        verdict = reasons.NEW_GROUND
+    elif verdict != reasons.BEYOND_THE_RANGE and verdict != reasons.BESIDE_THE_ROUTE:
+        verdict = reasons.GOOD if memory.scale <= _UNSURE * belief.conditions[0].y_slack else reasons.UNSURE
     # After a standstill the scores are huge, since the scale was next to nothing.
     reach = min(reach, span + 3 * abs(changes[0]))
     # The regression knows only the changes of speed that it has seen.
@@ -98,7 +98,7 @@ def fresh_answer(route: Route, belief: Belief, fresh: Fresh, blind: Reckoning) -
     value, lower, upper = memory.value, memory.value - reach - jolt, memory.value + reach + jolt
     if jolt > _JOLT * belief.conditions[0].y_slack:
         value = blind.value if lower <= blind.value <= upper else value
-        verdict = verdicts.JOLTED if verdict == verdicts.GOOD else verdict
+        verdict = reasons.JOLTED if verdict == reasons.GOOD else verdict
     return Reckoning(value, lower, upper, verdict)
 
 

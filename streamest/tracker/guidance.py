@@ -2,8 +2,8 @@
 
 import math
 
-from streamest.arrays import Floats, Record, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import kernel
 from streamest.tracker.route import (
     DISTANCE,
     NOWHERE,

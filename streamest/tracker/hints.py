@@ -6,8 +6,8 @@ that drifts. A single input also has the analogues, the hysteresis model, and a 
 
 import math
 
-from streamest.arrays import Record
-from streamest.compiled import kernel
+from streamest.core.arrays import Record
+from streamest.core.compiled import kernel
 from streamest.tracker import rehearsal
 from streamest.tracker.analogues import analogue
 from streamest.tracker.consensus import Consensus

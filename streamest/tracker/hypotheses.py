@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Record, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Record, Records
+from streamest.core.compiled import kernel
 from streamest.tracker.motion import Motion, new_motion
 
 DEAD = math.inf

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Record, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import kernel
 from streamest.tracker.regression import REGRESSION, fit, forget, predict, solve
 from streamest.tracker.route import DISTANCE, PER_AXIS, RAW, Route, cell, place_at
 

@@ -7,8 +7,8 @@ While blind, the hysteresis model takes over where it is credible.
 
 import math
 
-from streamest.arrays import Record
-from streamest.compiled import kernel
+from streamest.core.arrays import Record
+from streamest.core.compiled import kernel
 from streamest.tracker.hysteresis import Hysteresis, modelled_inverse
 from streamest.tracker.route import PER_AXIS, SMOOTH, Route, cell, earlier_pass, onward
 

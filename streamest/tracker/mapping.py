@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Record, Records
-from streamest.buffer import push
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import kernel
+from streamest.online.buffer import push
 from streamest.tracker.closing import close_route
 from streamest.tracker.motion import (
     RESOLUTION,

@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamest.arrays import Floats, Record, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import kernel
 
 RESOLUTION = 0.001  # of an axis's span: smaller moves do not count
 _NOISES_TO_MOVE = 5.5

@@ -15,14 +15,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.buffer import Buffer, in_order, kept, new_buffer, push
-from streamest.compiled import entry, kernel
-from streamest.conformal import Calibration, new_calibration, observe, quantile
-from streamest.tracker import verdicts
+from streamest.core import reasons
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import entry, kernel
+from streamest.online.buffer import Buffer, in_order, kept, new_buffer, push
+from streamest.online.conformal import Calibration, new_calibration, observe, quantile
+from streamest.online.weighting import KERNELS, kernel_weight
 from streamest.tracker.settings import TrackerSettings
 from streamest.tracker.verdicts import DETAILS, LOWER, SLOPE, UPPER, VALUE, VERDICT
-from streamest.weighting import KERNELS, kernel_weight
 
 _FORMS = ("nadaraya_watson", "sequential", "gated")
 _PLAIN, _SEQUENTIAL, _GATED = range(len(_FORMS))
@@ -171,15 +171,15 @@ def _answer(model: Paper, x: Floats, y: float, out: Floats) -> float:
     state, reach = model.state[0], quantile(model.calibration)
     _shift_in(model.live, x, y)
     value, deviation = (math.nan, 0.0) if math.isnan(model.widths[0]) else _weigh(model, model.live, -1)
-    verdict = verdicts.GOOD
+    verdict = reasons.GOOD
     if math.isnan(value):
-        verdict = verdicts.WARMING if math.isnan(reach) else verdicts.OFF_THE_MAP
+        verdict = reasons.WARMING if math.isnan(reach) else reasons.OFF_THE_MAP
     elif deviation > 0.4 * state.y_deviation:
-        verdict = verdicts.FORK
+        verdict = reasons.FORK
     elif math.isnan(reach):
-        verdict = verdicts.UNCALIBRATED
+        verdict = reasons.UNCALIBRATED
     elif state.form != _PLAIN and not state.measured:
-        verdict = verdicts.UNANCHORED
+        verdict = reasons.UNANCHORED
     out[VALUE], out[LOWER], out[UPPER], out[VERDICT] = value, value - reach, value + reach, verdict
     state.measured = not math.isnan(y)
     model.live[len(x)] = y if state.measured else value

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Ints, Records
+from streamest.core.compiled import kernel
 from streamest.tracker.motion import RESOLUTION
 from streamest.tracker.route import HIGH, LOW, PER_AXIS, RAW, Route, box_size, cell
 

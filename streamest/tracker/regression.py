@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Floats, Record
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Record
+from streamest.core.compiled import kernel
 
 MOST_FEATURES = 13
 WITH_HINT, HINT_SIZE = range(2)  # the moments of a gain: the mean error the way of the hint, and of the hint

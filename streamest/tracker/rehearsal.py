@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Record, Records
-from streamest.compiled import kernel
-from streamest.conformal import Calibration, new_calibration, observe
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import kernel
+from streamest.online.conformal import Calibration, new_calibration, observe
 from streamest.tracker.hypotheses import Belief
 from streamest.tracker.regression import REGRESSION, fit, learn_gain, solve
 

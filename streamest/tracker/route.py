@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Record, Records
-from streamest.buffer import Buffer, new_buffer
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import kernel
+from streamest.online.buffer import Buffer, new_buffer
 
 # A node's row: two numbers, then four for each axis. The axes are the inputs and, last, y.
 DISTANCE, PIECE = 0, 1  # travelled in x up to this node; the first node of its piece

@@ -10,8 +10,8 @@ A pass enters at the cost of a jump, unless it has a cheaper story:
 import math
 from typing import NamedTuple
 
-from streamest.arrays import Floats, Record
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Record
+from streamest.core.compiled import kernel
 from streamest.tracker.following import start
 from streamest.tracker.hypotheses import (
     AFTER_A_TURN,

@@ -1,13 +1,10 @@
 """The settings of `BranchTracker`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from streamest.settings import Coverage, KernelName, Settings, Window
-
-if TYPE_CHECKING:
-    from streamest.tracker.tracker import BranchTracker
+from streamest.core.settings import Coverage, KernelName, Settings, Window
 
 TrackerMethod = Literal["filter", "nadaraya_watson", "sequential", "gated"]
 
@@ -53,11 +50,6 @@ class TrackerSettings(Settings):
         if self.method == "filter" and (self.width or self.kernel != "triangular"):
             raise ValueError("`kernel` and `width` belong to the paper's methods: set `method`, or drop them")
         return self
-
-    def build(self) -> "BranchTracker":
-        from streamest.tracker.tracker import BranchTracker
-
-        return BranchTracker(**self.model_dump(exclude={"kind"}))
 
     def signals(self) -> tuple[str, ...]:
         return (self.invert,) if self.invert else ()

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from streamest.arrays import Record, Records
-from streamest.compiled import kernel
+from streamest.core.arrays import Record, Records
+from streamest.core.compiled import kernel
 from streamest.tracker.route import (
     DISTANCE,
     PER_AXIS,

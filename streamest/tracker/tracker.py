@@ -1,24 +1,27 @@
 """`BranchTracker`: y from x, on a curve that has several y for one x."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.buffer import with_room
-from streamest.compiled import unchecked
-from streamest.estimate import Estimate, Estimates
-from streamest.estimator import LARGEST, Estimator, Job, Signals, Summary
-from streamest.settings import KernelName
-from streamest.state import State, flatten, unflatten
+from streamest.core.arrays import Floats
+from streamest.core.compiled import unchecked
+from streamest.core.digest import source_digest
+from streamest.core.estimate import Estimate, Estimates
+from streamest.core.estimator import Estimator, Job, Receipt, Signals, Summary
+from streamest.core.learned import Learned
+from streamest.core.reasons import QUALITY_OF, REASONS
+from streamest.core.samples import LARGEST, Block
+from streamest.core.state import State, flatten, unflatten
+from streamest.online.buffer import with_room
 from streamest.tracker import filter as default
 from streamest.tracker import paper
 from streamest.tracker.inversion import STATUSES
-from streamest.tracker.settings import TrackerMethod, TrackerSettings
-from streamest.tracker.verdicts import DETAILS, QUALITY_OF, VERDICTS, Reckoning
+from streamest.tracker.settings import TrackerSettings
+from streamest.tracker.verdicts import DETAILS, Reckoning
 
 _CURVE_POINTS = 2000
 _BLOCK = 1024
@@ -60,33 +63,12 @@ class BranchTracker(Estimator):
     """
 
     answer = TrackerEstimate
+    version = source_digest("streamest.tracker")
     settings: TrackerSettings
 
-    def __init__(
-        self,
-        window: int = 20_000,
-        coverage: float = 0.9,
-        ahead: Sequence[float] = (),
-        invert: str | None = None,
-        method: TrackerMethod = "filter",
-        kernel: KernelName = "triangular",
-        width: float | None = None,
-    ) -> None:
-        super().__init__(
-            TrackerSettings(
-                window=window,
-                coverage=coverage,
-                ahead=tuple(ahead),
-                invert=invert,
-                method=method,
-                kernel=kernel,
-                width=width,
-            )
-        )
-
-    def refit(self) -> Job | None:
+    def _refit(self) -> Job | None:
         """A job that gives the learned curve, thinned to 2,000 points in the order they were travelled."""
-        return partial(_curve, self._model.points()) if self.inputs else None
+        return partial(_curve, self._model.points())
 
     def _allocate(self, inputs: int) -> None:
         settings, is_filter = self.settings, self.settings.method == "filter"
@@ -102,14 +84,14 @@ class BranchTracker(Estimator):
         full_size = len(buffer.rows) == buffer.window
         self._room = (1 << 60 if full_size else len(buffer.rows) - int(buffer.pushed[0])) - samples
 
-    def _step(self, x: Floats, y: float, signals: Signals) -> Estimate:
+    def _step(self, x: Floats, y: float, signals: Signals, time: float) -> Estimate:
         if y == y:
             self._room -= 1
             if self._room < 0:
                 self._make_room(1)
         return self._answer(self._model, x, y, signals)
 
-    def _estimate(self, x: Floats, signals: Signals) -> Estimate:
+    def _estimate(self, x: Floats, signals: Signals, time: float) -> Estimate:
         return self._answer(self._model.detached(), x, math.nan, signals)
 
     def _answer(self, model: Model, x: Floats, y: float, signals: Signals) -> Estimate:
@@ -121,7 +103,7 @@ class BranchTracker(Estimator):
         if outgrown:
             self._allocate(self.inputs)
         value, lower, upper, verdict, slope, off_route, inverse, status = out[:DETAILS]
-        quality, reason = VERDICTS[int(verdict)]
+        quality, reason = REASONS[int(verdict)]
         # Only NaN differs from itself, and this is the quickest test for it.
         return TrackerEstimate(
             value if value == value else None,
@@ -137,7 +119,7 @@ class BranchTracker(Estimator):
             STATUSES[int(status)] if status == status else None,
         )
 
-    def _learn(self, x: Floats, y: float, signals: Signals, receipt: tuple[float, ...]) -> None:
+    def _learn(self, x: Floats, y: float, signals: Signals, receipt: Receipt, time: float) -> None:
         size = self._model.receipt_size
         if len(receipt) not in (0, size):
             raise ValueError(f"this tracker's receipts have {size} numbers, but this one has {len(receipt)}")
@@ -149,15 +131,16 @@ class BranchTracker(Estimator):
         if self._advance(self._model, x, self._target, row, math.nan, True):
             self._allocate(self.inputs)
 
-    def _run(self, rows: Floats, targets: Floats, signals: Mapping[str, Floats]) -> Estimates:
+    def _run(self, block: Block) -> Estimates:
+        rows, targets = block.x, block.y
         answers = np.empty((len(rows), len(Reckoning._fields)))
         # A block at a time, so that samples which add no point reserve no memory.
         first = 0
         while first < len(rows):
-            block = slice(first, first + _BLOCK)
-            self._make_room(int(np.count_nonzero(targets[block] == targets[block])))
+            part = slice(first, first + _BLOCK)
+            self._make_room(int(np.count_nonzero(targets[part] == targets[part])))
             done = self._advance(
-                self._model, rows[block].ravel(), targets[block], answers[block], math.nan, False
+                self._model, rows[part].ravel(), targets[part], answers[part], math.nan, False
             )
             first += done or _BLOCK
             if done:
@@ -165,10 +148,13 @@ class BranchTracker(Estimator):
         value, lower, upper, verdict = answers.T.copy()
         return Estimates(value, lower, upper, QUALITY_OF[verdict.astype(int)])
 
-    def _export(self) -> State:
+    def _learned(self) -> Learned:
+        return Learned(np.empty((0, self.inputs)), np.empty(0), np.empty(0), 0)
+
+    def _checkpoint(self) -> State:
         return flatten(self._model)
 
-    def _restore(self, state: State) -> None:
+    def _resume(self, learned: Learned, state: State) -> None:
         self._model = unflatten(self._model, state | {"ahead": np.array(self.settings.ahead, np.float64)})
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters import extras
 from streamest_adapters.schemas import json_schema
 from tests.support.services import LINE, STREAMEST, Peer, process, serving, until, write_config

@@ -10,7 +10,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.cli.fit_fuzzy import fuzzy
 from streamest_adapters.cli.fit_line import line
 

@@ -9,7 +9,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.cli.fit_tol import tol
 
 app = typer.Typer()

@@ -6,9 +6,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from streamest.core.errors import UserError
 from streamest.engine.config import parse_config
 from streamest.engine.payloads import Decoder
-from streamest.errors import UserError
 from streamest_adapters.cli.init import init
 from streamest_adapters.tables import open_table
 from streamest_sim import curves

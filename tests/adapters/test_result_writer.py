@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.tables import ResultWriter
 
 

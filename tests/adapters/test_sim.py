@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from examples.column import column
 from examples.own_plant import pump
 from examples.rover import rover
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.cli import app
 from streamest_adapters.config_file import load_config
 from streamest_adapters.mqtt.connection import connect, guest

@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 
 from streamest import PiecewiseRegressor
+from streamest.core.errors import UserError
 from streamest.engine.config import parse_config
 from streamest.engine.messages import Message
-from streamest.engine.packing import pack_event
-from streamest.engine.snapshot import export_parts
-from streamest.errors import UserError
+from streamest.engine.state.packing import pack_event
+from streamest.engine.state.snapshot import export_parts
 from streamest_adapters.store import Store, load_estimator, recover, save_estimator
 from streamest_adapters.store.recovery import stored_form
 from tests.support.engines import ONE_SOURCE, Driver, line

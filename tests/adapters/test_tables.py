@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from streamest.engine.stamps import SECOND, to_nanoseconds
-from streamest.errors import UserError
+from streamest.core.durations import SECOND
+from streamest.core.errors import UserError
+from streamest.engine.stamps import to_nanoseconds
 from streamest_adapters.tables import TableOptions, blocks, long_form, open_table
 
 NAN = np.nan

@@ -7,6 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import streamest
+from streamest.core.registry import build
 from streamest_adapters.river import RiverRegressor
 from streamest_adapters.sklearn import PiecewiseRegressor, TolRegressor
 from streamest_sim.plant import plant
@@ -34,6 +35,6 @@ def test_rivers_progressive_validation_agrees_with_run(estimator):
     score = evaluate.progressive_val_score(
         stream.iter_array(x, y), RiverRegressor(estimator).clone(), metrics.MAE()
     )
-    assert score.get() == pytest.approx(np.nanmean(abs(estimator.settings.build().run(x, y).value - y)))
+    assert score.get() == pytest.approx(np.nanmean(abs(build(estimator.settings).run(x, y).value - y)))
     pipeline = preprocessing.MinMaxScaler() | RiverRegressor(estimator)
     assert evaluate.progressive_val_score(stream.iter_array(x, y), pipeline, metrics.R2()).get() > 0.8

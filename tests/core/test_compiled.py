@@ -2,13 +2,13 @@ import os
 import subprocess
 import sys
 
-ENTRY = """from streamest.compiled import entry
+ENTRY = """from streamest.core.compiled import entry
 from method.inner import gain
 @entry
 def scaled(x):
     return gain() * x
 """
-INNER = "from streamest.compiled import kernel\n@kernel\ndef gain():\n    return {}\n"
+INNER = "from streamest.core.compiled import kernel\n@kernel\ndef gain():\n    return {}\n"
 CALL = "from method.outer import scaled; print(scaled(1), len(scaled.stats.cache_hits))"
 
 

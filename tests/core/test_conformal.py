@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from streamest.conformal import new_calibration, observe, quantile
+from streamest.online.conformal import new_calibration, observe, quantile
 
 
 @numba.njit

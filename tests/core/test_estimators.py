@@ -4,16 +4,17 @@ import json
 import math
 import pickle
 from dataclasses import asdict
-from typing import get_args
 
 import numpy as np
 import pytest
 
 from streamest import Quality
-from streamest.engine.methods import Method
+from streamest.core.registry import METHODS, build, settings_class
 
 EXAMPLES = [
-    method(**example) for method in get_args(Method) for example in method.model_json_schema()["examples"]
+    method(**example)
+    for method in map(settings_class, METHODS.names())
+    for example in method.model_json_schema()["examples"]
 ]
 
 
@@ -48,7 +49,7 @@ def samples(inputs, size=400):
 
 def taught(settings, inputs, size=300):
     x, y = samples(inputs, size + 100)
-    model = settings.build()
+    model = build(settings)
     model.run(x[:size], y[:size])
     return model, x[size:], y[size:]
 
@@ -63,13 +64,13 @@ def answers(model, x, y):
 
 
 def test_nothing_learned_gives_no_value(settings, inputs):
-    model = settings.build()
+    model = build(settings)
     for answer in (model.estimate([1.0] * inputs), model.step([1.0] * inputs, 2.0)):
         assert (answer.value, answer.lower, answer.upper, answer.quality) == (None, None, None, "warming")
 
 
 def test_it_learns_and_says_why_when_it_is_not_good(settings, inputs):
-    model, good = settings.build(), 0
+    model, good = build(settings), 0
     for row, target in zip(*samples(inputs), strict=True):
         answer = model.step(row, target)
         assert type(answer) is model.answer
@@ -97,7 +98,7 @@ def test_estimate_changes_nothing_and_foretells_step(settings, inputs):
 
 def test_run_equals_step(settings, inputs):
     x, y = samples(inputs)
-    stepped, ran = settings.build(), settings.build()
+    stepped, ran = build(settings), build(settings)
     steps = [stepped.step(row, target) for row, target in zip(x, y, strict=True)]
     runs = [ran.run(x[:150], y[:150]), ran.run(x[150:], y[150:])]
     for field in ("value", "lower", "upper"):
@@ -131,13 +132,13 @@ def test_exported_state_restores_exactly(settings, inputs):
             for name, value in state.items()
         }
         assert not any(value.dtype.hasobject for value in stored.values() if isinstance(value, np.ndarray))
-        restored = settings.build()
+        restored = build(settings)
         restored.restore_state(stored)
         assert answers(restored, x, y) == expected
 
 
 def test_late_measurements_are_learned_with_their_receipts(settings, inputs):
-    model, made = settings.build(), []
+    model, made = build(settings), []
     x, y = samples(inputs)
     for now, row in enumerate(x):
         made.append(model.step(row))
@@ -149,7 +150,7 @@ def test_late_measurements_are_learned_with_their_receipts(settings, inputs):
 
 
 def test_memory_is_bounded(settings, inputs):
-    model = settings.model_copy(update={"window": 200}).build()
+    model = build(settings.model_copy(update={"window": 200}))
     x, y = samples(inputs, 6000)
     sizes = []
     for part in np.split(np.arange(6000), 3):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_sim.drifting import drifting
 
 

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from streamest.core.durations import SECOND
 from streamest.engine.config import Source
-from streamest.engine.stamps import SECOND
 from streamest_sim import Reading, faults
 from streamest_sim.simulation import START, Simulation
 

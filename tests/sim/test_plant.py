@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_sim.plant import plant
 
 

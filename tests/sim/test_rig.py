@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from streamest import TolRegressor
+from streamest.core.errors import UserError
 from streamest.engine.config import parse_config
-from streamest.errors import UserError
 from streamest_sim import Reading, Rig, faults
 
 CONFIG = """

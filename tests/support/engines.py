@@ -7,8 +7,8 @@ import numpy as np
 from streamest.engine.config import parse_config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Message
-from streamest.engine.packing import pack_state, unpack_state
-from streamest.engine.snapshot import export_parts, restore_parts
+from streamest.engine.state.packing import pack_state, unpack_state
+from streamest.engine.state.snapshot import export_parts, restore_parts
 
 START = 1_800_000_000
 ONE_SOURCE = '[sources.s]\ntopic = "s"\ntime = "t"\nsignals = ["x", "y"]\n'

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.cli.check import check
 from streamest_adapters.cli.demo import demo
 from streamest_adapters.cli.fit_fuzzy import fuzzy

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A TOML config.", show_default=False)]
 TimeColumn = Annotated[str | None, typer.Option("--time", metavar="COLUMN", help="The sample times.")]
@@ -21,7 +21,7 @@ def check_output(option: str, path: Path | None, *own_files: Path | None) -> Non
 
 def duration(option: str, text: str) -> int:
     """Nanoseconds, from text such as "30s", or a number of seconds."""
-    from streamest.engine.durations import to_duration
+    from streamest.core.durations import to_duration
 
     try:
         return to_duration(f"{text}s" if text[-1:].isdigit() else text)

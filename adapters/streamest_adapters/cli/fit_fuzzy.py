@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.cli.arguments import AsJson, bounds, named
 from streamest_adapters.cli.fuzzy_options import Data, Responses, Where, read
 from streamest_adapters.cli.report_option import Report, check_report

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.cli.arguments import AsJson, bounds
 from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table

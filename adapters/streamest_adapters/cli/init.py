@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.cli.arguments import check_output
 from streamest_adapters.cli.table_options import reads_table
 from streamest_adapters.console import err, out

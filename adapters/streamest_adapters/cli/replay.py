@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.cli.arguments import ConfigFile, KeyColumn, TimeColumn, check_output, duration
 from streamest_adapters.cli.report_option import Report, check_report
 from streamest_adapters.cli.table_options import reads_table

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.cli.arguments import check_output
 from streamest_adapters.extras import require
 

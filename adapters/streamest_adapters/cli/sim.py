@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.cli.arguments import Speed
 from streamest_adapters.console import err, out
 
@@ -88,8 +88,8 @@ def _publish(
 ) -> None:
     from pydantic import ValidationError
 
+    from streamest.core.durations import to_duration
     from streamest.engine.config import Broker, Source
-    from streamest.engine.durations import to_duration
     from streamest_adapters.cli.process import run_until_signal
     from streamest_adapters.config_file import load_config
     from streamest_adapters.mqtt.connection import visit

@@ -9,8 +9,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from streamest.core.estimate import Quality
 from streamest.engine.published import EstimateMessage
-from streamest.estimate import Quality
 
 _COLOURS = {
     Quality.GOOD: "green",

@@ -5,8 +5,8 @@ import ssl
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from streamest.core.errors import UserError
 from streamest.engine.config import Broker
-from streamest.errors import UserError
 
 
 class Secrets(BaseSettings):

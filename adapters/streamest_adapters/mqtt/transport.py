@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 
 MOST_QUEUED = 10_000  # messages, each way
 CONNECT_SECONDS = 10

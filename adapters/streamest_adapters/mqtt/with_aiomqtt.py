@@ -14,8 +14,8 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from streamest.core.durations import SECOND
 from streamest.engine.config import Broker
-from streamest.engine.stamps import SECOND
 from streamest_adapters.mqtt.credentials import tls_context, user_and_password
 from streamest_adapters.mqtt.transport import (
     CONNECT_SECONDS,

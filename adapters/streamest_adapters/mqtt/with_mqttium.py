@@ -9,8 +9,8 @@ from typing import Any
 from mqttium import MQTTProtocolVersion, errors
 from mqttium.api import AsyncClient, Message, Properties, PublishMessage
 
+from streamest.core.durations import SECOND
 from streamest.engine.config import Broker
-from streamest.engine.stamps import SECOND
 from streamest_adapters.mqtt.credentials import tls_context, user_and_password
 from streamest_adapters.mqtt.transport import (
     CONNECT_SECONDS,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from bokeh.plotting import figure
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
 from streamest_adapters.plots.style import ACCENT, INK, Columns, Layers, new_figure, sources
 
 

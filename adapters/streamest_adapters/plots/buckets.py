@@ -6,8 +6,8 @@ nothing of what is typical, so each slice also keeps one of its measurements.
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
-from streamest.estimate import Quality
+from streamest.core.arrays import Floats, Ints
+from streamest.core.estimate import Quality
 
 _LOWS = ("answered", "value_low", "lower", "y_low")
 _HIGHS = ("until", "value_high", "upper", "y_high")

@@ -7,8 +7,8 @@ import numpy as np
 from bokeh.models import BasicTickFormatter, ColumnDataSource, DataRange1d, PlainText
 from bokeh.plotting import figure
 
-from streamest.arrays import Floats, Ints
-from streamest.estimate import Quality
+from streamest.core.arrays import Floats, Ints
+from streamest.core.estimate import Quality
 
 Columns = dict[str, Any]
 Layers = dict[str, Columns]

@@ -4,7 +4,7 @@ import numpy as np
 from bokeh.models import BasicTicker, DatetimeTickFormatter, Range1d
 from bokeh.plotting import figure
 
-from streamest.arrays import Bools, Floats, Ints
+from streamest.core.arrays import Bools, Floats, Ints
 from streamest_adapters.plots.buckets import Buckets
 from streamest_adapters.plots.style import (
     COLOUR_OF_CODE,

@@ -5,10 +5,11 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
+from streamest.core.arrays import Floats, Ints
+from streamest.core.durations import SECOND
+from streamest.core.errors import UserError, nearest
 from streamest.engine.config import Config, Source
-from streamest.engine.stamps import SECOND, TimeUnit
-from streamest.errors import UserError, nearest
+from streamest.engine.stamps import TimeUnit
 from streamest_adapters.tables import Chunk, Table
 
 

@@ -6,12 +6,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from streamest.core.errors import UserError
 from streamest.engine.config import Config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Adoption, Answer
-from streamest.engine.recording import MARK, read_lines
-from streamest.engine.snapshot import misfits, restore_parts
-from streamest.errors import UserError
+from streamest.engine.state.recording import MARK, read_lines
+from streamest.engine.state.snapshot import misfits, restore_parts
 from streamest_adapters.replay.results import Results
 from streamest_adapters.replay.scores import Scoreboard
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from streamest.arrays import Ints
-from streamest.estimate import CODES, Estimate, Estimates, Quality
+from streamest.core.arrays import Ints
+from streamest.core.estimate import CODES, Estimate, Estimates, Quality
 
 _QUALITY_CELLS = pl.Series([*map(str, Quality), None], dtype=pl.Enum([*map(str, Quality)]))
 

@@ -10,12 +10,12 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
+from streamest.core.arrays import Floats, Ints, Records
+from streamest.core.estimate import CODES, GOOD, LOST, Quality
 from streamest.engine.engine import Engine
 from streamest.engine.history import Receipts
 from streamest.engine.messages import Answer, Measurement
 from streamest.engine.stamps import LAST_TIME
-from streamest.estimate import CODES, GOOD, LOST, Quality
 
 SCORED = np.dtype(
     [

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
+from streamest.core.arrays import Floats, Ints
+from streamest.core.durations import SECOND
+from streamest.core.estimate import Estimate
 from streamest.engine.blocks import suits_blocks, take_rows
 from streamest.engine.config import Source
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Answer
 from streamest.engine.payloads import Sample
-from streamest.engine.stamps import LAST_TIME, SECOND
-from streamest.estimate import Estimate
+from streamest.engine.stamps import LAST_TIME
 from streamest_adapters.replay.columns import Columns
 from streamest_adapters.replay.results import Results
 from streamest_adapters.replay.scores import Scoreboard

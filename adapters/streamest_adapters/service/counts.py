@@ -4,9 +4,9 @@ import logging
 import time
 from collections import Counter
 
+from streamest.core.durations import SECOND
 from streamest.engine.engine import Engine
 from streamest.engine.published import EstimatorStatus, SourceStatus
-from streamest.engine.stamps import SECOND
 from streamest.engine.tally import Tally
 
 log = logging.getLogger("streamest")

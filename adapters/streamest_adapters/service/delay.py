@@ -8,7 +8,7 @@ and has waited at least as long. Brokers queue QoS 0 and QoS 1 apart, so each ha
 from collections import deque
 from collections.abc import Callable
 
-from streamest.engine.stamps import SECOND
+from streamest.core.durations import SECOND
 
 _BUSY_MESSAGES, _BUSY_PERIOD = 50, SECOND // 20
 _LONGEST_TRIP = SECOND // 5  # more than this is a queue, even if no probe has been quicker

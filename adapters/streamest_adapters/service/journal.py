@@ -16,9 +16,9 @@ from functools import partial
 
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Event
-from streamest.engine.packing import pack_event
 from streamest.engine.repeats import REMEMBERED
-from streamest.engine.snapshot import Part, Snapshot
+from streamest.engine.state.packing import pack_event
+from streamest.engine.state.snapshot import Part, Snapshot
 from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport
 from streamest_adapters.store import Store
 from streamest_adapters.store.recovery import stored_form

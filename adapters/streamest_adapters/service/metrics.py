@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.service.service import Service
 
 _STUCK_SECONDS = 10

@@ -5,11 +5,11 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from streamest.core.errors import UserError
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Event
-from streamest.engine.recording import MARK, event_line, start_line
-from streamest.engine.snapshot import export_parts
-from streamest.errors import UserError
+from streamest.engine.state.recording import MARK, event_line, start_line
+from streamest.engine.state.snapshot import export_parts
 
 log = logging.getLogger("streamest")
 

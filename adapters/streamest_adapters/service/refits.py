@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
+from streamest.core.durations import SECOND
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Refit
-from streamest.engine.stamps import SECOND
 
 _REST = 9  # times a threaded job's CPU time: a large fleet refits less often, and answers no slower
 

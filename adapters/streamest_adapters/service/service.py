@@ -12,7 +12,7 @@ from streamest.engine.config import Config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Answer, Event, Message
 from streamest.engine.published import Status
-from streamest.engine.snapshot import Part
+from streamest.engine.state.snapshot import Part
 from streamest.engine.tally import Tally
 from streamest_adapters.mqtt.connection import stay_connected, until_first_ends
 from streamest_adapters.mqtt.transport import Incoming, Login, Transport

@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from streamest.core.durations import SECOND
 from streamest.engine.messages import Adoption, Answer, Refit
-from streamest.engine.stamps import SECOND
 from streamest_adapters.mqtt.connection import until_first_ends
 from streamest_adapters.mqtt.stalls import BEAT, StallWatch
 from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport

@@ -3,7 +3,7 @@
 import logging
 import time
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 
 log = logging.getLogger("streamest")
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats
-from streamest.errors import UserError
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
 from streamest_adapters.starter.sample import Sample
 from streamest_adapters.starter.shape import has_branches, retraces
 from streamest_adapters.tables.names import first_of, fold, require

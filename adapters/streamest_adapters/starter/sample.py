@@ -9,11 +9,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
+from streamest.core.errors import UserError
 from streamest.engine.config import Source
 from streamest.engine.payloads import Decoder
 from streamest.engine.stamps import TimeUnit, to_nanoseconds
-from streamest.errors import UserError
 from streamest_adapters.tables import Table, TableOptions, open_table
 from streamest_adapters.tables.names import TIME_NAMES, first_of, fold, is_time_name
 from streamest_adapters.tables.records import leaves, path_to

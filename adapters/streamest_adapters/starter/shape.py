@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
 
 FEWEST_SAMPLES = 30
 

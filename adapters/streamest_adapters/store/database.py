@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-from streamest.engine.packing import FORMAT_VERSION, pack_state, unpack_state
-from streamest.engine.snapshot import Part
-from streamest.errors import UserError
+from streamest.core.errors import UserError
+from streamest.core.state import nest, part
+from streamest.engine.state.format1 import lift_model
+from streamest.engine.state.packing import FORMAT_VERSION, pack_state, unpack_state
+from streamest.engine.state.snapshot import Part
 
 _APPLICATION_ID = int.from_bytes(b"Stre")
 _DURABILITY = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;"
@@ -123,7 +125,12 @@ def _read(database: sqlite3.Connection) -> Contents | None:
         if role == "config":
             config = body.decode()
         else:
-            groups[role].append(Part._make([*names, unpack_state(body)]))
+            stored = Part._make([*names, unpack_state(body)])
+            if version == 1 and stored.kind == "model":
+                model = lift_model(part("model", stored.state), stored.terms["settings"])
+                state = nest("model", model) | nest("channel", part("channel", stored.state))
+                stored = stored._replace(state=state)
+            groups[role].append(stored)
     journal = _verified(database.execute("SELECT x'', body, checksum FROM journal ORDER BY id"))
     return Contents(config, groups["part"], groups["set_aside"], [body for _, body in journal])
 

@@ -3,11 +3,11 @@
 from contextlib import closing
 from pathlib import Path
 
-from streamest.engine.config.wiring import METHODS
-from streamest.engine.snapshot import Part
-from streamest.errors import UserError
-from streamest.estimator import Estimator
-from streamest.state import nest, part
+from streamest.core.errors import UserError
+from streamest.core.estimator import Estimator
+from streamest.core.registry import build, settings_class
+from streamest.core.state import nest, part
+from streamest.engine.state.snapshot import Part
 from streamest_adapters.store.database import Store, read_contents
 
 
@@ -32,6 +32,6 @@ def load_estimator(path: Path | str, name: str = "", key: str = "") -> Estimator
             f"{path} has no estimator with the name {name!r} and key {key!r}; its names are {names}"
         )
     settings = models[name, key].terms["settings"]
-    estimator = METHODS[settings["kind"]](**settings).build()
+    estimator = build(settings_class(settings["kind"])(**settings))
     estimator.restore_state(part("model", models[name, key].state))
     return estimator

@@ -3,10 +3,10 @@
 from contextlib import closing
 from pathlib import Path
 
+from streamest.core.errors import UserError
 from streamest.engine.config import Config
 from streamest.engine.engine import Engine
-from streamest.engine.snapshot import export_parts, restore_parts
-from streamest.errors import UserError
+from streamest.engine.state.snapshot import export_parts, restore_parts
 from streamest_adapters.store.database import Store
 from streamest_adapters.store.recovery import stored_form
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 import polars as pl
 
-from streamest.arrays import Bools, Ints
-from streamest.errors import UserError
+from streamest.core.arrays import Bools, Ints
+from streamest.core.errors import UserError
 
 BLOCK_CHARACTERS = 2**20
 BLOCK_ROWS = 2**15

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from streamest.engine.stamps import SECOND
+from streamest.core.durations import SECOND
 
 FORMATS = {
     "dmy": ("%d %m %Y", "%d %m %y", "%d %b %Y", "%d %B %Y", "%d %b %y"),

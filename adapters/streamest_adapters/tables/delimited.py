@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from streamest.arrays import Ints
-from streamest.errors import UserError
+from streamest.core.arrays import Ints
+from streamest.core.errors import UserError
 from streamest_adapters.tables.blocks import Block, Text, check_column_count, read_text
 from streamest_adapters.tables.layout import SEPARATORS, find_layout
 from streamest_adapters.tables.options import TableOptions

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats, Ints
-from streamest.errors import UserError
+from streamest.core.arrays import Bools, Floats, Ints
+from streamest.core.errors import UserError
 from streamest.tol.settings import ErrorBound, parse_error
 from streamest_adapters.tables.names import is_time_name
 from streamest_adapters.tables.table import Table

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 
 HEAD_ROWS = 200
 MOST_UNIT_ROWS = 3

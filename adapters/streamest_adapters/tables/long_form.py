@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.tables import names
 from streamest_adapters.tables.blocks import BLOCK_ROWS, Block, Source
 from streamest_adapters.tables.numbers import NumberReader

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 
 TIME_NAMES = ("timestamp", "datetime", "time", "t", "ts", "stamp", "_time", "date")
 

@@ -9,8 +9,8 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from streamest.arrays import Floats
-from streamest.estimator import LARGEST
+from streamest.core.arrays import Floats
+from streamest.core.samples import LARGEST
 from streamest_adapters.tables.blocks import Block
 
 _OTHER = {".": ",", ",": "."}

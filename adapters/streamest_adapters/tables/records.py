@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.tables.blocks import BLOCK_ROWS, Block, check_column_count, read_text
 
 # Polars recurses without a limit, so it gets no record that could nest deeper than this.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats
-from streamest.errors import UserError
+from streamest.core.arrays import Bools, Floats
+from streamest.core.errors import UserError
 from streamest_adapters.tables.names import fold, listed
 from streamest_adapters.tables.table import Table
 

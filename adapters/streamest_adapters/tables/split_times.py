@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from streamest.engine.stamps import SECOND
+from streamest.core.durations import SECOND
 from streamest_adapters.tables import names
 from streamest_adapters.tables.blocks import Block, Source
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from streamest.arrays import Floats, Ints
+from streamest.core.arrays import Floats, Ints
+from streamest.core.errors import UserError
 from streamest.engine.stamps import TimeUnit
-from streamest.errors import UserError
 from streamest_adapters.tables import names
 from streamest_adapters.tables.blocks import Source
 from streamest_adapters.tables.delimited import Delimited

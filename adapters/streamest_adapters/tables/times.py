@@ -5,10 +5,10 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from streamest.arrays import Floats, Ints
+from streamest.core.arrays import Floats, Ints
+from streamest.core.durations import HOUR
 from streamest.engine.stamps import (
     FIRST_EPOCH_TIME,
-    HOUR,
     LAST_TIME,
     NANOSECONDS,
     UNIT_LIMITS,

@@ -10,7 +10,7 @@ from typing import Any, Self
 import polars as pl
 from numpy.typing import NDArray
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
 

@@ -5,9 +5,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from streamest.engine.durations import Duration
-from streamest.engine.stamps import SECOND
-from streamest.settings import Strict
+from streamest.core.durations import SECOND, Duration
+from streamest.core.settings import Strict
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 _USE_ENVIRONMENT = "keep the password out of the file, in the environment variable STREAMEST_PASSWORD"

@@ -9,12 +9,12 @@ from typing import Self
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from streamest.core.errors import UserError, nearest
+from streamest.core.settings import Strict
 from streamest.engine.config.broker import Broker
 from streamest.engine.config.source import Source
-from streamest.engine.config.wiring import METHODS, WiredMethod
+from streamest.engine.config.wiring import WiredMethod
 from streamest.engine.topics import KEY, Level, covers, overlap, subscription
-from streamest.errors import UserError, nearest
-from streamest.settings import Strict
 
 
 class Config(Strict):
@@ -136,9 +136,5 @@ def parse_config(text: str, name: str = "streamest") -> Config:
 
 def _describe(error: ErrorDetails) -> str:
     place = [str(part) for part in error["loc"] if part != "[key]"]
-    if place[:1] == ["estimators"]:
-        del place[2:3]  # the kind, which is no key in the file
     message = error["msg"].removeprefix("Value error, ")
-    if error["type"].startswith("union_tag"):
-        message = f"kind must be one of {', '.join(METHODS)}"
     return f"{'.'.join(place)}: {message}" if place else message

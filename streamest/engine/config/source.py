@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from streamest.engine.durations import Duration
-from streamest.engine.stamps import HOUR, TimeUnit
+from streamest.core.durations import HOUR, Duration
+from streamest.core.settings import Strict
+from streamest.engine.stamps import TimeUnit
 from streamest.engine.topics import KEY, Pattern
-from streamest.settings import Strict
 
 Path = Annotated[str, Field(min_length=1)]
 

@@ -1,19 +1,14 @@
 """`[estimators.<name>]`: a method's settings, and the signals and topic that it is wired to."""
 
-from functools import cached_property, reduce
-from operator import or_
-from typing import TYPE_CHECKING, Annotated, NamedTuple, Self, get_args
+from functools import cache, cached_property
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, create_model, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, create_model, model_validator
 
-from streamest.engine.durations import Duration, to_duration
-from streamest.engine.methods import Method
+from streamest.core.durations import Duration, to_duration
+from streamest.core.registry import settings_class
+from streamest.core.settings import Settings, Strict
 from streamest.engine.topics import Outgoing
-from streamest.settings import Settings, Strict
-
-METHODS: dict[str, type[Settings]] = {
-    method.model_fields["kind"].default: method for method in get_args(Method)
-}
 
 
 class Input(NamedTuple):
@@ -40,7 +35,7 @@ class Wiring(Strict):
 
     @cached_property
     def settings(self) -> Settings:
-        method = METHODS[self.kind]
+        method = settings_class(self.kind)
         return method(
             **{name: getattr(self, name) for name in self.model_fields_set & {*method.model_fields}}
         )
@@ -67,12 +62,16 @@ class Wiring(Strict):
         return self
 
 
-if TYPE_CHECKING:
-    WiredMethod = Wiring
-else:
-    # A model for each method, whose keys stand in one table with the wiring's.
-    _WIRED = [
-        create_model(f"{kind.title()}Estimator", __base__=(method, Wiring), __doc__=method.__doc__)
-        for kind, method in METHODS.items()
-    ]
-    WiredMethod = Annotated[reduce(or_, _WIRED), Field(discriminator="kind")]
+@cache
+def wired_class(kind: str) -> type[Wiring]:
+    """A model whose keys are a method's and the wiring's, as they stand in one table."""
+    method = settings_class(kind)
+    bases: Any = (method, Wiring)
+    return create_model(f"{kind.title()}Estimator", __base__=bases, __doc__=method.__doc__)
+
+
+def _by_kind(given: object) -> object:
+    return wired_class(str(given.get("kind", ""))).model_validate(given) if isinstance(given, dict) else given
+
+
+WiredMethod = Annotated[SerializeAsAny[Wiring], BeforeValidator(_by_kind)]

@@ -11,8 +11,8 @@ from pathlib import Path
 from streamest.engine.config import parse_config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Message
-from streamest.engine.packing import FORMAT_VERSION, pack_event
-from streamest.engine.snapshot import export_parts
+from streamest.engine.state.packing import FORMAT_VERSION, pack_event
+from streamest.engine.state.snapshot import export_parts
 from streamest_adapters.store import Store
 from streamest_adapters.store.recovery import stored_form
 

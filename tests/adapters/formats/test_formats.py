@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from streamest.engine.packing import FORMAT_VERSION
+from streamest.engine.state.packing import FORMAT_VERSION
 from streamest_adapters.store import Store, recover
 from tests.adapters.formats.make import CONFIG, HERE, answers_after
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from pydantic_core import to_json
 
 from streamest import fit_tol
+from streamest.core.estimate import GOOD, INCONSISTENT, Quality
+from streamest.core.registry import METHODS, build, settings_class
 from streamest.engine.config import Config
-from streamest.engine.config.wiring import METHODS
 from streamest.engine.published import EstimateMessage
-from streamest.estimate import GOOD, INCONSISTENT, Quality
 from streamest_adapters.plots.bands import band_layers
 from streamest_adapters.plots.buckets import Buckets
 from streamest_adapters.plots.intervals import interval_layers
@@ -108,19 +108,19 @@ def test_a_section_holds_just_the_points_where_tol_is_not_negative(seed, weak):
 
 EXAMPLES = [
     example | {"kind": kind}
-    for kind, method in METHODS.items()
-    for example in method.model_json_schema()["examples"]
+    for kind in METHODS.names()
+    for example in settings_class(kind).model_json_schema()["examples"]
 ]
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=str)
 @pytest.mark.parametrize("samples", [1, 300])
 def test_each_method_has_a_view_that_reads_its_model(example, samples):
-    signals = dict.fromkeys(METHODS[example["kind"]](**example).signals(), 0.5)
+    signals = dict.fromkeys(settings_class(example["kind"])(**example).signals(), 0.5)
     source = {"topic": "s", "signals": ["x", "y", *signals]}
     wiring = example | {"inputs": ["x"], "target": "y"}
     wiring = Config(sources={"s": source}, estimators={"e": wiring}).estimators["e"]
-    model, view = wiring.settings.build(), view_of(wiring)
+    model, view = build(wiring.settings), view_of(wiring)
     for x in 1 + np.arange(samples) % 10:
         model.step(x, 2 * x + 0.01 * np.sin(samples * x), signals)
     summary = json.loads(to_json(model.refit()(), inf_nan_mode="null"))

@@ -8,8 +8,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from streamest.errors import UserError
-from streamest.estimate import Quality
+from streamest.core.errors import UserError
+from streamest.core.estimate import Quality
 from streamest_adapters import extras
 from streamest_adapters.cli.fit_fuzzy import fuzzy
 from streamest_adapters.cli.fit_line import line

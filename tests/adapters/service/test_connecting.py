@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from streamest.core.errors import UserError
 from streamest.engine.config import Broker
-from streamest.errors import UserError
 from streamest_adapters.client import subscribe
 from streamest_adapters.mqtt.embedded import free_port
 from tests.support.brokers import OPEN, TestBroker, needs_mosquitto

@@ -1,6 +1,6 @@
 import pytest
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.service.twins import TwinWatch
 
 

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamest.engine.packing import pack_state
-from streamest.engine.snapshot import export_parts
+from streamest.core.registry import build
+from streamest.engine.state.packing import pack_state
+from streamest.engine.state.snapshot import export_parts
 from tests.support.engines import ONE_SOURCE, START, Driver, line, tags
 
 
@@ -122,7 +123,7 @@ def test_a_target_that_overtakes_its_inputs_is_not_seen_before_its_estimate():
 
 def test_a_late_target_is_calibrated_against_what_was_published():
     driver = Driver(tags("x", "y") + '[estimators.e]\nkind = "piecewise"\ninputs = ["x"]\ntarget = "y"')
-    twin, said = driver.engine.config.estimators["e"].settings.build(), []
+    twin, said = build(driver.engine.config.estimators["e"].settings), []
     for t in range(200):
         (answer,) = driver.tag("x", t, t % 17)
         said.append(twin.step(t % 17))

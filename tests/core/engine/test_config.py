@@ -1,8 +1,8 @@
 import pytest
 
+from streamest.core.errors import UserError
+from streamest.core.registry import METHODS, settings_class
 from streamest.engine.config import Config, parse_config
-from streamest.engine.config.wiring import METHODS
-from streamest.errors import UserError
 from tests.support.engines import ONE_SOURCE, line
 
 VALID = ONE_SOURCE + line("x")
@@ -66,10 +66,10 @@ def test_estimators_may_be_chained_but_a_loop_must_be_meant():
     assert parse_config(loop.replace('time = "t"', "feedback = true")).sources["s"].feedback
 
 
-@pytest.mark.parametrize("kind", METHODS)
+@pytest.mark.parametrize("kind", METHODS.names())
 def test_every_method_is_configured_by_its_own_keys_and_survives_storage(kind):
-    for example in METHODS[kind].model_json_schema()["examples"]:
-        settings = METHODS[kind](**example)
+    for example in settings_class(kind).model_json_schema()["examples"]:
+        settings = settings_class(kind)(**example)
         source = {"topic": "s", "signals": ["x", "y", *settings.signals()], "max_age": "1.5ms"}
         estimator = example | {"kind": kind, "inputs": ["x"], "target": "y", "every": 2}
         config = Config(sources={"s": source}, estimators={"e": estimator})

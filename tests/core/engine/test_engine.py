@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamest.core.errors import UserError
 from streamest.engine.messages import Adoption, Message
-from streamest.engine.packing import pack_event, pack_state, unpack_events
-from streamest.engine.recording import event_line, read_lines, start_line
-from streamest.engine.snapshot import Snapshot, export_parts
-from streamest.errors import UserError
+from streamest.engine.state.packing import pack_event, pack_state, unpack_events
+from streamest.engine.state.recording import event_line, read_lines, start_line
+from streamest.engine.state.snapshot import Snapshot, export_parts
 from tests.support.engines import ONE_SOURCE, START, Driver, line, models, tags
 
 FLEET = ONE_SOURCE.replace('"s"', '"fleet/{key}/pose"')

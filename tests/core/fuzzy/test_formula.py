@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from streamest.compiled import entry
-from streamest.errors import UserError
+from streamest.core.compiled import entry
+from streamest.core.errors import UserError
 from streamest.fuzzy.formula import BINARY, BUILT_IN, UNARY, Formula
 from streamest.fuzzy.machine import assemble, evaluate
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamest import fit_fuzzy_line
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from tests.core.fuzzy.oracles import pairwise_objective, scanned_minimum, squared_distances
 
 X, Y = np.array([(1, 2, 3), (3, 4, 5), (5, 6, 8)]), np.array([(3, 4, 5), (6, 8, 9), (9, 11, 14)])

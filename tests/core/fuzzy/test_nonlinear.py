@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import curve_fit, linprog
 
 from streamest import fit_fuzzy
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest.fuzzy.deviations import least_deviations
 from streamest.fuzzy.formula import Formula
 from tests.core.fuzzy.oracles import DUNCAN, NIST, NITRITE, evolved_objective, joint_objective

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from streamest import fit_fuzzy
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest.fuzzy.formula import Formula
 from streamest.fuzzy.nsga import evolve, rank
 from streamest.fuzzy.paper import PaperOptions, c_means, deviations, topsis

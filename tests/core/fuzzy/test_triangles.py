@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest.fuzzy.triangles import Interval, cut, fuzzify, quantiles, triangles_with_cut
 from tests.core.fuzzy.oracles import NITRITE
 

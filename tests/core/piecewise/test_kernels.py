@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamest import PiecewiseRegressor
+from streamest.core.registry import build
 from streamest.piecewise.growth import grow
 from streamest.piecewise.neighbours import LANES, NEIGHBOUR, find_nearest
 from streamest.piecewise.shrinkage import new_workspace, solve
@@ -119,7 +120,7 @@ def test_a_model_copied_in_mid_rebuild_carries_on_the_same(method):
     while not any(name.endswith("build.done") for name in model.export_state()):
         model.step(x[now], y[now])
         now += 1
-    restored, unpickled = model.settings.build(), pickle.loads(pickle.dumps(model))
+    restored, unpickled = build(model.settings), pickle.loads(pickle.dumps(model))
     restored.restore_state(model.export_state())
     expected = model.run(x[now:], y[now:])
     for twin in (restored, unpickled):

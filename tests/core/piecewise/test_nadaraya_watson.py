@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from benchmarks.timing import w
 from streamest import PiecewiseRegressor
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 
 KERNELS = {
     "rectangular": lambda v: 0.5 * (np.abs(v) < 1),

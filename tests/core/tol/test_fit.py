@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamest import fit_tol
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from tests.core.tol import oracles
 
 seeds = st.integers(0, 2**32)

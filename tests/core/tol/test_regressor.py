@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from streamest import TolRegressor
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from tests.core.tol import oracles
 
 INPUTS = {

@@ -5,8 +5,8 @@ import pytest
 from scipy.signal import savgol_filter
 
 from streamest import BranchTracker
-from streamest.buffer import in_order
-from streamest.compiled import entry
+from streamest.core.compiled import entry
+from streamest.online.buffer import in_order
 from streamest.tracker.regression import REGRESSION, fit, solve
 from streamest.tracker.route import PER_AXIS, RAW, SMOOTH, earlier_pass
 from streamest_sim import curves

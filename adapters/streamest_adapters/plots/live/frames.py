@@ -11,10 +11,10 @@ from zlib import crc32
 
 from pydantic_core import from_json
 
+from streamest.core.estimate import Quality
 from streamest.engine.published import EstimateMessage
 from streamest.engine.tally import REJECTIONS
 from streamest.engine.topics import KEY
-from streamest.estimate import Quality
 from streamest_adapters.plots.live.board import Board, Latest
 from streamest_adapters.plots.models import ModelView, Present, Summary, view_of
 from streamest_adapters.plots.style import Layers, number, span

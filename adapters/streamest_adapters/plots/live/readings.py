@@ -9,8 +9,9 @@ from bisect import bisect_right
 from collections import deque
 from operator import itemgetter
 
+from streamest.core.durations import SECOND
 from streamest.engine.payloads import Sample
-from streamest.engine.stamps import SECOND, is_epoch
+from streamest.engine.stamps import is_epoch
 
 _KEPT = 5000
 # A message that is a little late is placed when its stamp says it was due, or jitter would kink each curve.

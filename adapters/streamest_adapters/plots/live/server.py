@@ -16,8 +16,8 @@ from tornado.httpserver import HTTPServer
 from tornado.netutil import bind_sockets
 from tornado.web import Application, HTTPError, RequestHandler
 
+from streamest.core.errors import UserError
 from streamest.engine.config import Config
-from streamest.errors import UserError
 from streamest_adapters.plots.buckets import Buckets
 from streamest_adapters.plots.live.board import Board
 from streamest_adapters.plots.live.frames import Frames

@@ -6,10 +6,10 @@ from itertools import chain
 
 import numpy as np
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
+from streamest.core.estimate import CODES, Quality
+from streamest.core.samples import LARGEST
 from streamest.engine.published import EstimateMessage
-from streamest.estimate import CODES, Quality
-from streamest.estimator import LARGEST
 from streamest_adapters.plots.buckets import Buckets
 
 SPANS = {"10 s": 10, "1 min": 60, "10 min": 600, "1 h": 3600, "24 h": 86400}

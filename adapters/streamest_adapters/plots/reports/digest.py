@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints, Records
-from streamest.engine.stamps import SECOND, is_epoch
-from streamest.estimate import Quality
+from streamest.core.arrays import Floats, Ints, Records
+from streamest.core.durations import SECOND
+from streamest.core.estimate import Quality
+from streamest.engine.stamps import is_epoch
 from streamest_adapters.plots.buckets import Buckets
 from streamest_adapters.plots.style import evenly
 

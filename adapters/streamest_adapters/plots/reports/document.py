@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bokeh.plotting import figure
 
-from streamest.errors import UserError
+from streamest.core.errors import UserError
 from streamest_adapters.plots.page import render
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from bokeh.models import NumeralTickFormatter
 from bokeh.plotting import figure
 
+from streamest.core.durations import SECOND
+from streamest.core.estimate import Quality
 from streamest.engine.engine import Engine
-from streamest.engine.stamps import SECOND
-from streamest.estimate import Quality
 from streamest_adapters.plots.models import view_of
 from streamest_adapters.plots.reports.digest import Digest
 from streamest_adapters.plots.reports.document import Picture, Section, Sheet, write_report

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
+from streamest.core.arrays import Floats, Ints
 from streamest.tol.solution import TolFit
 from streamest_adapters.plots.bands import band_layers, boxes, draw_bands
 from streamest_adapters.plots.intervals import draw_intervals, interval_layers

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Bools, Floats
+from streamest.core.arrays import Bools, Floats
 
 
 class IntervalTable(NamedTuple):

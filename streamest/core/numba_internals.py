@@ -1,9 +1,6 @@
 """The few places where we reach into numba, and the reason that it is pinned to a minor version."""
 
-import hashlib
 from collections.abc import Callable
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from numba.core.caching import FunctionCache
@@ -11,6 +8,8 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
+
+from streamest.core.digest import source_digest
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
@@ -70,17 +69,12 @@ class PackageCache(FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        package = function.__module__.rpartition(".")[0] or "streamest"
-        self._cache_file._source_stamp = (_digest("streamest"), _digest(package))
+        if folders := function.__module__.split(".")[:-1]:
+            package = ".".join(folders[:2]) if folders[0] == "streamest" else folders[0]
+            self._cache_file._source_stamp = source_digest(package)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """numba's own first imports all that it would need to compile, which takes memory and time."""
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
-
-
-@cache
-def _digest(package: str) -> bytes:
-    sources = sorted(file.read_bytes() for file in files(package).iterdir() if file.name.endswith(".py"))
-    return hashlib.sha256(b"".join(sources)).digest()

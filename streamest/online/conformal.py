@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Records
-from streamest.compiled import kernel
-from streamest.ranking import count_below
+from streamest.core.arrays import Floats, Records
+from streamest.core.compiled import kernel
+from streamest.online.ranking import count_below
 
 _MISSES_KEPT = 25  # the scores kept should hold about this many beyond the quantile
 _ADAPTATION = 0.1  # one miss raises the level by about this share of the allowed miss rate

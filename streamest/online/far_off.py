@@ -6,8 +6,8 @@ what came before was the fault, or an idle plant, and the model must begin again
 
 import numpy as np
 
-from streamest.arrays import Record
-from streamest.compiled import kernel
+from streamest.core.arrays import Record
+from streamest.core.compiled import kernel
 
 _APART = 10.0  # times the range of the run itself
 _LONG_RUN = 16

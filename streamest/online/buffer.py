@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamest.arrays import Floats, Ints
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats, Ints
+from streamest.core.compiled import kernel
 
 _FIRST_ROWS = 16
 

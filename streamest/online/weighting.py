@@ -2,8 +2,8 @@
 
 from typing import get_args
 
-from streamest.compiled import kernel
-from streamest.settings import KernelName
+from streamest.core.compiled import kernel
+from streamest.core.settings import KernelName
 
 KERNELS: tuple[str, ...] = get_args(KernelName)
 RECTANGULAR, TRIANGULAR, PARABOLIC = range(len(KERNELS))

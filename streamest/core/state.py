@@ -1,11 +1,16 @@
 """Exported state: a flat mapping of names to arrays and JSON values."""
 
+import json
+from functools import cache
 from typing import Any, TypeVar
+from zlib import crc32
 
 import numpy as np
 
 State = dict[str, Any]
 Group = TypeVar("Group", bound=tuple[Any, ...])
+
+_layout = cache(str)
 
 
 def nest(prefix: str, state: State) -> State:
@@ -17,6 +22,16 @@ def part(prefix: str, state: State) -> State:
     """The inverse of `nest`."""
     start = f"{prefix}."
     return {name.removeprefix(start): value for name, value in state.items() if name.startswith(start)}
+
+
+def checksum(state: State) -> int:
+    """Of every name, layout and value. It survives storing the values as JSON, in any order."""
+    total, outline = 0, []
+    for name, value in sorted(state.items()):
+        if isinstance(value, np.ndarray):
+            total, value = crc32(value.tobytes(), total), [_layout(value.dtype), value.shape]
+        outline.append([name, value])
+    return crc32(json.dumps(outline).encode(), total)
 
 
 def flatten(group: Any) -> State:
@@ -41,11 +56,7 @@ def unflatten(fresh: Group, state: State) -> Group:
         elif isinstance(value, tuple):
             fields[name] = unflatten(value, part(name, state))
         elif isinstance(value, np.ndarray):
-            stored = state[name]
-            # Kernels do not check bounds, so another layout must never reach them.
-            if (stored.dtype, stored.ndim) != (value.dtype, value.ndim):
-                raise ValueError(f"the stored array {name!r} has another layout than this estimator's")
-            fields[name] = np.array(stored, value.dtype, order="C")
+            fields[name] = np.array(state[name], value.dtype, order="C")
         else:
             fields[name] = type(value)(state[name])
     return type(fresh)(**fields)

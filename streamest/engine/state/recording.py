@@ -5,10 +5,10 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from operator import index
 
+from streamest.core.errors import UserError
 from streamest.engine.messages import Adoption, Event, Message
-from streamest.engine.packing import FORMAT_VERSION, pack_state, unpack_state
-from streamest.engine.snapshot import Part
-from streamest.errors import UserError
+from streamest.engine.state.packing import FORMAT_VERSION, pack_state, unpack_state
+from streamest.engine.state.snapshot import Part
 
 MARK = b'{"streamest_recording":'
 

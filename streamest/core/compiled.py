@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from streamest.numba_internals import EntryCompiler, KernelCompiler, PackageCache, ignoring_literals
+from streamest.core.numba_internals import EntryCompiler, KernelCompiler, PackageCache, ignoring_literals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
+from streamest.core.registry import settings_class
+from streamest.core.state import State, nest, part
 from streamest.engine.config import Config
-from streamest.engine.config.wiring import METHODS
 from streamest.engine.engine import Engine
-from streamest.state import State, nest, part
 
 
 class Part(NamedTuple):
@@ -133,6 +133,10 @@ def _units(config: Config, names: Iterable[str]) -> list[list[Any]]:
 def _fits(stored: Any, wanted: Any) -> bool:
     if stored == wanted:
         return True
-    # Reading stored settings anew fills in the defaults of keys that a later release has added.
-    saved, current = (METHODS[terms["settings"]["kind"]](**terms["settings"]) for terms in (stored, wanted))
-    return current.can_continue(saved) and stored | {"settings": None} == wanted | {"settings": None}
+    try:
+        settings_class(wanted["settings"]["kind"])(**wanted["settings"]).check_can_continue(
+            stored["settings"]
+        )
+    except ValueError:
+        return False
+    return bool(stored | {"settings": None} == wanted | {"settings": None})

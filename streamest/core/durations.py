@@ -6,7 +6,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, PlainSerializer
 
-from streamest.engine.stamps import HOUR, SECOND
+SECOND = 10**9
+HOUR = 3600 * SECOND
 
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": SECOND}
 _UNITS |= {"m": 60 * SECOND, "min": 60 * SECOND, "h": HOUR, "d": 24 * HOUR}

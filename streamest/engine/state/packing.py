@@ -9,10 +9,10 @@ from functools import cache
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
+from streamest.core.state import State
 from streamest.engine.messages import Adoption, Event, Message
-from streamest.state import State
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _EVENT = struct.Struct("<qBHI")  # arrival, flags, and the lengths of the name and body that follow
 _RETAINED, _BACKLOG, _ADOPTION = 1, 2, 4

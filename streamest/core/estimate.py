@@ -1,13 +1,14 @@
 """What an estimator answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamest.arrays import Floats
+from streamest.core.arrays import Floats
 
 
 class Quality(StrEnum):
@@ -22,7 +23,7 @@ class Quality(StrEnum):
     STALE = "stale"
 
 
-# Compiled code names a quality by its place here.
+# Arrays and files name a quality by its place here.
 QUALITIES = np.array(list(Quality), dtype=object)
 CODES = {quality: code for code, quality in enumerate(Quality)}
 GOOD, EXTRAPOLATING, AMBIGUOUS, INCONSISTENT, WARMING, LOST, STALE = range(len(Quality))
@@ -52,3 +53,9 @@ class Estimates(NamedTuple):
     lower: Floats
     upper: Floats
     quality: NDArray[Any]
+
+    @classmethod
+    def of(cls, answers: Sequence[Estimate]) -> Self:
+        numbers = np.array([(a.value, a.lower, a.upper) for a in answers], np.float64).reshape(-1, 3)
+        value, lower, upper = numbers.T.copy()
+        return cls(value, lower, upper, np.array([answer.quality for answer in answers], object))

@@ -1,7 +1,7 @@
 """Searching sorted values from compiled code."""
 
-from streamest.arrays import Floats
-from streamest.compiled import kernel
+from streamest.core.arrays import Floats
+from streamest.core.compiled import kernel
 
 
 @kernel

@@ -1,14 +1,10 @@
 """What every method's settings have in common. Importing settings compiles nothing and loads no numba."""
 
-from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from streamest.errors import nearest
-
-if TYPE_CHECKING:
-    from streamest.estimator import Estimator
+from streamest.core.errors import nearest
 
 Coverage = Annotated[
     float, Field(ge=0.5, le=0.999, description="The share of measurements that the bounds should hold.")
@@ -43,9 +39,7 @@ class Settings(Strict):
     signals_are_set_points: ClassVar[bool] = False
     """Whether `signals` are sent when they change, so that the last one sent still stands."""
 
-    @abstractmethod
-    def build(self) -> "Estimator":
-        """A new estimator with these settings."""
+    kind: str
 
     def signals(self) -> tuple[str, ...]:
         """The signals that these settings name, which a sample carries beside x and y."""
@@ -54,6 +48,11 @@ class Settings(Strict):
     def check_inputs(self, count: int) -> None:
         """Raise ValueError if these settings cannot serve so many inputs."""
 
-    def can_continue(self, saved: "Settings") -> bool:
-        """Whether an estimator with these settings can take over a state exported under `saved`."""
-        return self.model_dump(exclude=set(self.adjustable)) == saved.model_dump(exclude=set(self.adjustable))
+    def check_can_continue(self, saved: dict[str, Any]) -> None:
+        """Raise ValueError unless these settings can take over a state that was exported under `saved`."""
+        if saved["kind"] != self.kind:
+            raise ValueError(f"the state is of a {saved['kind']} estimator, not of a {self.kind} one")
+        # Reading stored settings anew fills in the defaults of keys that a later release has added.
+        for name, stored in type(self)(**saved):
+            if name not in self.adjustable and stored != (own := getattr(self, name)):
+                raise ValueError(f"the state was learned with {name} = {stored!r}, not {own!r}")

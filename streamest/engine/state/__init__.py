@@ -1,0 +1,1 @@
+"""What is stored: snapshots as parts, their bytes, recordings, and the migration from format 1."""

@@ -1,0 +1,1 @@
+"""Textbook parts of online estimation, each written once for all the methods."""
