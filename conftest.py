@@ -5,6 +5,10 @@ import pytest
 from hypothesis import settings
 
 from tests.support.brokers import TestBroker
+from tests.support.seeds import shift_seeds
+
+if shift := int(os.environ.get("STREAMEST_SEED", 0)):
+    shift_seeds(shift)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -1,9 +1,9 @@
 """The compiled step: answer from the latest fit, and watch whether measurements still agree with it.
 
-The watch is Page's CUSUM. Each measurement adds its miss, in multiples of the miss allowed, less one, to a
-strain that cannot fall below zero. A lean to one side is allowed less, and has a strain for each side, which
-shows a drift early. One set of strains takes every sample, and one for each level notices a change at that
-level alone. Some strain is doubt, which passes. Much is a change: the next refit starts from there.
+The watch is a set of CUSUM tests on each measurement's miss, in multiples of the miss allowed: one on its
+size, and one on each side for a lean, which is allowed less and so shows a drift early. One set takes every
+sample, and one for each level notices a change at that level alone. A small statistic is doubt, which passes.
+A large one is a change: the next refit starts from there.
 """
 
 import math
@@ -27,10 +27,11 @@ from streamest.core.reasons import (
 from streamest.fuzzy.machine import evaluate
 from streamest.online.buffer import Buffer, push
 from streamest.online.conformal import Calibration, observe, quantile
+from streamest.online.cusum import cusum
 
 SCORED = (GOOD, CALIBRATING, MISFIT)  # the answers whose errors calibrate the bounds
 
-_MOST_STRAIN = 4.0  # from one sample, so that a lone spike raises doubt and no more
+_LARGEST_STEP = 4.0  # from one sample, so that a lone spike raises doubt and no more
 _MOST_LEAN = 3.0  # so that it takes two samples to show one
 _JOLT = 2.5  # a single miss, in multiples of the size allowed, that is doubt until the next measurement
 _DOUBT = 3.5
@@ -43,12 +44,12 @@ _LARGEST_VALUE, _MOST_SCORE = 1e200, 1e12  # so that the bounds stay finite
 _FRESH_SHARE, _NOVEL_SHARE, _FEWEST_NEW = 1 / 4, 1 / 20, 10
 _REPLAYED = 1000  # how many of the newest samples a new fit is checked against
 
-_STRAINS = np.dtype([(name, np.float64) for name in ("size", "above", "below")])
+_CUSUMS = np.dtype([(name, np.float64) for name in ("size", "above", "below")])
 LEVEL = np.dtype(
     [
         *((name, np.float64) for name in ("x", "x_low", "x_high", "value", "band_lower", "band_upper")),
         *((name, np.float64) for name in ("bias", "spread", "allowed", "lean", "allowed_lean")),
-        ("strains", _STRAINS),
+        ("cusums", _CUSUMS),
         ("bridged", np.int64),  # whether the gap up to the next level is no void
     ],
 )
@@ -57,12 +58,12 @@ STATUS = np.dtype(
         ("matches", np.int64),  # whether the fit agreed with its own samples
         ("reach", np.float64),
         ("height", np.float64),  # the range of the fitted values
-        ("strains", _STRAINS),
+        ("cusums", _CUSUMS),
         ("jolted", np.int64),  # whether the last measurement was far off
         ("first", np.int64),  # the number of the first sample that the fit used
         ("end", np.int64),  # and of the first that came too late for it
         ("changed", np.int64),  # the number of the sample that showed a change, or −1
-        ("witness", np.int64),  # the level whose strain showed it, or −1 for the overall strain
+        ("witness", np.int64),  # the level whose CUSUM showed it, or −1 for the overall CUSUM
         ("fresh", np.int64),  # samples since the last refit
         ("novel", np.int64),  # of those, how many the fit could not answer
     ],
@@ -143,8 +144,8 @@ def rewatch(live: Live, on_probation: bool) -> None:
         if number >= live.status[0].end:
             _count(live, covered)
         elif on_probation and number == live.status[0].end - 1:
-            strains = live.status[0].strains
-            strains["size"] = max(strains["size"], _PROBATION)
+            cusums = live.status[0].cusums
+            cusums["size"] = max(cusums["size"], _PROBATION)
 
 
 @kernel
@@ -163,7 +164,7 @@ def _answer(live: Live, x: float) -> Reading:
     shift = value - _between(left.value, right.value, place) if cause == GOOD else math.nan
     if status.changed >= 0:
         cause = CHANGED
-    elif status.jolted or max(_worst(status.strains), _worst(levels[_nearest(place)].strains)) > _DOUBT:
+    elif status.jolted or max(_worst(status.cusums), _worst(levels[_nearest(place)].cusums)) > _DOUBT:
         cause = CONTRADICTED
     elif cause == GOOD and not status.matches:
         cause = MISFIT
@@ -191,7 +192,7 @@ def _coverage(live: Live, place: Place, x: float, value: float) -> int:
 
 @kernel
 def _watch(live: Live, x: float, y: float, number: int) -> bool:
-    """Add a sample to the strains. Gives whether it lies where the fit applies."""
+    """Add a sample to the cusums. Gives whether it lies where the fit applies."""
     levels, status = live.levels, live.status[0]
     if not len(levels):
         return False
@@ -205,10 +206,10 @@ def _watch(live: Live, x: float, y: float, number: int) -> bool:
     lean = y - value - _between(left.lean, right.lean, place)
     lean = min(max(lean / _between(left.allowed_lean, right.allowed_lean, place), -_MOST_LEAN), _MOST_LEAN)
     status.jolted = size > _JOLT
-    overall, local = _add_strain(status.strains, size, lean), _add_strain(levels[nearest].strains, size, lean)
+    overall, local = _accumulate(status.cusums, size, lean), _accumulate(levels[nearest].cusums, size, lean)
     if (
         status.changed >= 0
-        and (overall if status.witness < 0 else _worst(levels[status.witness].strains)) == 0
+        and (overall if status.witness < 0 else _worst(levels[status.witness].cusums)) == 0
     ):
         status.changed = -1
     if status.changed < 0 and max(overall, local) == _CHANGE:
@@ -217,22 +218,17 @@ def _watch(live: Live, x: float, y: float, number: int) -> bool:
 
 
 @kernel
-def _add_strain(strains: Record, size: float, lean: float) -> float:
-    """Take in a miss, as multiples of the size and of the lean allowed. Gives the worst strain."""
-    strains["size"] = _strained(strains["size"], size)
-    strains["above"] = _strained(strains["above"], lean)
-    strains["below"] = _strained(strains["below"], -lean)
-    return _worst(strains)
+def _accumulate(cusums: Record, size: float, lean: float) -> float:
+    """Take in a miss, as multiples of the size and of the lean allowed. Gives the largest statistic."""
+    cusums["size"] = cusum(cusums["size"], size - 1, _LARGEST_STEP, _CHANGE)
+    cusums["above"] = cusum(cusums["above"], lean - 1, _LARGEST_STEP, _CHANGE)
+    cusums["below"] = cusum(cusums["below"], -lean - 1, _LARGEST_STEP, _CHANGE)
+    return _worst(cusums)
 
 
 @kernel
-def _strained(strain: float, miss: float) -> float:
-    return min(max(strain + min(miss - 1, _MOST_STRAIN), 0.0), _CHANGE)
-
-
-@kernel
-def _worst(strains: Record) -> float:
-    return float(max(strains["size"], strains["above"], strains["below"]))
+def _worst(cusums: Record) -> float:
+    return float(max(cusums["size"], cusums["above"], cusums["below"]))
 
 
 @kernel

@@ -101,7 +101,7 @@ class FuzzyRegressor(Estimator):
         on_probation = bool(status["changed"][0] >= 0 and summary["samples"] < _ENOUGH_TO_SHOW_DRIFT)
         status["matches"], status["height"] = summary["matches"], np.ptp(levels["value"])
         status["reach"] = math.nan if summary["reach"] is None else summary["reach"]
-        status["first"], status["changed"], status["strains"] = summary["first_sample"], -1, 0
+        status["first"], status["changed"], status["cusums"] = summary["first_sample"], -1, 0
         status["end"] = summary["first_sample"] + summary["samples"]
         self._live = self._live._replace(program=self._program(), levels=levels)
         live.rewatch(self._live, on_probation)
