@@ -10,6 +10,7 @@ from streamest.core.compiled import kernel
 from streamest.core.reasons import CONTRADICTED, GOOD, VOID
 from streamest.online.conformal import quantile
 from streamest.online.far_off import stands_apart
+from streamest.online.least_squares import dot
 from streamest.piecewise.blend import (
     BROAD_DETAIL,
     CORRECTIONS,
@@ -37,7 +38,6 @@ from streamest.piecewise.model import (
 )
 from streamest.piecewise.neighbours import find_nearest, weights_at
 from streamest.piecewise.store import USABLE
-from streamest.piecewise.sums import dot
 from streamest.piecewise.territory import LIKENESS, locate, squared_distances
 from streamest.piecewise.tree import ROOT, evaluate, leaf_of
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamest.core.arrays import Floats, Records
 from streamest.core.compiled import vector_kernel
-from streamest.piecewise.sums import dot
+from streamest.online.least_squares import dot
 
 # SLOW and QUICK follow the tree's residuals. DIRECT follows the target itself, in case the tree misleads.
 SLOW, QUICK, DIRECT = range(3)

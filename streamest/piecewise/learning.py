@@ -6,6 +6,7 @@ from streamest.core.arrays import Floats, Record
 from streamest.core.compiled import kernel
 from streamest.online.conformal import observe
 from streamest.online.far_off import is_far, is_fault_code
+from streamest.online.least_squares import dot
 from streamest.piecewise.answering import Finding, calm_share, error_level
 from streamest.piecewise.blend import ROOT_ONLY, reweigh
 from streamest.piecewise.drift import SETTLED, follow, make_settled
@@ -21,7 +22,6 @@ from streamest.piecewise.model import (
     Model,
 )
 from streamest.piecewise.store import STRAY, SUSPECT, USABLE, evict
-from streamest.piecewise.sums import dot
 from streamest.piecewise.territory import settle, widen
 from streamest.piecewise.tree import ROOT, STALE_SHARE, route
 from streamest.piecewise.wild import STEP_MEMORY, WILD, is_step, judge

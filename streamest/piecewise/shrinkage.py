@@ -13,7 +13,7 @@ import numpy as np
 
 from streamest.core.arrays import Floats, Ints
 from streamest.core.compiled import entry, kernel
-from streamest.piecewise.sums import dot
+from streamest.online import least_squares
 from streamest.piecewise.tree import ROOT, Tree
 
 CONSTANT, LINEAR, SQUARE, CUBE, PRODUCT = range(5)
@@ -118,20 +118,17 @@ def _substitution(tree: Tree, node: int, j: int) -> tuple[float, float]:
 
 @kernel
 def _penalised_solution(sums: Floats, penalties: Floats, work: Workspace) -> None:
-    """δ = (G + Λ)⁻¹ pull and γ = 1 − Λ diag (G + Λ)⁻¹, by the Cholesky factor L and the columns of L⁻¹."""
-    terms, factor, column = len(penalties), work.factor, work.column
+    """δ = (G + Λ)⁻¹ pull and γ = 1 − Λ diag (G + Λ)⁻¹."""
+    terms, factor = len(penalties), work.factor
     for i in range(terms):
         for k in range(i):
-            factor[i, k] = (sums[i, k] - dot(factor[i], factor[k], k)) * factor[k, k]
-        pivot = sums[i, i] + penalties[i] - dot(factor[i], factor[i], i)
-        factor[i, i] = 1 / math.sqrt(max(pivot, penalties[i], 1e-12 * sums[i, i]))  # kept inverted
-        work.change[i] = (work.pull[i] - dot(factor[i], work.change, i)) * factor[i, i]
+            factor[i, k] = sums[i, k]
+        factor[i, i], work.change[i] = sums[i, i] + penalties[i], work.pull[i]
+    least_squares.factorise(factor, terms)
+    least_squares.solve(factor, work.change, terms)
     for k in range(terms):
-        column[0] = factor[k, k]
-        for i in range(1, terms - k):
-            column[i] = -dot(factor[k + i][k:], column, i) * factor[k + i, k + i]
-        work.change[k] = dot(column, work.change[k:], terms - k)
-        work.determined[k] = max(0.0, 1 - penalties[k] * dot(column, column, terms - k))
+        variance = least_squares.inverse_diagonal(factor, k, terms, work.column)
+        work.determined[k] = max(0.0, 1 - penalties[k] * variance)
 
 
 @kernel

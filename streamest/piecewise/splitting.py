@@ -12,7 +12,7 @@ import numpy as np
 
 from streamest.core.arrays import Floats, Ints
 from streamest.core.compiled import entry, kernel, unchecked
-from streamest.piecewise.sums import dot
+from streamest.online.least_squares import dot
 from streamest.piecewise.tree import Tree, polynomial
 
 _SLABS = 4

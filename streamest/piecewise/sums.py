@@ -6,19 +6,12 @@ import numpy as np
 
 from streamest.core.arrays import Floats, Ints, Records
 from streamest.core.compiled import entry, kernel, unchecked, vector_kernel
+from streamest.online.least_squares import dot
 from streamest.piecewise.tree import ROOT, Tree, right_share
 
 BLOCK = 64  # samples whose terms are laid out at once, so that their sums use SIMD
 SPREAD = np.dtype([(name, np.float64) for name in ("weight", "first", "second", "low", "high")])
 _NARROWEST = 0.05  # a child's scale, as a share of its parent's
-
-
-@vector_kernel
-def dot(a: Floats, b: Floats, length: int) -> float:
-    total = 0.0
-    for i in range(length):
-        total += a[i] * b[i]
-    return total
 
 
 @kernel
