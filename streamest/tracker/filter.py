@@ -5,9 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from streamest.core.arrays import Floats, Records
+from streamest.core.arrays import Bools, Floats, Ints, Records
 from streamest.core.compiled import entry, kernel
+from streamest.core.learned import Learned
 from streamest.core.reasons import GOOD
+from streamest.core.state import State, flatten, unflatten
 from streamest.online.buffer import Buffer
 from streamest.online.far_off import SCREEN, is_fault_code
 from streamest.tracker.averaging import Averager, average, catch_up, new_averager
@@ -21,7 +23,7 @@ from streamest.tracker.inversion import invert
 from streamest.tracker.mapping import Mapper, add_sample, new_mapper
 from streamest.tracker.motion import skip
 from streamest.tracker.rehearsal import RECEIPT, Blind, advise, new_blind, rehearse
-from streamest.tracker.route import PER_AXIS, SMOOTH, Route, new_route
+from streamest.tracker.route import PER_AXIS, RAW, SMOOTH, TIME, Route, new_route
 from streamest.tracker.settings import TrackerSettings
 from streamest.tracker.verdicts import (
     DETAILS,
@@ -76,10 +78,32 @@ class Filter(NamedTuple):
 
     def points(self) -> Floats:
         """The learned curve in the order it was travelled: a row of x, then y."""
+        return self.buffer.rows[self._slots(), SMOOTH::PER_AXIS]
+
+    def learned(self) -> Learned:
+        nodes = self.buffer.rows[self._slots()]
+        points, count = nodes[:, RAW::PER_AXIS], int(self.mapper.motion.gait[0]["samples"])
+        return Learned(points[:, :-1], points[:, -1], nodes[:, TIME], count)
+
+    def checkpoint(self) -> State:
+        return flatten(self) | {"route.nodes.rows": self.buffer.rows[:, ~self._durable_columns()]}
+
+    def resumed(self, learned: Learned, checkpoint: State) -> Self:
+        rows = np.zeros((len(checkpoint["route.nodes.rows"]), self.buffer.rows.shape[1]))
+        rows[:, ~self._durable_columns()] = checkpoint["route.nodes.rows"]
+        model = unflatten(self, checkpoint | {"route.nodes.rows": rows, "ahead": self.ahead})
+        points = np.c_[learned.times, learned.x, learned.y]
+        model.buffer.rows[np.ix_(model._slots(), self._durable_columns())] = points
+        return model
+
+    def _slots(self) -> Ints:
         shape = self.route.shape[0]
-        return self.buffer.rows[
-            np.arange(shape["oldest"], shape["newest"] + 1) % self.buffer.window, SMOOTH::PER_AXIS
-        ]
+        return np.arange(shape["oldest"], shape["newest"] + 1) % self.buffer.window
+
+    def _durable_columns(self) -> Bools:
+        durable = np.zeros(self.buffer.rows.shape[1], bool)
+        durable[TIME] = durable[RAW::PER_AXIS] = True
+        return durable
 
 
 def new_filter(settings: TrackerSettings, inputs: int) -> Filter:
@@ -97,7 +121,9 @@ def new_filter(settings: TrackerSettings, inputs: int) -> Filter:
 
 
 @entry
-def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: float, late: bool) -> int:
+def advance(
+    model: Filter, xs: Floats, ys: Floats, times: Floats, answers: Floats, wanted: float, late: bool
+) -> int:
     """Answer and then learn each sample. A `late` one is only learned, and its row of answers is its receipt.
 
     `xs` holds the samples end to end. This is the one entry, since each would compile the whole filter again.
@@ -112,6 +138,7 @@ def advance(model: Filter, xs: Floats, ys: Floats, answers: Floats, wanted: floa
         if math.isnan(y) or model.fresh.memory[0].refused:
             model.fresh.memory[0].streak = 0
         else:
+            model.mapper.progress[0].time = times[index]
             _learn(model, x, y, out[:] if late else model.blind.memory[0].receipt[:], late)
         if model.screen[0].begin_again:
             return index + 1

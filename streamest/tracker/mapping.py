@@ -32,6 +32,7 @@ from streamest.tracker.route import (
     PIECE,
     RAW,
     SMOOTH,
+    TIME,
     YOUNG,
     Route,
     box_size,
@@ -45,7 +46,7 @@ _LEAST_JUMP = 0.1  # spans
 _GLITCH, _WILD = 3.0, 1000.0  # spans that no axis moves in one sample; the latter while the route is young
 _NOISE_SPAN = 20.0  # noises: an input that spans fewer hardly counts
 
-_PROGRESS = np.dtype([("merged", np.int64)])  # samples in the newest node
+_PROGRESS = np.dtype([("merged", np.int64), ("time", np.float64)])  # samples in the newest node
 
 
 class Mapper(NamedTuple):
@@ -87,6 +88,7 @@ def add_sample(route: Route, mapper: Mapper, x: Floats, y: float) -> None:
 @kernel
 def _add_node(route: Route, mapper: Mapper, point: Floats) -> None:
     _append(route, point, mapper.motion.gait[0])
+    route.nodes.rows[slot(route, route.shape[0].newest), TIME] = mapper.progress[0].time
     _fit_box(route)
     _update_scales(route, mapper.motion.axes)
     smooth_recent(route, mapper.smoothing[0], mapper.motion.axes)

@@ -18,7 +18,10 @@ import numpy as np
 from streamest.core import reasons
 from streamest.core.arrays import Floats, Records
 from streamest.core.compiled import entry, kernel
-from streamest.online.buffer import Buffer, in_order, kept, new_buffer, push
+from streamest.core.learned import Learned
+from streamest.core.samples import LARGEST
+from streamest.core.state import State, flatten, unflatten
+from streamest.online.buffer import Buffer, in_order, kept, new_buffer, push, with_room
 from streamest.online.conformal import Calibration, new_calibration, observe, quantile
 from streamest.online.weighting import KERNELS, kernel_weight
 from streamest.tracker.settings import TrackerSettings
@@ -42,10 +45,10 @@ _STATE = np.dtype(
 
 
 class Paper(NamedTuple):
-    buffer: Buffer  # a row is a sample (x, y), then the sample before it
+    buffer: Buffer  # a row is a sample (x, y), then the sample before it, then its time
     widths: Floats  # for each of x and y
     live: Floats  # the row of the sample being answered
-    learned: Floats  # the row of the last sample that was learned
+    taught: Floats  # the row of the last sample that was learned
     state: Records
     calibration: Calibration
 
@@ -64,6 +67,51 @@ class Paper(NamedTuple):
         """The kept samples in order: a row of x, then y."""
         return in_order(self.buffer)[:, : len(self.widths)]
 
+    def learned(self) -> Learned:
+        """A sample's predecessor is stored only where it is not the sample kept before it."""
+        rows = in_order(self.buffer)
+        samples, before = np.hsplit(rows[:, :-1], 2)
+        gaps = np.flatnonzero((before != _shifted(samples)).any(axis=1))
+        extra = {"gaps": gaps, "before_gaps": before[gaps], "widths": self.widths.copy()}
+        return Learned(samples[:, :-1], samples[:, -1], rows[:, -1], int(self.buffer.pushed[0]), extra)
+
+    def checkpoint(self) -> State:
+        return {name: value for name, value in flatten(self).items() if name != "buffer.rows"}
+
+    def resumed(self, learned: Learned, checkpoint: State) -> Self:
+        return unflatten(self, checkpoint | {"buffer.rows": self._filled(learned).rows})
+
+    def relearned(self, learned: Learned) -> Self:
+        """The bounds are calibrated anew, by leaving out samples from all over the window."""
+        model = self._replace(buffer=self._filled(learned))
+        widths = np.asarray(learned.extra.get("widths", ()), np.float64)
+        if widths.shape == self.widths.shape and (widths > 0).all() and self.state["next_choice"] >= 0:
+            model.widths[:], model.state["next_choice"] = (
+                widths,
+                model.buffer.pushed + 1 + len(learned.y) // 4,
+            )
+        if len(learned.y):
+            model.live[: len(self.widths)] = model.taught[: len(self.widths)] = *learned.x[-1], learned.y[-1]
+        _settle(model)
+        return model
+
+    def _filled(self, learned: Learned) -> Buffer:
+        samples = np.c_[learned.x, learned.y]
+        before = _shifted(samples)
+        gaps, before_gaps = (np.asarray(learned.extra.get(name, ())) for name in ("gaps", "before_gaps"))
+        if before_gaps.shape == (gaps.size, samples.shape[1]) and np.isin(gaps, range(len(before))).all():
+            before[gaps.ravel().astype(int)] = before_gaps.clip(-LARGEST, LARGEST)
+        rows, window = np.c_[samples, before, learned.times][-self.buffer.window :], self.buffer.window
+        pushed = max(learned.measurements, window) if len(rows) == window else len(rows)
+        buffer = with_room(self.buffer, len(rows))
+        buffer.rows[np.arange(pushed - len(rows), pushed) % window], buffer.pushed[0] = rows, pushed
+        return buffer
+
+
+def _shifted(samples: Floats) -> Floats:
+    """The row before each row."""
+    return np.vstack([np.full_like(samples[:1], math.nan), samples[:-1]])
+
 
 def new_paper(settings: TrackerSettings, inputs: int) -> Paper:
     state = (
@@ -74,7 +122,7 @@ def new_paper(settings: TrackerSettings, inputs: int) -> Paper:
         False,
     )
     return Paper(
-        new_buffer(settings.window, 2 * (inputs + 1)),
+        new_buffer(settings.window, 2 * (inputs + 1) + 1),
         np.full(inputs + 1, settings.width or math.nan),
         np.full(2 * (inputs + 1), math.nan),
         np.full(2 * (inputs + 1), math.nan),
@@ -87,7 +135,7 @@ def leave_one_out(x: Floats, y: Floats, settings: TrackerSettings) -> Floats:
     """Each sample's estimate from all the others, as the paper scores itself. NaN where none is in reach."""
     model = new_paper(settings.model_copy(update={"window": max(len(y), 2)}), x.size // len(y))
     samples = np.c_[x, y]
-    rows = np.c_[samples, np.r_[np.full_like(samples[:1], math.nan), samples[:-1]]]
+    rows = np.c_[samples, _shifted(samples)]
     model = model.with_buffer(Buffer(rows, np.array([len(y)]), len(y)))
     estimates = np.empty(len(y))
     _leave_each_out(model, estimates)
@@ -100,6 +148,20 @@ def _leave_each_out(model: Paper, estimates: Floats) -> None:
         _choose_width(model, len(estimates))
     for index in range(len(estimates)):
         estimates[index] = _weigh(model, model.buffer.rows[index], index)[0]
+
+
+@entry
+def _settle(model: Paper) -> None:
+    """Choose the width and calibrate the bounds, for samples that were put straight into the buffer."""
+    state, count, last = model.state[0], kept(model.buffer), len(model.widths) - 1
+    state.y_deviation = _spread(model, last)[1]
+    if 0 <= state.next_choice <= model.buffer.pushed[0]:
+        _choose_width(model, min(count, _LEFT_OUT))
+        state.next_choice = model.buffer.pushed[0] + 1 + count // 4
+    for index in range(0, count, 1 + count // len(model.calibration.recent)):
+        error = abs(model.buffer.rows[index, last] - _weigh(model, model.buffer.rows[index], index)[0])
+        if not math.isnan(error + model.widths[0]):
+            observe(model.calibration, error, math.nan)
 
 
 @kernel
@@ -191,7 +253,9 @@ def _answer(model: Paper, x: Floats, y: float, out: Floats) -> float:
 
 
 @entry
-def advance(model: Paper, xs: Floats, ys: Floats, answers: Floats, wanted: float, late: bool) -> int:
+def advance(
+    model: Paper, xs: Floats, ys: Floats, times: Floats, answers: Floats, wanted: float, late: bool
+) -> int:
     """As the filter's `advance`. These methods never stop early, and cannot invert: `wanted` is unused."""
     state, inputs = model.state[0], len(model.widths) - 1
     for index in range(len(ys)):
@@ -201,10 +265,11 @@ def advance(model: Paper, xs: Floats, ys: Floats, answers: Floats, wanted: float
             continue
         if not math.isnan(out[_VALUE]):
             observe(model.calibration, abs(y - out[_VALUE]), reach)
-        _shift_in(model.learned, x, y)
-        row, source = push(model.buffer), model.learned if late else model.live
+        _shift_in(model.taught, x, y)
+        row, source = push(model.buffer), model.taught if late else model.live
         for column in range(len(source)):
             model.buffer.rows[row, column] = source[column]
+        model.buffer.rows[row, len(source)] = times[index]
         pushed, count = model.buffer.pushed[0], kept(model.buffer)
         if pushed < 64 or pushed % 16 == 0:
             state.y_deviation = _spread(model, inputs)[1]

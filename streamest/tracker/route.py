@@ -17,9 +17,9 @@ from streamest.core.arrays import Floats, Record, Records
 from streamest.core.compiled import kernel
 from streamest.online.buffer import Buffer, new_buffer
 
-# A node's row: two numbers, then four for each axis. The axes are the inputs and, last, y.
-DISTANCE, PIECE = 0, 1  # travelled in x up to this node; the first node of its piece
-SMOOTH, RAW, LOW, HIGH = 2, 3, 4, 5
+# A node's row: three numbers, then four for each axis. The axes are the inputs and, last, y.
+DISTANCE, PIECE, TIME = 0, 1, 2  # travelled in x up to this node; the first node of its piece
+SMOOTH, RAW, LOW, HIGH = 3, 4, 5, 6
 PER_AXIS = 4
 NOWHERE = -1
 _END = 4  # nodes
@@ -68,7 +68,7 @@ def new_route(window: int, inputs: int) -> Route:
     shape = np.zeros(1, _SHAPE)
     shape["y_resolution"] = 1e-140
     shape["newest"] = shape["closure"] = NOWHERE
-    return Route(new_buffer(window, 2 + PER_AXIS * (inputs + 1)), np.zeros(inputs + 1, _SCALE), shape)
+    return Route(new_buffer(window, SMOOTH + PER_AXIS * (inputs + 1)), np.zeros(inputs + 1, _SCALE), shape)
 
 
 @kernel

@@ -15,7 +15,7 @@ from streamest.core.estimator import Estimator, Job, Receipt, Signals, Summary
 from streamest.core.learned import Learned
 from streamest.core.reasons import QUALITY_OF, REASONS
 from streamest.core.samples import LARGEST, Block
-from streamest.core.state import State, flatten, unflatten
+from streamest.core.state import State
 from streamest.online.buffer import with_room
 from streamest.tracker import filter as default
 from streamest.tracker import paper
@@ -76,7 +76,8 @@ class BranchTracker(Estimator):
         self._advance: Callable[..., int] = _advance_filter if is_filter else _advance_paper
         self._room = 0  # samples that can be learned before the buffer needs another look
         self._ahead_from = DETAILS + self._model.receipt_size
-        self._target, self._out = np.zeros(1), np.zeros((1, self._ahead_from + len(settings.ahead)))
+        self._target, self._time = np.zeros(1), np.zeros(1)
+        self._out = np.zeros((1, self._ahead_from + len(settings.ahead)))
 
     def _make_room(self, samples: int) -> None:
         buffer = with_room(self._model.buffer, samples)
@@ -89,6 +90,7 @@ class BranchTracker(Estimator):
             self._room -= 1
             if self._room < 0:
                 self._make_room(1)
+        self._time[0] = time
         return self._answer(self._model, x, y, signals)
 
     def _estimate(self, x: Floats, signals: Signals, time: float) -> Estimate:
@@ -98,7 +100,7 @@ class BranchTracker(Estimator):
         settings = self.settings
         wanted = _wanted(signals, settings.invert) if settings.invert else math.nan
         self._target[0] = y
-        outgrown = self._advance(model, x, self._target, self._out, wanted, False)
+        outgrown = self._advance(model, x, self._target, self._time, self._out, wanted, False)
         out = self._out.tolist()[0]
         if outgrown:
             self._allocate(self.inputs)
@@ -126,9 +128,9 @@ class BranchTracker(Estimator):
         self._room -= 1
         if self._room < 0:
             self._make_room(1)
-        self._target[0] = y
+        self._target[0], self._time[0] = y, time
         row = np.array([receipt if len(receipt) else (math.nan,) * size], np.float64)
-        if self._advance(self._model, x, self._target, row, math.nan, True):
+        if self._advance(self._model, x, self._target, self._time, row, math.nan, True):
             self._allocate(self.inputs)
 
     def _run(self, block: Block) -> Estimates:
@@ -140,7 +142,13 @@ class BranchTracker(Estimator):
             part = slice(first, first + _BLOCK)
             self._make_room(int(np.count_nonzero(targets[part] == targets[part])))
             done = self._advance(
-                self._model, rows[part].ravel(), targets[part], answers[part], math.nan, False
+                self._model,
+                rows[part].ravel(),
+                targets[part],
+                block.times[part],
+                answers[part],
+                math.nan,
+                False,
             )
             first += done or _BLOCK
             if done:
@@ -149,13 +157,19 @@ class BranchTracker(Estimator):
         return Estimates(value, lower, upper, QUALITY_OF[verdict.astype(int)])
 
     def _learned(self) -> Learned:
-        return Learned(np.empty((0, self.inputs)), np.empty(0), np.empty(0), 0)
+        return self._model.learned()
 
     def _checkpoint(self) -> State:
-        return flatten(self._model)
+        return self._model.checkpoint()
 
-    def _resume(self, learned: Learned, state: State) -> None:
-        self._model = unflatten(self._model, state | {"ahead": np.array(self.settings.ahead, np.float64)})
+    def _resume(self, learned: Learned, checkpoint: State) -> None:
+        self._model = self._model.resumed(learned, checkpoint)
+
+    def _relearn(self, learned: Learned) -> None:
+        if isinstance(self._model, paper.Paper):
+            self._model = self._model.relearned(learned)
+        else:
+            self._run(Block(learned.x, learned.y, learned.times, {}))
 
 
 def _wanted(signals: Signals, name: str) -> float:
