@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from streamest.core.arrays import Floats, Records
 from streamest.core.compiled import kernel
@@ -30,6 +31,22 @@ class Calibration(NamedTuple):
 def new_calibration(coverage: float) -> Calibration:
     size = round(_MISSES_KEPT / min(0.1, 1 - coverage))
     return Calibration(np.zeros(size), np.zeros(size), np.array([(0, coverage)], _PROGRESS), float(coverage))
+
+
+def recent_scores(calibration: Calibration) -> Floats:
+    """A copy, oldest first."""
+    seen, size = int(calibration.progress["seen"][0]), len(calibration.recent)
+    return calibration.recent[np.arange(max(0, seen - size), seen) % size]
+
+
+def restore_scores(calibration: Calibration, scores: ArrayLike) -> None:
+    """Begin again from stored `recent_scores`. Raises ValueError unless they could be such."""
+    given = np.asarray(scores, np.float64)
+    if given.ndim != 1 or not (np.isfinite(given) & (given >= 0)).all():
+        raise ValueError("the stored calibration scores must be a list of finite numbers, none negative")
+    kept = given[-len(calibration.recent) :]
+    calibration.recent[: len(kept)], calibration.ranked[: len(kept)] = kept, np.sort(kept)
+    calibration.progress[0] = len(kept), calibration.coverage
 
 
 @kernel

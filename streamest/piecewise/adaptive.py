@@ -4,9 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from streamest.core.arrays import Floats, Record, Records
+from streamest.core.arrays import Floats, Ints, Record, Records
 from streamest.core.compiled import unchecked
 from streamest.core.estimator import Job
+from streamest.core.learned import Learned
 from streamest.core.state import State, flatten, nest, part, unflatten
 from streamest.piecewise import stepping
 from streamest.piecewise.drift import JUST_SETTLED, QUICK, SETTLED, reframe
@@ -30,6 +31,10 @@ _SLOW_INPUTS = 2.0  # the inertia from which the next inputs will be much like t
 _SHRUNK = 3.0  # the target's range narrows by more than this factor only when a wild value is left out
 
 
+def _oldest_first(samples: Records) -> Ints:
+    return np.argsort(samples["born"])[np.count_nonzero(samples["born"] < 0) :]
+
+
 class Adaptive:
     """A `Method`. Its chores depend on the samples alone, so `step` and `run` give the same answers."""
 
@@ -44,8 +49,10 @@ class Adaptive:
         self.model = new_model(self._fit.tree, self._window, self._coverage)
         self._rebuild: Sliced[Rebuilt] | None = None
 
-    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Records) -> Outcome:
-        outcome = _advance(self.model, self.receipts, rows, targets, first, verb, answers)
+    def advance(
+        self, rows: Floats, targets: Floats, times: Floats, first: int, verb: int, answers: Records
+    ) -> Outcome:
+        outcome = _advance(self.model, self.receipts, rows, targets, times, first, verb, answers)
         if outcome[1]:
             self._do_chores()
         return outcome
@@ -60,17 +67,33 @@ class Adaptive:
             list_sub_areas, model.tree.nodes.copy(), points, axes["low"].copy(), axes["high"].copy()
         )
 
+    def learned(self) -> Learned:
+        store, plane, frame = self.model.store, self.model.planes[SETTLED], self.model.tree.frames[ROOT]
+        slots = _oldest_first(store.samples)
+        x, samples = store.columns[:-1, slots].T, store.samples[slots]
+        extra = {
+            "drift": plane[0] + ((x - frame["centre"]) * frame["per_unit"]) @ plane[1:],
+            "weights": (samples["standing"] != SUSPECT).astype(np.float64),
+        }
+        count = int(self.model.progress["learned"][0])
+        return Learned(x, store.columns[-1, slots], samples["time"], count, extra)
+
     def export(self) -> State:
+        model = flatten(self.model)
+        del model["store.columns"]
         under_way = self._rebuild.export() if self._rebuild else {}
         arrays = {"sums": self._fit.sums, "penalties": self._fit.penalties, "relevance": self._relevance}
         return (
-            nest("model", flatten(self.model))
+            nest("model", model)
             | nest("rebuild", under_way)
             | {name: array.copy() for name, array in arrays.items()}
         )
 
-    def restore(self, state: State) -> None:
-        self.model = with_scratch(unflatten(self.model, part("model", state)))
+    def restore(self, learned: Learned, state: State) -> None:
+        model = part("model", state)
+        model["store.columns"] = np.zeros((learned.x.shape[1] + 1, len(model["store.samples"])))
+        model["store.columns"][:, _oldest_first(model["store.samples"])] = np.c_[learned.x, learned.y].T
+        self.model = with_scratch(unflatten(self.model, model))
         self._take_fit(Fit(self.model.tree, state["sums"].copy(), state["penalties"].copy()))
         self._relevance = state["relevance"].copy()
         self._rebuild = Sliced.restore(rebuild, part("rebuild", state))

@@ -18,7 +18,7 @@ class Gradient:
 
     def at(self, method: Method, x: Floats) -> list[float]:
         _nudge(x, method.axes(), self._points)
-        method.advance(self._points.ravel(), self._unmeasured, 0, SMOOTH, self._answers)
+        method.advance(self._points.ravel(), self._unmeasured, self._unmeasured, 0, SMOOTH, self._answers)
         _divide(self._points, self._answers, self._slopes)
         slopes: list[float] = self._slopes.tolist()
         return slopes

@@ -5,6 +5,7 @@ import math
 from streamest.core.arrays import Floats, Record
 from streamest.core.compiled import kernel
 from streamest.online.conformal import observe
+from streamest.online.cusum import cusum
 from streamest.online.far_off import is_far, is_fault_code
 from streamest.online.least_squares import dot
 from streamest.piecewise.answering import Finding, calm_share, error_level
@@ -43,7 +44,9 @@ _TELLING = 0.2  # the leverage at which one sample is worth a solve
 
 
 @kernel
-def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, published: Floats) -> None:
+def learn(
+    model: Model, x: Floats, y: float, time: float, now: Floats, finding: Finding, published: Floats
+) -> None:
     """`now` and `finding` are what `answer` has just said of `x`; `published` is from the sample's time."""
     progress = model.progress[0]
     if is_fault_code(progress.screen, y, _FAR):
@@ -67,6 +70,7 @@ def learn(model: Model, x: Floats, y: float, now: Floats, finding: Finding, publ
         progress.trend = progress.trend / 2 + y - progress.last_target if progress.learned else 0.0
         progress.last_target = y
     _keep(model, x, y, target, standing)
+    model.store.samples[progress.hand].time = time
     progress.screen.begin_again &= progress.screen.ordinary > 1  # a rebuild sheds one wild value by itself
     if progress.screen.begin_again:
         progress.next_chore = 0
@@ -86,8 +90,7 @@ def _watch(model: Model, error: float, scale: float) -> None:
     """
     progress, level = model.progress[0], error_level(model)
     miss = error / (scale * calm_share(model) + _NEGLIGIBLE * progress.spread + 1e-300)
-    strain = progress.strain + min(miss - _ALLOWED_MISS, _MOST_STRAIN_AT_ONCE)
-    progress.strain = min(max(strain, 0.0), _MOST_STRAIN)
+    progress.strain = cusum(progress.strain, miss - _ALLOWED_MISS, _MOST_STRAIN_AT_ONCE, _MOST_STRAIN)
     if progress.scored > _RECENT and progress.calm_error:
         calm = progress.calm_error
         # After a constant target the calm error is next to 0, and would take for ever to rise by shares.
@@ -135,7 +138,8 @@ def _follow_drift(model: Model, y: float, residual: float) -> float:
     left_over = follow(planes, model.covariances, z, y, residual, progress.inertia, gain)
     # Page's cumulative sum, of a share between −1 and 1 so that no single sample counts for much.
     explained = (residual**2 - left_over**2) / (residual**2 + left_over**2 + 1e-300)
-    evidence = max(0.0, progress.drift_evidence + (explained - _IDLE_EVIDENCE) / math.sqrt(progress.inertia))
+    excess = (explained - _IDLE_EVIDENCE) / math.sqrt(progress.inertia)
+    evidence = cusum(progress.drift_evidence, excess, math.inf, math.inf)
     moved = 0.0
     if evidence > _BEYOND_DOUBT and progress.learned >= _FEWEST_TO_SETTLE:
         progress.next_chore, progress.just_settled = 0, True

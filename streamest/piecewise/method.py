@@ -6,6 +6,7 @@ import numpy as np
 
 from streamest.core.arrays import Floats, Records
 from streamest.core.estimator import Job
+from streamest.core.learned import Learned
 from streamest.core.state import State
 
 # What to do with a row. SMOOTH gives only a value, without the detail that would make its gradient jagged.
@@ -23,8 +24,11 @@ Outcome = tuple[int, bool, int, int, int]
 
 class Method(Protocol):
     receipts: Floats
+    model: Any
 
-    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Records) -> Outcome:
+    def advance(
+        self, rows: Floats, targets: Floats, times: Floats, first: int, verb: int, answers: Records
+    ) -> Outcome:
         """Apply `verb` to the flattened `rows` from `first` on, until they end or chores have to be done.
 
         Each row gets its `ANSWER`.
@@ -36,9 +40,11 @@ class Method(Protocol):
     def describe(self) -> Job:
         """A job that lists the sub-areas, each by `sub_area`."""
 
+    def learned(self) -> Learned: ...
+
     def export(self) -> State: ...
 
-    def restore(self, state: State) -> None: ...
+    def restore(self, learned: Learned, state: State) -> None: ...
 
 
 def sub_area(number: int, lower: Floats, upper: Floats, samples: int, error: float) -> dict[str, Any]:

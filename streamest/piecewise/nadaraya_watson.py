@@ -13,9 +13,10 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints, Records
 from streamest.core.compiled import entry, kernel, unchecked
 from streamest.core.estimator import Job, Summary
+from streamest.core.learned import Learned
 from streamest.core.reasons import GOOD, NEW_RANGE, VOID
 from streamest.core.state import State, flatten, nest, part, unflatten
-from streamest.online.buffer import Buffer, kept, new_buffer, push, with_room
+from streamest.online.buffer import Buffer, in_order, kept, new_buffer, push, with_room
 from streamest.online.conformal import Calibration, new_calibration, observe, quantile
 from streamest.online.weighting import KERNELS
 from streamest.piecewise.bandwidths import Areas, build_areas, find_homes, home_of, one_area, smooth
@@ -30,7 +31,7 @@ _RECEIPT_LENGTH = 3
 
 
 class Smoother(NamedTuple):
-    buffer: Buffer  # each row is the inputs, then the target
+    buffer: Buffer  # each row is the inputs, the target and the time
     homes: Ints  # each row's sub-area
     areas: Areas
     axes: Records
@@ -47,6 +48,7 @@ def _advance_until(
     receipts: Floats,
     rows: Floats,
     targets: Floats,
+    times: Floats,
     first: int,
     verb: int,
     answers: Records,
@@ -68,6 +70,7 @@ def _advance_until(
                 model.buffer.rows[slot, j] = x[j]
                 widen(model.axes[j], x[j])
             model.buffer.rows[slot, inputs], model.homes[slot] = y, home
+            model.buffer.rows[slot, inputs + 1] = times[row]
         row += 1
         due = model.buffer.pushed[0] >= chore or is_full(model.ledger)
         if due or row == len(targets):
@@ -99,7 +102,7 @@ class NadarayaWatson:
 
     def __init__(self, inputs: int, settings: PiecewiseSettings) -> None:
         self.receipts = np.zeros((2, _RECEIPT_LENGTH))
-        buffer, shape = new_buffer(settings.window, inputs + 1), KERNELS.index(settings.kernel)
+        buffer, shape = new_buffer(settings.window, inputs + 2), KERNELS.index(settings.kernel)
         homes, axes = np.zeros(len(buffer.rows), np.int64), np.zeros(inputs, AXIS)
         axes["low"], axes["high"] = np.inf, -np.inf
         calibration, ledger = new_calibration(settings.coverage), new_ledger(settings.window, _RECEIPT_LENGTH)
@@ -111,8 +114,12 @@ class NadarayaWatson:
         self._build: Sliced[Areas] | None = None
         self._next_build, self._next_chore = _FIRST_BUILD, 1
 
-    def advance(self, rows: Floats, targets: Floats, first: int, verb: int, answers: Records) -> Outcome:
-        outcome = _advance(self.model, self._next_chore, self.receipts, rows, targets, first, verb, answers)
+    def advance(
+        self, rows: Floats, targets: Floats, times: Floats, first: int, verb: int, answers: Records
+    ) -> Outcome:
+        outcome = _advance(
+            self.model, self._next_chore, self.receipts, rows, targets, times, first, verb, answers
+        )
         if outcome[1]:
             self._do_chores()
         return outcome
@@ -125,22 +132,27 @@ class NadarayaWatson:
         areas = Areas(*(array.copy() for array in self.model.areas))
         return partial(_list_sub_areas, areas, rows[:, :-1].copy(), self.model.homes[: len(rows)].copy())
 
-    def export(self) -> State:
-        schedule = {"next_build": self._next_build, "next_chore": self._next_chore}
-        return (
-            nest("model", flatten(self.model))
-            | nest("build", self._build.export() if self._build else {})
-            | schedule
-        )
+    def learned(self) -> Learned:
+        rows = in_order(self.model.buffer)
+        return Learned(rows[:, :-2], rows[:, -2], rows[:, -1], int(self.model.buffer.pushed[0]))
 
-    def restore(self, state: State) -> None:
-        model = unflatten(self.model, part("model", state))
+    def export(self) -> State:
+        model = flatten(self.model)
+        del model["buffer.rows"]
+        schedule = {"next_build": self._next_build, "next_chore": self._next_chore}
+        return nest("model", model) | nest("build", self._build.export() if self._build else {}) | schedule
+
+    def restore(self, learned: Learned, state: State) -> None:
+        rows = np.zeros((len(state["model.homes"]), learned.x.shape[1] + 2))
+        places = np.arange(learned.measurements - len(learned.y), learned.measurements) % len(rows)
+        rows[places] = np.c_[learned.x, learned.y, learned.times]
+        model = unflatten(self.model, part("model", state) | {"buffer.rows": rows})
         self.model = model._replace(scratch=_scratch(model.buffer))
         self._next_build, self._next_chore = state["next_build"], state["next_chore"]
         self._build = Sliced.restore(self._plan, part("build", state))
 
     def _rows(self) -> Floats:
-        return self.model.buffer.rows[: self.model.buffer.pushed[0]]
+        return self.model.buffer.rows[: self.model.buffer.pushed[0], :-1]
 
     def _do_chores(self) -> None:
         model = self.model = self.model._replace(ledger=with_room_for_one(self.model.ledger))
@@ -167,7 +179,7 @@ class NadarayaWatson:
 
 
 def _scratch(buffer: Buffer) -> Floats:
-    return np.empty((buffer.rows.shape[1] + 1, len(buffer.rows) + 8))  # the 8 avoid cache aliasing
+    return np.empty((buffer.rows.shape[1], len(buffer.rows) + 8))  # the 8 avoid cache aliasing
 
 
 def _list_sub_areas(areas: Areas, points: Floats, homes: Ints) -> Summary:

@@ -12,8 +12,9 @@ from streamest.core.estimate import Estimate, Estimates, Quality
 from streamest.core.estimator import Estimator, Job, Receipt, Signals
 from streamest.core.learned import Learned
 from streamest.core.reasons import GOOD, QUALITY_OF, explain
-from streamest.core.samples import Block
+from streamest.core.samples import Block, as_block
 from streamest.core.state import State
+from streamest.online.conformal import recent_scores, restore_scores
 from streamest.piecewise.adaptive import Adaptive
 from streamest.piecewise.gradient import Gradient
 from streamest.piecewise.method import (
@@ -74,13 +75,15 @@ class PiecewiseRegressor(Estimator):
     def _allocate(self, inputs: int) -> None:
         kind = Adaptive if self.settings.method == "adaptive" else NadarayaWatson
         self._method: Method = kind(inputs, self.settings)
-        self._target, self._answers = np.zeros(1), np.zeros(1, ANSWER)
+        self._target, self._time, self._answers = np.zeros(1), np.zeros(1), np.zeros(1, ANSWER)
         self._gradient = Gradient(inputs) if self.settings.gradient else None
 
     def _step(self, x: Floats, y: float, signals: Signals, time: float, verb: int = STEP) -> Estimate:
         gradient = self._gradient.at(self._method, x) if self._gradient else None
-        self._target[0] = y
-        _, _, verdict, culprit, home = self._method.advance(x, self._target, 0, verb, self._answers)
+        self._target[0], self._time[0] = y, time
+        _, _, verdict, culprit, home = self._method.advance(
+            x, self._target, self._time, 0, verb, self._answers
+        )
         receipt = tuple(self._method.receipts[NOW].tolist())
         value, reach = receipt[VALUE], receipt[SCALE] * receipt[QUANTILE]
         if math.isnan(value + reach):
@@ -100,14 +103,16 @@ class PiecewiseRegressor(Estimator):
             if len(receipt) != self._method.receipts.shape[1]:
                 raise ValueError("this receipt is from an estimator of another kind")
             self._method.receipts[PUBLISHED] = receipt
-        self._target[0] = y
-        self._method.advance(x, self._target, 0, LEARN_WITH_RECEIPT if receipt else LEARN, self._answers)
+        self._target[0], self._time[0] = y, time
+        self._method.advance(
+            x, self._target, self._time, 0, LEARN_WITH_RECEIPT if receipt else LEARN, self._answers
+        )
 
     def _run(self, block: Block) -> Estimates:
         rows, targets = block.x, block.y
         answers, done = np.empty(len(rows), ANSWER), 0
         while done < len(rows):
-            done = self._method.advance(rows.ravel(), targets, done, STEP, answers)[0]
+            done = self._method.advance(rows.ravel(), targets, block.times, done, STEP, answers)[0]
         reach = answers["reach"]
         warming = np.isnan(answers["value"] + reach)
         value = np.where(warming, np.nan, answers["value"])
@@ -115,10 +120,19 @@ class PiecewiseRegressor(Estimator):
         return Estimates(value, value - reach, value + reach, quality)
 
     def _learned(self) -> Learned:
-        return Learned(np.empty((0, self.inputs)), np.empty(0), np.empty(0), 0)
+        learned = self._method.learned()
+        learned.extra["scores"] = recent_scores(self._method.model.calibration)
+        return learned
+
+    def _relearn(self, learned: Learned) -> None:
+        drift, weights = learned.extra.get("drift", 0.0), learned.extra.get("weights", 1.0)
+        believed = np.broadcast_to(weights, learned.y.shape) > 0
+        self._run(as_block(learned.x[believed], (learned.y + drift)[believed], learned.times[believed], {}))
+        if len(scores := learned.extra.get("scores", ())):
+            restore_scores(self._method.model.calibration, scores)
 
     def _checkpoint(self) -> State:
         return self._method.export()
 
     def _resume(self, learned: Learned, state: State) -> None:
-        self._method.restore(state)
+        self._method.restore(learned, state)

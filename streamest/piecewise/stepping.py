@@ -14,7 +14,14 @@ from streamest.piecewise.receipts import is_full, match
 
 @entry
 def advance(
-    model: Model, receipts: Floats, rows: Floats, targets: Floats, first: int, verb: int, answers: Records
+    model: Model,
+    receipts: Floats,
+    rows: Floats,
+    targets: Floats,
+    times: Floats,
+    first: int,
+    verb: int,
+    answers: Records,
 ) -> Outcome:
     """See `Method.advance`."""
     progress, now, inputs = model.progress[0], receipts[NOW], len(model.precision) - 1
@@ -33,7 +40,7 @@ def advance(
         progress.calls += verb in (STEP, LEARN)
         progress.unmeasured += verb == STEP
         if not math.isnan(y):
-            learn(model, x, y, now, finding, published)
+            learn(model, x, y, times[row], now, finding, published)
         row += 1
         due = progress.learned >= progress.next_chore or is_full(model.ledger)
         if due or row == len(targets):

@@ -10,7 +10,7 @@ from streamest.core.compiled import kernel
 # A suspect is a measurement that nothing has borne out yet. A stray lies far beyond all other samples.
 USABLE, SUSPECT, STRAY = range(3)
 
-_SAMPLE = np.dtype([("born", np.int64), ("cell", np.int32), ("standing", np.int32)])
+_SAMPLE = np.dtype([("born", np.int64), ("cell", np.int32), ("standing", np.int32), ("time", np.float64)])
 _FIRST_SLOTS = 16
 
 

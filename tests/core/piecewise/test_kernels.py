@@ -84,9 +84,11 @@ def test_the_sums_and_precision_between_rebuilds_are_those_of_the_samples():
         seen = x[: record["since"], :3]
         design = terms(tree, node, seen)
         expected = design.T * shares(tree, node, seen) @ design
-        np.testing.assert_allclose(state["sums"][node, :-1, :-1], np.tril(expected), atol=1e-6)
+        np.testing.assert_allclose(state["checkpoint.sums"][node, :-1, :-1], np.tril(expected), atol=1e-6)
         if node == 0:
-            np.testing.assert_allclose(state["model.precision"], np.linalg.inv(expected[:4, :4]), atol=1e-7)
+            np.testing.assert_allclose(
+                state["checkpoint.model.precision"], np.linalg.inv(expected[:4, :4]), atol=1e-7
+            )
     assert tree.nodes["since"][0] > 1100
 
 
