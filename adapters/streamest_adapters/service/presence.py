@@ -10,16 +10,13 @@ import time
 from contextlib import suppress
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from streamest.engine.published import Status
 from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport
 from streamest_adapters.service.delay import QueueDelay
-
-if TYPE_CHECKING:
-    from streamest_adapters.service.service import Service
+from streamest_adapters.service.runtime import Runtime
 
 log = logging.getLogger("streamest")
 
@@ -27,23 +24,25 @@ _PATIENCE = 10  # seconds of `starting` before the log asks why
 
 
 class Presence:
-    def __init__(self, service: "Service", transport: Transport) -> None:
-        self._service, self._config, self._transport = service, service.config, transport
+    def __init__(self, runtime: Runtime, transport: Transport) -> None:
+        self._runtime, self._config, self._transport = runtime, runtime.config, transport
         self.topics = self._config.status_topic, self._config.probe_topic
         self._delays = [QueueDelay(partial(self._send_probe, qos)) for qos in (0, 1)]
 
     async def run(self) -> None:
         """Subscribe, and then report once a second."""
-        config, service, dropped = self._config, self._service, 0
-        await service.drop_former_subscriptions(self._transport)
+        config, runtime, dropped = self._config, self._runtime, 0
+        if runtime.former_subscriptions:
+            await self._transport.unsubscribe(runtime.former_subscriptions)
+            runtime.former_subscriptions = []
         await self._transport.subscribe([*config.subscriptions, *self.topics])
         for seconds in count():
             if more := self._transport.dropped - dropped:
                 dropped += more
-                service.shed.note("incoming", "messages came faster than they could be served", more)
+                runtime.shed.note("incoming", "messages came faster than they could be served", more)
             self._announce()
-            service.count_log.write()
-            if seconds == _PATIENCE and service.state == "starting":
+            runtime.count_log.write()
+            if seconds == _PATIENCE and runtime.state == "starting":
                 cause = "a long backlog, or access rules that keep the service from its own status"
                 log.warning("not online yet", extra={"topic": config.status_topic, "cause": cause})
             await asyncio.sleep(1)
@@ -78,13 +77,14 @@ class Presence:
             status = Status.model_validate_json(payload)
         except ValidationError:
             return
-        service = self._service
-        if status.connection == service.connection and service.state == "starting":
-            service.go_online()
+        runtime = self._runtime
+        if status.connection == runtime.identity.connection and runtime.state == "starting":
+            runtime.state = "online"
+            runtime.journal.end_backlog()
             self._announce()
             log.info("online", extra={"url": self._config.broker.url})
-        elif not status.connection.startswith(service.instance):
-            service.twins.see(status.started, service.connections)
+        elif not status.connection.startswith(runtime.identity.instance):
+            runtime.twins.see(status.started, runtime.identity.connections)
 
     def _announce(self) -> None:
         for delay in self._delays:
@@ -99,4 +99,4 @@ class Presence:
         asyncio.get_running_loop().call_soon(send)  # after the answers that are being made
 
     def _status(self) -> bytes:
-        return self._service.status().model_dump_json().encode()
+        return self._runtime.status().model_dump_json().encode()

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from streamest.core.durations import SECOND
 from streamest.engine.messages import Adoption, Answer, Refit
@@ -12,9 +11,7 @@ from streamest_adapters.mqtt.stalls import BEAT, StallWatch
 from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport
 from streamest_adapters.service.presence import Presence
 from streamest_adapters.service.refits import run_refits
-
-if TYPE_CHECKING:
-    from streamest_adapters.service.service import Service
+from streamest_adapters.service.runtime import Runtime
 
 _BACK_TO_BACK = 30_000  # nanoseconds. A message read this soon after the last one was waiting behind it.
 _LONGEST_BURST = 64
@@ -24,14 +21,14 @@ class Session:
     """A lone message is served at once. A burst is served stage by stage, which keeps each stage's code in
     the CPU's caches, and so costs a third less."""
 
-    def __init__(self, service: "Service", transport: Transport) -> None:
-        self._service, self._engine, self._transport = service, service.engine, transport
-        self._presence, self._stalls = Presence(service, transport), StallWatch()
+    def __init__(self, runtime: Runtime, transport: Transport) -> None:
+        self._runtime, self._engine, self._transport = runtime, runtime.engine, transport
+        self._presence, self._stalls = Presence(runtime, transport), StallWatch()
         self._burst: list[Incoming] = []
         self._burst_began = asyncio.Event()
 
     async def run(self) -> None:
-        service = self._service
+        runtime = self._runtime
         self._engine.want_refits()  # the broker may have lost its retained messages
         refits = [run_refits(self._engine, adopted, self._finish_refit) for adopted in (False, True)]
         try:
@@ -39,14 +36,14 @@ class Session:
                 self._read(), self._end_bursts(), self._keep_time(), self._presence.run(), *refits
             )
         finally:
-            service.go_offline()
+            runtime.state = "offline"
             with suppress(ConnectionLost):
                 self._serve_burst()
-            await service.journal.commit()
+            await runtime.journal.commit()
             await self._presence.take_leave()
 
     async def _read(self) -> None:
-        journal, burst, free_since = self._service.journal, self._burst, 0
+        journal, burst, free_since = self._runtime.journal, self._burst, 0
         async for message in self._transport.messages():
             if message.topic in self._presence.topics:
                 self._serve_burst()
@@ -71,12 +68,12 @@ class Session:
     def _serve_burst(self) -> None:
         if not self._burst:
             return
-        service, journal, now = self._service, self._service.journal, time.monotonic_ns()
-        backlog, answers = service.state != "online", []
+        runtime, journal, now = self._runtime, self._runtime.journal, time.monotonic_ns()
+        backlog, answers = runtime.state != "online", []
         waited = self._presence.waited(self._burst, now, self._stalls.arrival_of_message(now))
         for message in self._burst:
             if not (backlog and journal.is_redelivery(message)):
-                answers += service.receive(message, backlog)
+                answers += runtime.receive(message, backlog)
             if message.qos:
                 journal.acknowledge_when_stored(message)
         self._burst.clear()
@@ -90,7 +87,7 @@ class Session:
             await asyncio.sleep(min(BEAT, (self._engine.next_alarm - time.time_ns()) / SECOND))
 
     def _send(self, answers: list[Answer], waited: int) -> None:
-        now, shed, online = self._engine.now, self._service.shed, self._service.state == "online"
+        now, shed, online = self._engine.now, self._runtime.shed, self._runtime.state == "online"
         messages = []
         for answer in answers:
             if answer.expired(now, waited):
@@ -104,6 +101,6 @@ class Session:
     def _finish_refit(self, refit: Refit, summary: bytes) -> None:
         if refit.adopt:
             adoption = Adoption(refit.estimator, refit.key, summary, time.time_ns())
-            self._send(self._service.apply(adoption), self._presence.longest_wait())
+            self._send(self._runtime.apply(adoption), self._presence.longest_wait())
         if not self._transport.send(refit.topic, summary, qos=1, retain=True):
-            self._service.shed.note("outgoing", "the broker did not take a model")
+            self._runtime.shed.note("outgoing", "the broker did not take a model")

@@ -13,7 +13,7 @@ _SIGHTINGS, _WITHIN_SECONDS = 3, 15
 
 class TwinWatch:
     def __init__(self, started: float, client_id: str) -> None:
-        self._started, self.client_id = started, client_id
+        self._started, self._client_id = started, client_id
         self._sightings = self._connection = 0
         self._last_seen = time.monotonic()
 
@@ -25,7 +25,7 @@ class TwinWatch:
         self._sightings = 1 + self._sightings * in_a_row
         self._connection, self._last_seen = connection, time.monotonic()
         problem = (
-            f"another service is using the client id {self.client_id}; "
+            f"another service is using the client id {self._client_id}; "
             "stop it, or give one of the configs another name"
         )
         if self._sightings >= _SIGHTINGS and twin_started < self._started:

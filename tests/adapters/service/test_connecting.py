@@ -126,7 +126,7 @@ async def test_a_broker_that_goes_silent_is_given_up_and_tried_again(client, bro
         await until(lambda: service.state == "offline")
         broker.process.send_signal(signal.SIGCONT)
         await until(lambda: service.state == "online")
-        assert service.connections > 1
+        assert service.identity.connections > 1
 
 
 async def test_of_two_services_with_one_id_the_younger_gives_way(broker, tmp_path):

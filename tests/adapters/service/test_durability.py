@@ -61,8 +61,8 @@ async def test_snapshots_bound_the_journal(broker, tmp_path, monkeypatch):
         for first in range(0, 1000, 100):
             await peer.teach(range(first, first + 99))
             await peer.ask(first + 99)
-        await service.journal.commit()
-        (size,) = service.journal._store._database.execute(
+        await service.runtime.journal.commit()
+        (size,) = service.runtime.journal._store._database.execute(
             "SELECT total(length(body)) FROM journal"
         ).fetchone()
     assert size < 100 * 60
@@ -103,7 +103,7 @@ async def test_what_a_full_disk_left_unacknowledged_is_not_learned_again_after_a
         await peer.teach(range(100))
         await peer.ask(100)
         await service._transport._client.disconnect()
-        await until(lambda: service.connections == 2 and service.state == "online")
+        await until(lambda: service.identity.connections == 2 and service.state == "online")
         assert service.status().sources["s"].received == 101
 
 
