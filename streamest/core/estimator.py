@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from streamest.core.arrays import Floats
 from streamest.core.estimate import Estimate, Estimates
 from streamest.core.learned import Learned
-from streamest.core.samples import LARGEST, Block, as_block, as_row, as_target
+from streamest.core.samples import LARGEST, Block, as_block, as_row, as_target, as_time
 from streamest.core.settings import Settings
 from streamest.core.state import State, checksum, nest, part
 
@@ -72,6 +72,7 @@ class Estimator(ABC):
     ) -> Estimate:
         """Estimate from `x` without seeing `y`, then learn `y` if there is one."""
         target = y if type(y) is float and -LARGEST <= y <= LARGEST else as_target(y)
+        time = time if type(time) is float else as_time(time)
         try:  # `_exclusive`, written out for speed
             self._turn.pop()
         except IndexError:
@@ -90,7 +91,7 @@ class Estimator(ABC):
         time: float = math.nan,
     ) -> None:
         """Learn only: history, or a late measurement, with the `receipt` of the estimate made at its time."""
-        target = as_target(y)
+        target, receipt, time = as_target(y), tuple(map(float, receipt)), as_time(time)
         with self._exclusive():
             row = self._row(x)
             if not math.isnan(target):
@@ -98,6 +99,7 @@ class Estimator(ABC):
 
     def estimate(self, x: ArrayLike, signals: Signals = _NO_SIGNALS, time: float = math.nan) -> Estimate:
         """What `step(x)` would answer. Changes nothing."""
+        time = as_time(time)
         with self._exclusive():
             if not self.inputs:
                 return self._untaught().step(x, None, signals, time)

@@ -5,9 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from streamest.core.arrays import Floats
+from streamest.core.arrays import Bools, Floats
 from streamest.core.samples import LARGEST
 from streamest.core.state import State
+
+_MOST_MEASUREMENTS = 2**53
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,12 @@ class Learned:
     """How many were ever learned, kept or not."""
     extra: State = field(default_factory=dict)
     """What else the method needs, such as calibration scores. Its page in the manual lists the names."""
+
+    def only(self, rows: Bools) -> "Learned":
+        """These samples, and extras that have a row for each. The rest may depend on those left out."""
+        aligned = {name: v for name, v in self.extra.items() if getattr(v, "shape", ())[:1] == rows.shape}
+        extra = {name: values[rows] for name, values in aligned.items()}
+        return Learned(self.x[rows], self.y[rows], self.times[rows], self.measurements, extra)
 
     def export_state(self) -> State:
         samples = {"x": self.x, "y": self.y, "times": self.times}
@@ -38,4 +46,7 @@ class Learned:
             raise ValueError(f"the stored samples do not fit {inputs} inputs, or one another: {shapes}")
         if not ((np.abs(x) <= LARGEST).all() and (np.abs(y) <= LARGEST).all()):
             raise ValueError(f"the stored samples must be finite, and within ±{LARGEST:g}")
-        return cls(x, y, times, int(extra.pop("measurements")), extra)
+        measurements = extra.pop("measurements")
+        if not (isinstance(measurements, int | np.integer) and 0 <= measurements <= _MOST_MEASUREMENTS):
+            raise ValueError(f"the stored count of measurements cannot be {measurements!r}")
+        return cls(x, y, times, max(int(measurements), len(y)), extra)

@@ -31,6 +31,15 @@ def as_target(y: Any) -> float:
     return target
 
 
+def as_time(time: Any) -> float:
+    if time is None or np.ma.is_masked(time):
+        return math.nan
+    try:
+        return float(time)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"time must be a number of seconds, but it is {time!r}") from None
+
+
 def as_row(x: ArrayLike) -> Floats:
     row = _floats(x)
     if row.ndim != 1 or not len(row):

@@ -29,6 +29,7 @@ from streamest.online.buffer import Buffer, push
 from streamest.online.conformal import Calibration, observe, quantile
 from streamest.online.cusum import cusum
 
+X, Y, TIME = range(3)  # the buffer's columns
 SCORED = (GOOD, CALIBRATING, MISFIT)  # the answers whose errors calibrate the bounds
 
 _LARGEST_STEP = 4.0  # from one sample, so that a lone spike raises doubt and no more
@@ -97,33 +98,33 @@ class Place(NamedTuple):
 
 
 @entry
-def step(live: Live, x: float, y: float) -> tuple[int, float, float, float, float, float, bool]:
+def step(live: Live, x: float, y: float, time: float) -> tuple[int, float, float, float, float, float, bool]:
     """The fields of the `Reading`, and whether a refit is then due."""
     cause, value, spread, reach, band_lower, band_upper = _answer(live, x)
-    due = not math.isnan(y) and learn(live, x, y, value, spread if cause in SCORED else 0.0, reach)
+    due = not math.isnan(y) and learn(live, x, y, time, value, spread if cause in SCORED else 0.0, reach)
     return cause, value, spread, reach, band_lower, band_upper, due
 
 
 @entry
-def learn(live: Live, x: float, y: float, value: float, spread: float, reach: float) -> bool:
+def learn(live: Live, x: float, y: float, time: float, value: float, spread: float, reach: float) -> bool:
     """Learn a measurement of an answer, and give whether a refit is due.
 
     A `spread` of zero marks an answer that made no claim, and so calibrates nothing.
     """
-    if spread > 0:
+    if 0 < spread < math.inf and math.isfinite(value):
         observe(live.calibration, min(abs(y - value) / spread, _MOST_SCORE), reach)
     _count(live, _watch(live, x, y, live.buffer.pushed[0]))
-    row = push(live.buffer)
-    live.buffer.rows[row, 0], live.buffer.rows[row, 1] = x, y
+    row = live.buffer.rows[push(live.buffer)]
+    row[X], row[Y], row[TIME] = x, y, time
     return _is_due(live)
 
 
 @entry
-def run(live: Live, x: Floats, y: Floats, inline: bool, answers: Records) -> int:
+def run(live: Live, x: Floats, y: Floats, times: Floats, inline: bool, answers: Records) -> int:
     """Step through the rows, and give 0. If `inline`, stop when a refit is due, and give the rows done."""
     for row in range(len(x)):
         answer = answers[row]
-        answer.cause, answer.value, spread, reach, _, _, due = step(live, x[row], y[row])
+        answer.cause, answer.value, spread, reach, _, _, due = step(live, x[row], y[row], times[row])
         answer.lower, answer.upper = answer.value - spread * reach, answer.value + spread * reach
         if due and inline:
             return row + 1
@@ -140,7 +141,7 @@ def rewatch(live: Live, on_probation: bool) -> None:
     pushed = buffer.pushed[0]
     for number in range(max(live.status[0].first, pushed - min(_REPLAYED, buffer.window)), pushed):
         row = number % buffer.window
-        covered = _watch(live, buffer.rows[row, 0], buffer.rows[row, 1], number)
+        covered = _watch(live, buffer.rows[row, X], buffer.rows[row, Y], number)
         if number >= live.status[0].end:
             _count(live, covered)
         elif on_probation and number == live.status[0].end - 1:

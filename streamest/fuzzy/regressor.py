@@ -1,6 +1,8 @@
 """The streaming fuzzy estimator."""
 
 import math
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -21,8 +23,9 @@ from streamest.fuzzy.formula import Formula
 from streamest.fuzzy.machine import assemble
 from streamest.fuzzy.refit import Refit
 from streamest.fuzzy.settings import FuzzySettings
-from streamest.online.buffer import in_order, new_buffer, with_room
-from streamest.online.conformal import new_calibration
+from streamest.fuzzy.summary import NoFit, read_summary
+from streamest.online.buffer import buffer_of, in_order, new_buffer, with_room
+from streamest.online.conformal import new_calibration, recent_scores, restore_scores
 
 _NO_VALUE = (reasons.UNFITTED, reasons.CALIBRATING, reasons.UNDEFINED)
 _WORTH_A_REFIT = 0.05  # a smaller share of new samples, all in agreement with the fit, would hardly move it
@@ -61,6 +64,7 @@ class FuzzyRegressor(Estimator):
     settings: FuzzySettings
     _live: live.Live
     _misfits: int  # how many fits in a row have not matched their samples
+    _uncounted: int  # measurements from before a relearning, which the buffer's count lacks
     _waiting: str | None  # why there is no fit yet
 
     summary: Summary | None = None
@@ -75,7 +79,7 @@ class FuzzyRegressor(Estimator):
         settled = not status["novel"] and status["changed"] < 0
         if self.summary and settled and pushed - status["end"] < _WORTH_A_REFIT * self.summary["samples"]:
             return partial(dict, self.summary)
-        samples = in_order(buffer)
+        samples = in_order(buffer)[:, [live.X, live.Y]]
         first = max(int(status["first"]), int(status["changed"]), pushed - len(samples))
         previous = np.array(list(self.summary["parameters"].values())) if self.summary else None
         # A search of every valley is slow, so a model that never fits is given one only now and then.
@@ -83,26 +87,24 @@ class FuzzyRegressor(Estimator):
         return Refit(self.settings, samples[len(samples) - (pushed - first) :], first, previous, search)
 
     def _adopt(self, summary: Summary) -> None:
-        if summary["model"] != self._formula.text:
-            raise ValueError(f"this fit is of {summary['model']!r}, not of {self._formula.text!r}")
+        fit = read_summary(summary, self._formula)
         if not self.inputs:
             self._begin(1)
         status = self._live.status
         status["fresh"] = status["novel"] = 0
-        if not summary["fitted"]:  # any earlier fit stays, and stays watched
-            self._waiting = summary["reason"]
+        if isinstance(fit, NoFit):  # any earlier fit stays, and stays watched
+            self._waiting = fit.reason
             return
-        columns = summary["levels"]
-        levels = np.zeros(len(columns["x"]), live.LEVEL)
-        for name in columns.keys() & (live.LEVEL.names or ()):
-            levels[name] = columns[name]
-        self._misfits = 0 if summary["matches"] else self._misfits + (summary != self.summary)
+        levels = np.zeros(len(fit.levels.x), live.LEVEL)
+        for name, column in fit.levels:
+            levels[name] = column
+        self._misfits = 0 if fit.matches else self._misfits + (summary != self.summary)
         self.summary = summary
-        on_probation = bool(status["changed"][0] >= 0 and summary["samples"] < _ENOUGH_TO_SHOW_DRIFT)
-        status["matches"], status["height"] = summary["matches"], np.ptp(levels["value"])
-        status["reach"] = math.nan if summary["reach"] is None else summary["reach"]
-        status["first"], status["changed"], status["cusums"] = summary["first_sample"], -1, 0
-        status["end"] = summary["first_sample"] + summary["samples"]
+        on_probation = bool(status["changed"][0] >= 0 and fit.samples < _ENOUGH_TO_SHOW_DRIFT)
+        status["matches"], status["height"] = fit.matches, np.ptp(levels["value"])
+        status["reach"] = math.nan if fit.reach is None else fit.reach
+        status["first"], status["end"] = fit.first_sample, fit.first_sample + fit.samples
+        status["changed"], status["cusums"] = -1, 0
         self._live = self._live._replace(program=self._program(), levels=levels)
         live.rewatch(self._live, on_probation)
 
@@ -113,9 +115,10 @@ class FuzzyRegressor(Estimator):
 
     def _allocate(self, inputs: int) -> None:
         self.summary, self._misfits, self._waiting = None, 0, REASONS[reasons.UNFITTED].wording
+        self._uncounted = 0
         status = np.zeros(1, live.STATUS)
         status["changed"] = -1
-        buffer, calibration = new_buffer(self.settings.window, 2), new_calibration(self.settings.coverage)
+        buffer, calibration = new_buffer(self.settings.window, 3), new_calibration(self.settings.coverage)
         self._live = live.Live(self._program(), np.zeros(0, live.LEVEL), status, buffer, calibration)
         live.rewatch(self._live, False)  # compiled with the rest, and not at the first fit
 
@@ -131,7 +134,7 @@ class FuzzyRegressor(Estimator):
     def _step(self, x: Floats, y: float, signals: Signals, time: float) -> Estimate:
         if y == y:
             self._make_room(1)
-        cause, value, spread, reach, band_lower, band_upper, due = _step(self._live, x.item(), y)
+        cause, value, spread, reach, band_lower, band_upper, due = _step(self._live, x.item(), y, time)
         quality, reason = (
             REASONS[cause] if cause == reasons.GOOD else explain(cause, input=self._input_name(0))
         )
@@ -153,16 +156,19 @@ class FuzzyRegressor(Estimator):
         return self._step(x, math.nan, signals, math.nan)
 
     def _learn(self, x: Floats, y: float, signals: Signals, receipt: Receipt, time: float) -> None:
-        value, spread, reach = map(float, receipt or self._estimate(x, signals, time).receipt)
+        if len(receipt) not in (0, 3):
+            raise ValueError("this receipt is not from a fuzzy estimator")
+        value, spread, reach = receipt or self._estimate(x, signals, time).receipt
         self._make_room(1)
-        if _learn(self._live, x.item(), y, value, spread, reach):
+        if _learn(self._live, x.item(), y, time, value, spread, reach):
             self._refit_inline()
 
     def _run(self, block: Block) -> Estimates:
         rows, targets = block.x, block.y
         self._make_room(int(np.count_nonzero(targets == targets)))
         x, answers, at = rows.ravel(), np.empty(len(rows), live.ANSWER), 0
-        while due := live.run(self._live, x[at:], targets[at:], not self._refits_deferred, answers[at:]):
+        inline = not self._refits_deferred
+        while due := live.run(self._live, x[at:], targets[at:], block.times[at:], inline, answers[at:]):
             at += due
             self._refit_inline()
         causes = answers["cause"]
@@ -173,13 +179,35 @@ class FuzzyRegressor(Estimator):
         return Estimates(value, lower, upper, QUALITY_OF[causes])
 
     def _learned(self) -> Learned:
-        return Learned(np.empty((0, self.inputs)), np.empty(0), np.empty(0), 0)
+        x, y, times = in_order(self._live.buffer).T
+        extra = {"scores": recent_scores(self._live.calibration), "fit": deepcopy(self.summary)}
+        return Learned(x[:, None], y, times, int(self._live.buffer.pushed[0]) + self._uncounted, extra)
+
+    def _relearn(self, learned: Learned) -> None:
+        """The stored fit is watched against the samples, since a long stay at one level allows no other."""
+        full = len(learned.y) >= self.settings.window
+        pushed = learned.measurements if full else len(learned.y)
+        self._fill(learned, pushed)
+        restore_scores(self._live.calibration, learned.extra.get("scores", ()))
+        if not self._uncounted:
+            with suppress(ValueError):  # none, or laid out by another release
+                self._adopt(learned.extra.get("fit", {}))
+        if job := self._refit():  # even if refits are deferred, so that it answers at once
+            self._adopt(job())
 
     def _checkpoint(self) -> State:
         state = flatten(self._live)
-        del state["program"]  # it follows from the summary, and holds scratch
-        return state | {"summary": self.summary, "misfits": self._misfits, "waiting": self._waiting}
+        del state["program"], state["buffer.rows"]  # they follow from the durable layer
+        return state | {"misfits": self._misfits, "waiting": self._waiting}
 
-    def _resume(self, learned: Learned, state: State) -> None:
-        self.summary, self._misfits, self._waiting = state["summary"], state["misfits"], state["waiting"]
-        self._live = unflatten(self._live, state | {"program": self._program()})
+    def _resume(self, learned: Learned, checkpoint: State) -> None:
+        self.summary = deepcopy(learned.extra["fit"])
+        self._misfits, self._waiting = checkpoint["misfits"], checkpoint["waiting"]
+        self._live = unflatten(self._live, checkpoint | {"program": self._program(), "buffer.rows": ()})
+        self._fill(learned, int(self._live.buffer.pushed[0]))
+
+    def _fill(self, learned: Learned, pushed: int) -> None:
+        window = self.settings.window
+        rows = np.column_stack([learned.x, learned.y, learned.times])[-window:]
+        self._live = self._live._replace(buffer=buffer_of(rows, pushed, window))
+        self._uncounted = learned.measurements - pushed

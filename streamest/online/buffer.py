@@ -22,6 +22,13 @@ def new_buffer(window: int, columns: int) -> Buffer:
     return Buffer(np.zeros((min(window, _FIRST_ROWS), columns)), np.zeros(1, np.int64), window)
 
 
+def buffer_of(rows: Floats, pushed: int, window: int) -> Buffer:
+    """The inverse of `in_order`: `rows` are the newest of so many `pushed`, oldest first."""
+    slots = np.zeros((min(max(pushed, _FIRST_ROWS), window), rows.shape[1]))
+    slots[np.arange(pushed - len(rows), pushed) % window] = rows
+    return Buffer(slots, np.array([pushed], np.int64), window)
+
+
 def with_room(buffer: Buffer, more: int) -> Buffer:
     """A buffer that can take `more` pushes: this one, or a larger copy. Kernels cannot allocate."""
     needed = min(buffer.window, int(buffer.pushed[0]) + more)

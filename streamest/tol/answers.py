@@ -43,12 +43,12 @@ def blame_in_words(at_fault: list[int], outliers: int) -> str:
     return excused + named
 
 
-def summarise(window: Intervals, first: int, groups: list[Intervals], inexact: Ints) -> Summary:
-    """The strong fit of a window that starts at sample `first`, and its groups' bounds on the truth."""
+def summarise(window: Intervals, numbers: Ints, groups: list[Intervals], inexact: Ints) -> Summary:
+    """The strong fit of a window of samples with these `numbers`, and its groups' bounds on the truth."""
     if not len(window.y):
         return dict.fromkeys(("verdict", "tol", "coef", "hull", "inner_box", "coef_bounds")) | {"samples": 0}
     summary = TolFit(window).summary()
-    summary["critical_samples"] = [first + row for row in summary.pop("critical_rows")]
+    summary["critical_samples"] = [int(numbers[row]) for row in summary.pop("critical_rows")]
     boxes = np.array([box for group in groups for box in coefficient_bounds(group, inexact)])
     return summary | {
         "samples": len(window.y),

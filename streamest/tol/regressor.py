@@ -1,28 +1,33 @@
 """A streaming linear model whose bounds follow from the stated errors."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
 from streamest.core import reasons
-from streamest.core.arrays import Floats, Records
+from streamest.core.arrays import Floats, Ints, Records
 from streamest.core.digest import source_digest
 from streamest.core.estimate import Estimate, Estimates, Quality
 from streamest.core.estimator import Estimator, Job, Receipt, Signals
 from streamest.core.learned import Learned
 from streamest.core.reasons import QUALITY_OF, explain
 from streamest.core.samples import Block
-from streamest.core.state import State, flatten, nest, part, unflatten
+from streamest.core.state import State
+from streamest.online import buffer
 from streamest.tol.answers import Compatibility, TolEstimate, blame_in_words, summarise
 from streamest.tol.blame import evidence, oldest_sample, samples_at_fault
+from streamest.tol.checkpoint import export_solvers, restore_group, restore_window
 from streamest.tol.cover import renew_cover
+from streamest.tol.intervals import OUTPUT, Intervals
+from streamest.tol.outcome import OUTCOME, conclude
 from streamest.tol.samples import Sampler
 from streamest.tol.settings import TolSettings
 from streamest.tol.shortlist import shortlist_of
 from streamest.tol.table import NO_ANCHOR, coefficient_map, in_order, room, with_room
 from streamest.tol.united import COVER, detached, enclose, new_group
-from streamest.tol.window import OUTCOME, new_window, track
+from streamest.tol.window import NUMBER, TIME, new_window, track
 
 _NO_OUTCOMES = np.zeros(0, OUTCOME)
 
@@ -48,38 +53,61 @@ class TolRegressor(Estimator):
     @property
     def tol(self) -> float | None:
         """The maximum of Tol over the window, or None before the first measurement."""
-        return _number(float(self._window.status["tol"][0])) if self.inputs else None
+        with self._exclusive():
+            return self._tol()
 
     @property
     def coef(self) -> Floats | None:
         """A maximiser of Tol, with the intercept first, or None before the first measurement."""
-        if self.tol is None:
-            return None
-        matrix, shift = coefficient_map(self._window.table)
-        return matrix @ self._window.bases.points[0, : len(shift)] + shift
+        with self._exclusive():
+            if self._tol() is None:
+                return None
+            matrix, shift = coefficient_map(self._window.table)
+            return matrix @ self._window.bases.points[0, : len(shift)] + shift
+
+    def dismiss(self, samples: Iterable[int]) -> None:
+        """Forget the samples with these numbers, such as an estimate's `at_fault`, as bad readings."""
+        numbers = list(samples)
+        with self._exclusive():
+            if self.inputs:
+                rest = self._learned().only(~np.isin(self._numbers(), numbers))
+                self._allocate(self.inputs)
+                self._relearn(rest)
+
+    def _tol(self) -> float | None:
+        return _number(float(self._window.status["tol"][0])) if self.inputs else None
+
+    def _labels(self) -> Floats:
+        return buffer.in_order(self._window.labels)[-self.settings.window :]
+
+    def _numbers(self) -> Ints:
+        return self._labels()[:, NUMBER].astype(np.int64)
 
     def _refit(self) -> Job | None:
-        table = self._window.table
         groups = [in_order(group.table) for group in self._groups]
-        return partial(summarise, in_order(table), int(table.span["first"][0]), groups, self._sampler.inexact)
+        return partial(
+            summarise, in_order(self._window.table), self._numbers(), groups, self._sampler.inexact
+        )
 
     def _allocate(self, inputs: int) -> None:
         settings = self.settings
         self._sampler = sampler = Sampler(settings.errors(inputs), settings.intercept)
         m, inexact, groups = sampler.m, sampler.inexact, settings.outliers + 1
         anchor = 0 if settings.intercept else NO_ANCHOR
-        self._window = new_window(m, settings.window, anchor, inexact.tolist(), sampler.output_share, groups)
+        self._window = new_window(m, settings.window, anchor, inexact.tolist())
         self._groups = [
             new_group(m, number, groups, settings.window, anchor, exact=not len(inexact))
             for number in range(groups)
         ]
-        self._outcome = np.zeros(1, OUTCOME)
+        self._outcome, self._time = np.zeros(1, OUTCOME), np.zeros(1)
+        self._needed = settings.samples_needed(inputs)
         self._room: float = 0
         self._blame: list[tuple[list[int], list[int]]] = [([], [])] * groups  # evidence, and who it points to
 
     def _step(self, x: Floats, y: float, signals: Signals, time: float) -> Estimate:
-        self._advance(self._sampler.one(x, y, signals), self._outcome)
-        value, lower, upper, low, high, tol, widening, cause, strong, refuted, new_input = (
+        self._time[0] = time
+        self._advance(self._sampler.one(x, y, signals), self._time, self._outcome)
+        value, lower, upper, low, high, tol, widening, cause, strong, refuted, new_input, _, _, _ = (
             self._outcome.item()
         )
         compatibility: Compatibility = "none" if cause == reasons.REFUTED else "strong" if strong else "weak"
@@ -100,7 +128,7 @@ class TolRegressor(Estimator):
         facts: dict[str, object] = {}
         if cause == reasons.UNDETERMINED:
             readings = "".join(f", with a reading of {name}" for name in settings.signals())
-            facts = {"needed": settings.samples_needed(self.inputs), "readings": readings}
+            facts = {"needed": self._needed, "readings": readings}
             estimate.compatibility = None
         elif cause == reasons.REFUTED:
             facts = {
@@ -122,10 +150,12 @@ class TolRegressor(Estimator):
                 if grounds != evidence(group) or min(samples, default=math.inf) < oldest_sample(group):
                     self._blame[number] = evidence(group), samples_at_fault(group)
                 blamed += self._blame[number][1]
-        return blamed
+        labels = self._window.labels
+        return [int(labels.rows[row % labels.window, NUMBER]) for row in blamed]
 
     def _learn(self, x: Floats, y: float, signals: Signals, receipt: Receipt, time: float) -> None:
-        self._advance(self._sampler.one(x, y, signals), _NO_OUTCOMES)
+        self._time[0] = time
+        self._advance(self._sampler.one(x, y, signals), self._time, _NO_OUTCOMES)
 
     def _estimate(self, x: Floats, signals: Signals, time: float) -> Estimate:
         twin = object.__new__(type(self))
@@ -136,16 +166,17 @@ class TolRegressor(Estimator):
     def _run(self, block: Block) -> Estimates:
         rows, targets = block.x, block.y
         outcomes = np.zeros(len(rows), OUTCOME)
-        self._advance(self._sampler.many(rows, targets, block.signals, len(rows)), outcomes)
+        self._advance(self._sampler.many(rows, targets, block.signals, len(rows)), block.times, outcomes)
         value, lower, upper = (outcomes[name].copy() for name in ("value", "lower", "upper"))
         return Estimates(value, lower, upper, QUALITY_OF[outcomes["cause"]])
 
-    def _advance(self, samples: Records, outcomes: Records) -> None:
+    def _advance(self, samples: Records, times: Floats, outcomes: Records) -> None:
         """Answer each sample, unless there are no `outcomes` to fill, and learn it if it has a y."""
         count = len(samples)
         if self._room < count:
             self._make_room(count)
         self._room -= count
+        track(self._window, samples, times, outcomes)
         for number, group in enumerate(self._groups):
             done, need = enclose(group, samples, outcomes, 0)
             while need:
@@ -154,28 +185,44 @@ class TolRegressor(Estimator):
                 else:
                     group = self._groups[number] = group._replace(shortlist=shortlist_of(group.table))
                 done, need = enclose(group, samples, outcomes, done)
-        track(self._window, samples, outcomes)
+        conclude(outcomes, len(self._groups), self._needed, self._sampler.output_share)
 
     def _make_room(self, count: int) -> None:
-        self._window = self._window._replace(table=with_room(self._window.table, count))
+        table, labels = with_room(self._window.table, count), buffer.with_room(self._window.labels, count)
+        self._window = self._window._replace(table=table, labels=labels)
         self._groups = [group._replace(table=with_room(group.table, count)) for group in self._groups]
         self._room = min(room(self._window.table), *(room(group.table) for group in self._groups))
 
     def _learned(self) -> Learned:
-        return Learned(np.empty((0, self.inputs)), np.empty(0), np.empty(0), 0)
+        kept, first = in_order(self._window.table), int(self.settings.intercept)
+        extra: State = {"numbers": self._numbers()}
+        if self.settings.signals():
+            extra["errors"] = kept.radius[first:].T.copy()
+        measurements = int(self._window.status["measurements"][0])
+        return Learned(kept.x[first:].T, kept.y, self._labels()[:, TIME], measurements, extra)
+
+    def _relearn(self, learned: Learned) -> None:
+        newest, count = slice(-self.settings.window, None), len(learned.y)
+        numbers = np.asarray(learned.extra.get("numbers", np.arange(-count, 0) + learned.measurements))
+        if numbers.shape != (count,) or not ((numbers >= 0) & (numbers < learned.measurements)).all():
+            raise ValueError("the stored numbers do not fit the samples")
+        samples = self._sampler.stored(learned.x, learned.y, learned.extra.get("errors"))[newest]
+        numbers = numbers[newest][~np.isnan(samples["mid"][:, OUTPUT])]
+        self._advance(samples, learned.times[newest], _NO_OUTCOMES)
+        self._window.labels.rows[: len(numbers), NUMBER] = numbers
+        self._window.status["measurements"] = learned.measurements
 
     def _checkpoint(self) -> State:
-        state = nest("window", flatten(self._window)) | {
-            "blame": [[list(e), list(s)] for e, s in self._blame]
-        }
-        for number, group in enumerate(self._groups):
-            state |= nest(f"group{number}", flatten(group))
-        return state
+        blame = [[list(grounds), list(rows)] for grounds, rows in self._blame]
+        return export_solvers(self._window, self._groups) | {"blame": blame}
 
-    def _resume(self, learned: Learned, state: State) -> None:
-        self._window = unflatten(self._window, part("window", state))
-        self._groups = [unflatten(group, part(f"group{k}", state)) for k, group in enumerate(self._groups)]
-        self._blame = [(grounds, samples) for grounds, samples in state["blame"]]
+    def _resume(self, learned: Learned, checkpoint: State) -> None:
+        samples = self._sampler.stored(learned.x, learned.y, learned.extra.get("errors"))
+        kept = Intervals(samples["mid"].T, samples["radius"].T)
+        labels = np.column_stack([learned.times, learned.extra["numbers"]])
+        self._window = restore_window(self._window, checkpoint, kept, labels)
+        self._groups = [restore_group(group, checkpoint, kept) for group in self._groups]
+        self._blame = [(grounds, rows) for grounds, rows in checkpoint["blame"]]
 
 
 def _number(value: float) -> float | None:

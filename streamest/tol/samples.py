@@ -56,6 +56,16 @@ class Sampler:
             mid[np.isnan(radius).any(axis=1), OUTPUT] = math.nan
         return samples
 
+    def stored(self, x: Floats, y: Floats, errors: Floats | None) -> Records:
+        """Samples from a durable layer. `errors` stand in for the readings of signals, if there are any."""
+        samples = self.many(x, y, {}, len(y))
+        if self._signals and errors is not None:
+            errors = np.asarray(errors, np.float64)
+            if errors.shape != (len(y), x.shape[1] + 1) or not (np.isfinite(errors) & (errors >= 0)).all():
+                raise ValueError("the stored errors must be finite, not negative, and a row for each sample")
+            samples["radius"][:, self._inputs.start :], samples["mid"][:, OUTPUT] = errors, y
+        return samples
+
     def unread_input_errors(self, signals: Mapping[str, float]) -> list[str]:
         names = dict.fromkeys(name for column, name in self._signals.items() if column < self.m)
         return [name for name in names if not 0 <= signals.get(name, math.nan) <= LARGEST]

@@ -13,11 +13,11 @@ groups' ranges holds the truth.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from streamest.core.arrays import Floats, Record, Records
+from streamest.core.arrays import Floats, Ints, Record, Records
 from streamest.core.compiled import entry, kernel, unchecked
 from streamest.core.state import flatten, unflatten
 from streamest.tol.basis import Bases, new_bases
@@ -37,6 +37,8 @@ from streamest.tol.table import (
     rounding,
 )
 from streamest.tol.vectors import STRIDE
+
+Rows = TypeVar("Rows", int, Ints)
 
 GRACE = 4.0  # the relaxed rows are widened by about so many times the rounding
 NOTHING, COVER, SHORTLIST = range(3)  # what `enclose` needs before it can go on
@@ -98,10 +100,11 @@ def detached(group: Group) -> Group:
     return group._replace(status=group.status.copy(), **solvers)
 
 
-def sample_number(row: int, number: int, groups: int) -> int:
+def sample_number(row: Rows, number: int, groups: int) -> Rows:
     """Which sample a group's row is. Each round is dealt from a scrambled start, so no cycle can alias."""
     start = (row % 1_000_003) ** 2 % 1_000_003 * 2654435761 >> 16
-    return row * groups + (number + start) % groups
+    sample: Rows = row * groups + (number + start) % groups
+    return sample
 
 
 _sample_number = kernel(sample_number)

@@ -310,6 +310,42 @@ def test_two_inputs_and_a_foreign_fit_are_refused():
         FuzzyRegressor().adopt(other.refit()())
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"first_sample": -(10**6)},
+        {"samples": 10**30},
+        {"levels": {}},
+        {"parameters": {"intercept": [0, 1, 2]}},
+        {"reach": float("nan")},
+        {"fitted": False},
+    ],
+)
+def test_a_damaged_fit_is_refused_and_changes_nothing(damage, random):
+    x, model = random.choice(LEVELS, 100), FuzzyRegressor()
+    model.run(x, measured(x, random))
+    before = model.export_state()["checksum"]
+    with pytest.raises(ValueError, match="fit"):
+        model.adopt(model.summary | damage)
+    assert model.export_state()["checksum"] == before
+
+
+@pytest.mark.parametrize(("stay", "fit"), [(0, None), (0, {"laid out": "otherwise"}), (500, "as stored")])
+def test_a_relearned_model_answers_at_once_though_refits_are_deferred(stay, fit, random):
+    x = np.r_[np.tile(LEVELS, 30), np.full(stay, 4.0)]
+    model, relearned = (
+        FuzzyRegressor("michaelis_menten", window=100),
+        deferred("michaelis_menten", window=100),
+    )
+    model.run(x, measured(rate(x), random))
+    relearned.restore_state(
+        model.export_state() | {"version": "old"} | ({} if stay else {"durable.fit": fit})
+    )
+    assert relearned.estimate(8).value == pytest.approx(rate(8), abs=NOISE)
+    answers = relearned.run(x[:80], measured(rate(x[:80]), random))
+    assert np.mean(answers.quality == "good") > 0.8
+
+
 def test_enzyme_rates(real_data):
     rows = np.genfromtxt(real_data / "puromycin.csv", delimiter=",", skip_header=1)[:12]
     model = deferred("michaelis_menten")

@@ -91,6 +91,21 @@ def test_blame_survives_a_restore_and_is_foretold():
     model, restored = TolRegressor(0.2, 0.02, 100), TolRegressor(0.2, 0.02, 100)
     steps(model, x[:170], y[:170])
     state = model.export_state()
-    restored.restore_state(state | {"blame": json.loads(json.dumps(state["blame"]))})
+    restored.restore_state(state | {"checkpoint.blame": json.loads(json.dumps(state["checkpoint.blame"]))})
     for sample in zip(x[170:], y[170:], strict=True):
         assert model.estimate(sample[0]) == model.step(*sample) == restored.step(*sample)
+
+
+@pytest.mark.parametrize("outliers", [0, 1])
+def test_dismissing_the_samples_at_fault_ends_the_alarm_and_keeps_the_numbers(outliers):
+    x, y, truth = plant(400, x_error=0.02)
+    y[250:254] += [3, -3, 4, -4]
+    model = TolRegressor(0.3, 0.02, 200, outliers=outliers)
+    model.run(x[:300], y[:300])
+    alarm = model.estimate(x[300])
+    assert (alarm.quality, sorted(alarm.at_fault)) == ("inconsistent", [250, 251, 252, 253])
+    model.dismiss(alarm.at_fault)
+    for found, true in zip(steps(model, x[300:], y[300:]), truth[300:], strict=True):
+        assert found.model_lower <= true <= found.model_upper
+    model.learn([0, 0], 4)
+    assert model.estimate([0, 0]).at_fault == [400]

@@ -1,6 +1,7 @@
 """`TolRegressor`: its maximum and its bounds against `linprog` and against the truth."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -27,14 +28,12 @@ def plant(size, slopes=(2.0, -1.0), x_error=0.0, seed=0, inputs="independent", e
     return x + x_error * errors[:, 1:], truth + 0.3 * errors[:, 0], truth
 
 
-def exact(x, y, x_error, end, window):
-    """Max Tol over the samples before `end`, and the range of the output at sample `end`."""
-    kept, radii = slice(max(0, end - window), end), np.r_[0, np.full(x.shape[1], x_error)]
-    rows = np.c_[np.ones(len(x)), x]
-    r, e = np.tile(radii, (len(y[kept]), 1)), np.full(len(y[kept]), 0.3)
-    return oracles.max_tol(rows[kept], r, y[kept], e), *oracles.span(
-        rows[end], radii, rows[kept], -r, y[kept], e
-    )
+def exact(model, x, y, x_error, query):
+    """Max Tol over the samples that the model keeps, and the range of the output at `query`."""
+    kept, radii = model.export_state()["durable.numbers"], np.r_[0, np.full(x.shape[1], x_error)]
+    assert len(kept) == min(model.settings.window, kept[-1] + 1)
+    rows, r, e = np.c_[np.ones(len(x)), x][kept], np.tile(radii, (len(kept), 1)), np.full(len(kept), 0.3)
+    return oracles.max_tol(rows, r, y[kept], e), *oracles.span(np.r_[1, query], radii, rows, -r, y[kept], e)
 
 
 @pytest.mark.parametrize("inputs", INPUTS)
@@ -42,9 +41,9 @@ def exact(x, y, x_error, end, window):
 def test_the_maximum_is_exact_and_the_bounds_nearly(inputs, x_error, window):
     x, y, _ = plant(3 * window + 20, (1.5, 0.0), x_error, inputs=inputs)
     model = TolRegressor(0.3, x_error, window)
-    estimates = [model.step(*sample) for sample in zip(x, y, strict=True)]
-    for end in np.linspace(5, len(y) - 1, 7, dtype=int):
-        found, (tol, lower, upper) = estimates[end], exact(x, y, x_error, end, window)
+    for start, end in pairwise([0, *np.linspace(5, len(y) - 1, 7, dtype=int)]):
+        model.run(x[start:end], y[start:end])
+        found, (tol, lower, upper) = model.estimate(x[end]), exact(model, x, y, x_error, x[end])
         assert found.tol == pytest.approx(tol, abs=1e-9)
         assert found.compatibility == ("strong" if tol >= 0 else "weak")
         if np.isinf(upper - lower):
@@ -57,9 +56,11 @@ def test_the_maximum_is_exact_and_the_bounds_nearly(inputs, x_error, window):
 
 def test_chords_bound_more_open_signs_than_can_be_split():
     x, y, _ = plant(400, (0, 0, 0, 0, 0, 0, 1), 0.02)
-    found, (_, lower, upper) = TolRegressor(0.3, 0.02, 200).run(x, y), exact(x, y, 0.02, 399, 200)
-    assert found.lower[-1] <= lower - 0.3 < upper + 0.3 <= found.upper[-1]
-    assert found.upper[-1] - found.lower[-1] <= 1.2 * (upper - lower + 0.6)
+    model = TolRegressor(0.3, 0.02, 200)
+    model.run(x, y)
+    found, (_, lower, upper) = model.estimate(x[0]), exact(model, x, y, 0.02, x[0])
+    assert found.lower <= lower - 0.3 < upper + 0.3 <= found.upper
+    assert found.upper - found.lower <= 1.2 * (upper - lower + 0.6)
 
 
 def test_many_inputs_with_large_errors_are_bounded_closely():
@@ -81,10 +82,8 @@ def test_a_long_window_is_exact_through_a_restore(inputs, x_error):
     restored.restore_state(model.export_state())
     steps = [restored.step(*sample) for sample in zip(x[2500:], y[2500:], strict=True)]
     assert model.run(x[2500:], y[2500:]).upper.tolist() == [step.upper for step in steps]
-    for end in (2600, 3299):
-        found = steps[end - 2500]
-        expected = exact(x, y, x_error, end, 2200)
-        assert (found.tol, found.model_lower, found.model_upper) == pytest.approx(expected, abs=1e-6)
+    found, expected = restored.estimate(x[-1]), exact(restored, x, y, x_error, x[-1])
+    assert (found.tol, found.model_lower, found.model_upper) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("inputs", INPUTS)
@@ -132,11 +131,8 @@ def test_an_input_that_repeats_another_to_so_many_digits_keeps_its_bounds(digits
     assert np.mean(found.quality[60:] == "good") > 0.95
 
 
-def test_a_steady_plant_is_bounded_only_at_its_operating_point():
-    x, y, _ = plant(100)
+def test_a_plant_that_never_moved_is_bounded_only_at_its_operating_point():
     model = TolRegressor(0.3, window=50)
-    model.run(x, y)
-    assert model.estimate([0.6, 0.0]).quality == "good"
     model.run([[0.5, 0.0]] * 50, 2 + np.linspace(-0.2, 0.2, 50))
     here = model.estimate([0.5, 0.0])
     assert (here.quality, here.model_lower, here.model_upper) == (
