@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.brokers import TestBroker
+from tests.support.brokers import any_broker
 from tests.support.seeds import shift_seeds
 
 if shift := int(os.environ.get("STREAMEST_SEED", 0)):
@@ -25,7 +25,7 @@ def real_data():
 
 @pytest.fixture
 def broker(tmp_path):
-    with TestBroker(tmp_path) as running:
+    with any_broker(tmp_path) as running:
         yield running
 
 

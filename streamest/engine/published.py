@@ -70,7 +70,14 @@ class Status(_Documented):
     """What overload has cost since `started`, by cause."""
     storage: str | None = None
     """Either "ok", or why messages are not being stored or acknowledged."""
+    broker: dict[str, str] = {}
+    """What the broker has lost, refused or lacks since `started`: the latest case of each cause."""
     set_aside: list[str] = []
     """Estimators with a saved model that no longer fits their settings."""
     sources: dict[str, SourceStatus] = {}
     estimators: dict[str, EstimatorStatus] = {}
+
+    @property
+    def health(self) -> str:
+        """Either "online", or what is wrong."""
+        return f"storage is {self.storage}" if self.storage not in ("ok", None) else self.state

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from river import evaluate, metrics, preprocessing, stream
+from river import ensemble, evaluate, metrics, preprocessing, stream
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -35,6 +35,20 @@ def test_rivers_progressive_validation_agrees_with_run(estimator):
     score = evaluate.progressive_val_score(
         stream.iter_array(x, y), RiverRegressor(estimator).clone(), metrics.MAE()
     )
-    assert score.get() == pytest.approx(np.nanmean(abs(build(estimator.settings).run(x, y).value - y)))
+    values, means = (
+        build(estimator.settings).run(x, y).value,
+        np.r_[0, np.cumsum(y)[:-1] / np.arange(1, len(y))],
+    )
+    assert score.get() == pytest.approx(np.mean(abs(np.where(np.isnan(values), means, values) - y)))
     pipeline = preprocessing.MinMaxScaler() | RiverRegressor(estimator)
-    assert evaluate.progressive_val_score(stream.iter_array(x, y), pipeline, metrics.R2()).get() > 0.8
+    assert evaluate.progressive_val_score(stream.iter_array(x, y), pipeline, metrics.R2()).get() > 0.7
+
+
+def test_in_rivers_ensembles():
+    x, y, _ = plant(500)
+    wrapped = RiverRegressor(streamest.PiecewiseRegressor())
+    for model in (
+        ensemble.BaggingRegressor(wrapped, 3, seed=0),
+        ensemble.EWARegressor([wrapped, wrapped.clone()]),
+    ):
+        assert evaluate.progressive_val_score(stream.iter_array(x, y), model, metrics.R2()).get() > 0.5

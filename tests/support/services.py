@@ -61,13 +61,13 @@ def process(*arguments, **options):
 
 
 class Peer:
-    """A paho client that hears out/# and the status."""
+    """A paho client for out/+ and the status. Models are named: RabbitMQ retains nothing for a wildcard."""
 
     def __init__(self, port, login=None):
         self.estimates, self.models, self.status = [], [], {}
         self._client = paho.Client(paho.CallbackAPIVersion.VERSION2)
         self._client.on_connect = lambda client, *_: client.subscribe(
-            [("out/#", 0), ("streamest/rig/status", 1)]
+            [("out/+", 0), ("out/e/model", 0), ("out/f/model", 0), ("streamest/rig/status", 1)]
         )
         self._client.on_subscribe = lambda *_: setattr(self, "listening", True)
         self._client.on_message = self._hear

@@ -18,6 +18,9 @@ from streamest_adapters.cli.run import run
 from streamest_adapters.cli.schema import schema
 from streamest_adapters.cli.sim import sim
 from streamest_adapters.cli.watch import watch
+from streamest_adapters.errors import PassingFault
+
+_MISTAKE, _TRY_AGAIN = 2, 75  # the second is EX_TEMPFAIL
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -53,4 +56,4 @@ def main() -> None:
         app(prog_name="streamest")
     except UserError as error:
         typer.echo(f"Error: {error}", err=True)
-        sys.exit(2)
+        sys.exit(_TRY_AGAIN if isinstance(error, PassingFault) else _MISTAKE)

@@ -1,5 +1,7 @@
 """Arguments that several commands share."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -13,10 +15,36 @@ KeyColumn = Annotated[str, typer.Option("--key", metavar="COLUMN", help="Each ro
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Speed = Annotated[float, typer.Option(help="Times real time. inf is as fast as the broker goes.")]
 
+_PRECIOUS = {
+    b"SQLite format 3\0": "a state file or another database",
+    b'{"streamest_recording":': "a recording",
+}
+
 
 def check_output(option: str, path: Path | None, *own_files: Path | None) -> None:
-    if path and path.resolve() in {own.resolve() for own in own_files if own}:
+    """Refuse, before the work is done, to write over an input or over what a service has stored."""
+    if not path:
+        return
+    if any(_same_file(path, own) for own in own_files if own):
         raise UserError(f"{option} {path} would overwrite one of this command's own files")
+    name = re.sub("-(journal|wal|shm)$", "", str(path.resolve()))  # SQLite's side files are part of it
+    for mark, kind in _PRECIOUS.items():
+        if _begins_with(Path(name), mark):
+            raise UserError(f"{option} {path} would overwrite {kind}; choose another name")
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    return (
+        first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+    )
+
+
+def _begins_with(path: Path, mark: bytes) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(mark)) == mark
+    return False
 
 
 def duration(option: str, text: str) -> int:

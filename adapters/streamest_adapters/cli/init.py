@@ -11,6 +11,7 @@ from streamest.core.errors import UserError
 from streamest_adapters.cli.arguments import check_output
 from streamest_adapters.cli.table_options import reads_table
 from streamest_adapters.console import err, out
+from streamest_adapters.drafts import write_text
 
 if TYPE_CHECKING:
     from streamest_adapters.tables import TableOptions
@@ -53,7 +54,9 @@ def init(
         return
     config = config or Path(f"{name}.toml")
     check_output("--out", config, data)
-    _write(config, text, force)
+    if config.exists() and not force:
+        raise UserError(f"{config} exists. Give --force to replace it, or another --out.")
+    write_text(config, text)
     out.out(f"Wrote {config}: {plan.kind} estimates {plan.target} from {', '.join(plan.inputs)}.")
     if sample.readings:
         stated = {key: value for key, value in dataclasses.asdict(table_options).items() if value is not None}
@@ -61,13 +64,3 @@ def init(
         err.out("Next: " + shlex.join(["streamest", "replay", str(config), str(data), *flags]))
     else:
         err.out("Set its topic, then: " + shlex.join(["streamest", "check", str(config), "--listen", "30s"]))
-
-
-def _write(path: Path, text: str, force: bool) -> None:
-    try:
-        with path.open("w" if force else "x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise UserError(f"{path} exists. Give --force to replace it, or another --out.") from None
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None

@@ -3,18 +3,31 @@
 import asyncio
 import signal
 from collections.abc import Coroutine
-from contextlib import suppress
 from typing import Any
+
+# Windows stops a service or a process group with Ctrl+Break.
+_STOPS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
 
 
 def run_until_signal(job: Coroutine[Any, Any, object]) -> None:
-    """SIGINT and SIGTERM cancel the job, once, so that a second signal cannot cut its clean-up short."""
+    """A signal cancels the job, once, so that a second signal cannot cut its clean-up short."""
 
     async def main() -> None:
         task, loop = asyncio.create_task(job), asyncio.get_running_loop()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())
-        with suppress(asyncio.CancelledError):
-            await task
 
-    asyncio.run(main())
+        def stop(*_: object) -> None:
+            loop.call_soon_threadsafe(lambda: task.cancelling() or task.cancel())
+
+        handlers = {number: signal.signal(number, stop) for number in _STOPS}
+        try:
+            await task
+        except asyncio.CancelledError:
+            if not task.cancelling():  # nobody asked for this end, so it is no success
+                raise
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+    # aiomqtt cannot run on the loop that Windows has by default.
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        runner.run(main())

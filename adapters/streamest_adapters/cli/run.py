@@ -42,6 +42,7 @@ def run(
     async def serve() -> None:
         from streamest_adapters.mqtt.connection import until_first_ends
         from streamest_adapters.service import Service
+        from streamest_adapters.service.watchdog import feed_watchdog
 
         async with Service(config, record) as service:
             # Neither a sweep of numba's many objects nor a background thread should hold up an answer.
@@ -54,6 +55,8 @@ def run(
                 from streamest_adapters.service.metrics import serve_metrics
 
                 jobs.append(serve_metrics(service, metrics))
+            if address := os.environ.get("NOTIFY_SOCKET"):
+                jobs.append(feed_watchdog(service.runtime, address))
             await until_first_ends(*jobs)
 
     run_until_signal(serve())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamest.core.errors import UserError
-from streamest_adapters.cli.arguments import Speed
+from streamest_adapters.cli.arguments import Speed, check_output
 from streamest_adapters.console import err, out
 
 if TYPE_CHECKING:
@@ -71,6 +71,7 @@ def _list_plants() -> None:
 def _write(entry: "Entry", samples: int, seed: int, path: Path) -> None:
     from streamest_adapters.tables import ResultWriter
 
+    check_output("--out", path)
     with ResultWriter(path) as writer:
         for columns in entry.table(samples, seed, _BLOCK):
             writer.write(columns)

@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -83,13 +84,10 @@ async def _play(
 async def _live_page(config_file: Path) -> AsyncIterator[str]:
     """Gives the line with the page's address."""
     command = [sys.executable, "-m", "streamest_adapters", "watch", str(config_file), "--port", "0"]
-    page = await asyncio.create_subprocess_exec(
-        *command, stdout=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.DEVNULL
-    )
-    try:
-        assert page.stdout
-        yield (await page.stdout.readline()).decode().strip() or "The live page did not start."
-    finally:
-        with suppress(ProcessLookupError):
+    # The loop that aiomqtt needs on Windows has no subprocesses of its own.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as page:  # noqa: ASYNC220
+        try:
+            assert page.stdout
+            yield (await asyncio.to_thread(page.stdout.readline)).strip() or "The live page did not start."
+        finally:
             page.terminate()
-        await page.wait()

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from uuid import uuid4
 
 from streamest.engine.config import Broker
-from streamest_adapters.mqtt.transport import ConnectionLost, Login, Refused, Transport
+from streamest_adapters.mqtt.transport import ConnectionLost, Login, Refused, Rejected, Transport
 
 log = logging.getLogger("streamest")
 
@@ -41,7 +41,7 @@ async def visit(broker: Broker, role: str) -> AsyncIterator[Transport]:
     try:
         async with connect(broker, guest(role)) as transport:
             yield transport
-    except (ConnectionLost, Refused) as error:
+    except (ConnectionLost, Refused, Rejected) as error:
         raise unusable(broker, error) from None
 
 
@@ -50,16 +50,22 @@ def unusable(broker: Broker, error: Exception) -> Refused:
 
 
 async def stay_connected(
-    broker: Broker, login: Login, use: Callable[[Transport], Awaitable[object]]
+    broker: Broker,
+    login: Login,
+    use: Callable[[Transport], Awaitable[object]],
+    prepare: Callable[[], Awaitable[object]] | None = None,
 ) -> NoReturn:
     """Call `use` on each connection in turn, with back-off between them, and one log line for each new cause.
 
+    `prepare` comes before each attempt.
     A refusal raises at the start, when someone is watching. Later it may pass, so it is only logged.
     """
     pause, reported, has_worked = _FIRST_PAUSE, "", False
     while True:
         connected = None
         try:
+            if prepare:
+                await prepare()
             async with connect(broker, login) as transport:
                 connected, reported = time.monotonic(), ""
                 await use(transport)
@@ -85,11 +91,13 @@ async def until_first_ends(*jobs: Coroutine[Any, Any, object]) -> None:
     finally:
         await _end(tasks)
     for task in done:
+        if task.cancelled():  # by a client library as it closes. Passed on, it would look like our own stop.
+            raise ConnectionLost("an operation on the connection was cancelled")
         task.result()
 
 
 async def _end(tasks: list[asyncio.Task[object]]) -> None:
-    # Before Python 3.12, `wait_for` can swallow a cancellation, and the client libraries use it.
+    # A clean-up that hangs is cancelled in its turn.
     while running := [task for task in tasks if task.cancel()]:
         await asyncio.wait(running, timeout=_CLEAN_UP_SECONDS)
     await asyncio.gather(*tasks, return_exceptions=True)

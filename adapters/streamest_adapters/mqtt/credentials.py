@@ -37,6 +37,9 @@ def tls_context(broker: Broker) -> ssl.SSLContext | None:
         raise UserError(
             f"broker.ca_file: {broker.ca_file} cannot be read as a certificate ({error})"
         ) from None
+    if broker.ca_file:
+        # From 3.13 on, Python asks for extensions that an authority made by Mosquitto's manual lacks.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if broker.cert_file:
         password = Secrets().key_password or SecretStr("")
         try:

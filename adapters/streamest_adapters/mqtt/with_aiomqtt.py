@@ -23,8 +23,9 @@ from streamest_adapters.mqtt.transport import (
     NEVER_EXPIRES,
     ConnectionLost,
     Login,
-    Refused,
     check_granted,
+    distrust,
+    heeding_cancellation,
     refusal,
 )
 
@@ -40,6 +41,9 @@ class Received(NamedTuple):
 
 class AiomqttTransport:
     """`async with AiomqttTransport(client)` takes over a connected client's incoming messages."""
+
+    resumed: bool | None = None
+    session_expiry: int | None = None
 
     def __init__(self, client: aiomqtt.Client) -> None:
         self.dropped = 0
@@ -81,10 +85,10 @@ class AiomqttTransport:
         with _translated():
             await self._client.unsubscribe(list(patterns))
 
-    async def subscribe(self, patterns: Sequence[str], qos: int = 1) -> None:
+    async def subscribe(self, patterns: Sequence[str], qos: int = 1) -> list[str]:
         with _translated():
             codes = await self._client.subscribe([(pattern, qos) for pattern in patterns])
-        check_granted(patterns, [_number(code) for code in codes])
+        return check_granted(patterns, [_number(code) for code in codes], qos)
 
     def send(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> bool:
         if len(self._sending) >= MOST_QUEUED:
@@ -151,7 +155,8 @@ async def connect(broker: Broker, login: Login) -> AsyncIterator[AiomqttTranspor
     transport = AiomqttTransport(client)
     async with AsyncExitStack() as stack:
         stack.enter_context(_translated())
-        await stack.enter_async_context(client)
+        with heeding_cancellation():
+            await stack.enter_async_context(client)
         yield await stack.enter_async_context(transport)
 
 
@@ -162,10 +167,11 @@ def _number(code: int | ReasonCode) -> int:
 @contextmanager
 def _translated() -> Iterator[None]:
     try:
-        yield
+        with heeding_cancellation():
+            yield
     except aiomqtt.exceptions.MqttConnectError as error:
         raise refusal(_number(error.rc or 0)) from None
     except aiomqtt.MqttError as error:
         if isinstance(error.__context__, ssl.SSLCertVerificationError):
-            raise Refused(f"its certificate is not trusted: {error.__context__.verify_message}") from None
+            raise distrust(error.__context__) from None
         raise ConnectionLost(str(error)) from None

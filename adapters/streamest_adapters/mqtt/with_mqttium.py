@@ -18,18 +18,29 @@ from streamest_adapters.mqtt.transport import (
     NEVER_EXPIRES,
     ConnectionLost,
     Login,
-    Refused,
+    Rejected,
     check_granted,
+    distrust,
+    heeding_cancellation,
     refusal,
 )
 
-_SESSION_TAKEN_OVER = 0x8E
+# Why an MQTT 5 broker hangs up, or rejects a message.
+_CAUSES = {
+    0x87: "its access rules deny it",
+    0x8E: "another client connected with the same id",
+    0x95: "a packet is over its limit",
+    0x97: "a quota is used up",
+}
+_CLOSING_SECONDS = 3
 _MOST_UNREAD = 1000  # messages. Any more wait in the socket and at the broker.
 _BEHIND_BACKLOG = 3600  # seconds that a reply may take. A dead broker is caught by the keep-alive.
 
 
 class MqttiumTransport:
     dropped = 0  # a full queue stops the reading of the socket instead
+    resumed: bool | None = None
+    session_expiry: int | None = None
 
     def __init__(self, client: AsyncClient) -> None:
         self._client = client
@@ -44,21 +55,19 @@ class MqttiumTransport:
         with suppress(TimeoutError):  # the hook runs just after the messages end
             async with asyncio.timeout(0.1):
                 await self._ended.wait()
-        if (
-            isinstance(self._ending, errors.BrokerDisconnectError)
-            and self._ending.reason_code == _SESSION_TAKEN_OVER
-        ):
-            raise ConnectionLost("another client connected with the same id")
+        if isinstance(self._ending, errors.BrokerDisconnectError) and self._ending.reason_code in _CAUSES:
+            raise ConnectionLost(_CAUSES[self._ending.reason_code])
         raise ConnectionLost(str(self._ending or "the connection was closed"))
 
-    async def subscribe(self, patterns: Sequence[str], qos: int = 1) -> None:
+    async def subscribe(self, patterns: Sequence[str], qos: int = 1) -> list[str]:
         with _translated():
             try:
-                await self._client.subscribe(
+                result = await self._client.subscribe(
                     [(pattern, qos) for pattern in patterns], timeout=_BEHIND_BACKLOG
                 )
             except errors.SubscribeError as error:
-                check_granted(patterns, error.result.reason_codes)
+                result = error.result
+        return check_granted(patterns, result.reason_codes, qos)
 
     async def unsubscribe(self, patterns: Sequence[str]) -> None:
         with _translated():
@@ -79,7 +88,12 @@ class MqttiumTransport:
 
     async def deliver(self, topic: str, payload: bytes, qos: int = 1, retain: bool = False) -> None:
         with _translated():
-            await (await self._client.publish(topic, payload, qos=qos, retain=retain)).wait()
+            try:
+                await (await self._client.publish(topic, payload, qos=qos, retain=retain)).wait()
+            except errors.PacketTooLargeError as error:
+                raise Rejected("too_large", f"{error}; raise that limit") from None
+            except errors.PublishRejectedError as error:
+                raise Rejected("denied", _CAUSES.get(error.reason_code, str(error))) from None
 
     async def acknowledge(self, messages: Sequence[Any]) -> None:
         with _translated():
@@ -123,21 +137,27 @@ async def connect(broker: Broker, login: Login) -> AsyncIterator[MqttiumTranspor
     try:
         with _translated():
             if path := broker.websocket_path:
-                await client.connect_ws(f"{broker.origin}{path}", ssl=tls_context(broker))
+                reply = await client.connect_ws(f"{broker.origin}{path}", ssl=tls_context(broker))
             else:
-                await client.connect(broker.host, broker.port, ssl=tls_context(broker))
+                reply = await client.connect(broker.host, broker.port, ssl=tls_context(broker))
+        transport.resumed = reply.session_present
+        transport.session_expiry = client.negotiated.session_expiry_interval
         yield transport
     finally:
-        await client.disconnect()
+        # Closing waits for what is unsent, which a peer that has stopped reading never takes.
+        closing = asyncio.create_task(client.disconnect())
+        await asyncio.wait([closing], timeout=_CLOSING_SECONDS)
+        closing.cancel()
 
 
 @contextmanager
 def _translated() -> Iterator[None]:
     try:
-        yield
+        with heeding_cancellation():
+            yield
     except errors.ConnectRefusedError as error:
         raise refusal(error.reason_code) from None
     except (errors.MQTTError, OSError) as error:
         if isinstance(error.__cause__, ssl.SSLCertVerificationError):
-            raise Refused(f"its certificate is not trusted: {error.__cause__.verify_message}") from None
+            raise distrust(error.__cause__) from None
         raise ConnectionLost(str(error) or type(error).__name__) from None

@@ -55,4 +55,7 @@ class CountLog:
                 if now >= self._quiet_until.get((kind, name, reason), now):
                     self._quiet_until[kind, name, reason] = now + _LOG_PERIOD
                     self._logged[kind, name][reason] += count
-                    log.warning(tally.examples[reason], extra={kind: name, "reason": reason, "count": count})
+                    log.warning(
+                        tally.examples.get(reason, reason),
+                        extra={kind: name, "reason": reason, "count": count},
+                    )

@@ -23,7 +23,7 @@ class QueueDelay:
         self._away: deque[tuple[int, int]] = (
             deque()
         )  # each probe's time of sending, and of what is ahead of it
-        self._sent = self._messages = self._stall = 0
+        self._sent = self._messages = self._stall = self._latest = 0
         self._round_trip: int | None = None  # the least seen. Until a probe returns, none is believed.
 
     def waited(self, now: int, arrival: int, messages: int = 1) -> int:
@@ -35,9 +35,14 @@ class QueueDelay:
             self._probe(now, arrival)
         elif self._messages >= _BUSY_MESSAGES and now - self._sent >= _BUSY_PERIOD:
             self._probe(now, now)
-        return self.current(now)
+        self._latest = self._current(now)
+        return self._latest
 
-    def current(self, now: int) -> int:
+    def of_latest(self, now: int) -> int:
+        """The wait of what was last read. A queue that has since stopped makes that no older."""
+        return min(self._latest, self._current(now))
+
+    def _current(self, now: int) -> int:
         if not self._away or self._round_trip is None:
             return 0
         return max(0, now - self._away[0][1] - self._round_trip)

@@ -8,18 +8,19 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Event
 from streamest.engine.repeats import REMEMBERED
 from streamest.engine.state.packing import pack_event
 from streamest.engine.state.snapshot import Part, Snapshot
-from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport
+from streamest_adapters.mqtt.transport import Incoming
+from streamest_adapters.service.acknowledgements import Acknowledgements
 from streamest_adapters.store import Store
 from streamest_adapters.store.recovery import stored_form
 
@@ -39,43 +40,29 @@ class Journal:
         self._store, self._engine, self._set_aside = store, engine, set_aside
         self._writer = ThreadPoolExecutor(1, "streamest-store")
         self._group: list[bytes] = []
-        self._transport: Transport | None = None
-        self._unacknowledged: list[Incoming] = []
-        self._coming_again: Counter[int] = Counter()
+        self.acknowledgements = Acknowledgements()
+        self.notes: dict[str, Any] = {}
         self._widest_window = 0
         self._wanted, self._turn = asyncio.Event(), asyncio.Lock()
         self._events = self._bytes = 0  # since the snapshot
         # The config may have changed, so nothing is appended before a first snapshot.
         self._snapshot_time: float | None = None
 
-    def serve(self, transport: Transport) -> None:
-        """The broker sends again whatever an earlier connection did not acknowledge."""
-        self._coming_again.update(hash((message.topic, message.payload)) for message in self._unacknowledged)
-        self._transport, self._unacknowledged = transport, []
-
-    def is_redelivery(self, message: Incoming) -> bool:
-        """For the backlog. After a full disk there can be more of these than the engine remembers."""
-        mark = hash((message.topic, message.payload))
-        if found := self._coming_again[mark] > 0:
-            self._coming_again[mark] -= 1
-        return found
-
-    def end_backlog(self) -> None:
-        self._coming_again.clear()
+    def note(self, name: str, value: Any) -> None:
+        self.notes[name] = value
 
     def append(self, event: Event) -> None:
         if self._snapshot_time is not None:  # or else the snapshot to come holds it
             self._group.append(pack_event(event))
 
     def acknowledge_when_stored(self, message: Incoming) -> None:
-        if not self._unacknowledged:
-            self._wanted.set()
-        self._unacknowledged.append(message)
+        self._wanted.set()
+        self.acknowledgements.waiting.append(message)
 
     @property
     def behind(self) -> bool:
         """Whether reading should wait: a crash must not bring back more than the engine can recognise."""
-        return len(self._unacknowledged) >= REMEMBERED // 2 and not self.failure
+        return len(self.acknowledgements.waiting) >= REMEMBERED // 2 and not self.failure
 
     async def run(self) -> None:
         while True:
@@ -91,16 +78,16 @@ class Journal:
 
     async def commit(self, snapshot: bool = False) -> None:
         # A commit cut short would leave it unknown what is stored.
-        await asyncio.shield(self._commit(snapshot))
+        await self.acknowledgements.send_before(await asyncio.shield(self._commit(snapshot)))
 
     def close(self) -> None:
         self._writer.shutdown()
         self._store.close()
 
-    async def _commit(self, snapshot: bool) -> None:
+    async def _commit(self, snapshot: bool) -> int:
         async with self._turn:
-            transport, messages = self._transport, self._unacknowledged[:]
-            self._widest_window = max(self._widest_window, len(messages))
+            stored = self.acknowledgements.next_number
+            self._widest_window = max(self._widest_window, len(self.acknowledgements.waiting))
             self._wanted.clear()
             try:
                 if write := await self._next_write(snapshot):
@@ -108,15 +95,9 @@ class Journal:
             except (sqlite3.Error, OSError) as error:
                 self._snapshot_time = None
                 self._note(str(error))
-                return
+                return 0
             self._note(None)
-            if transport is self._transport:
-                del self._unacknowledged[: len(messages)]
-            if self._unacknowledged:
-                self._wanted.set()
-            if transport and messages:
-                with suppress(ConnectionLost):
-                    await transport.acknowledge(messages)
+            return stored
 
     async def _next_write(self, snapshot: bool) -> Callable[[], None] | None:
         events, self._group = self._group, []

@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
 from streamest.core.durations import SECOND
@@ -16,7 +16,9 @@ from streamest.engine.messages import Refit
 _REST = 9  # times a threaded job's CPU time: a large fleet refits less often, and answers no slower
 
 
-async def run_refits(engine: Engine, adopted: bool, finish: Callable[[Refit, bytes], None]) -> None:
+async def run_refits(
+    engine: Engine, adopted: bool, finish: Callable[[Refit, bytes], Awaitable[None]]
+) -> None:
     """One job at a time. Those that estimates depend on hold the GIL for long, so they get a process."""
     pause = min(0.25, *(wiring.refit_every / SECOND / 4 for wiring in engine.config.estimators.values()))
     worker: Executor | None = None
@@ -30,7 +32,7 @@ async def run_refits(engine: Engine, adopted: bool, finish: Callable[[Refit, byt
                     engine.note_failure(refit, error)
                     worker = None if isinstance(error, BrokenExecutor) else worker
                 else:
-                    finish(refit, summary)
+                    await finish(refit, summary)
                     await asyncio.sleep(0 if adopted else _REST * seconds)
             await asyncio.sleep(pause)
     finally:

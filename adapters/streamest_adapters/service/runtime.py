@@ -10,11 +10,15 @@ from streamest.engine.published import Status
 from streamest.engine.tally import Tally
 from streamest_adapters.mqtt.transport import Incoming
 from streamest_adapters.service.counts import CountLog, estimator_statuses, source_statuses
+from streamest_adapters.service.filters import Filters
 from streamest_adapters.service.journal import Journal
 from streamest_adapters.service.recorder import Recorder
+from streamest_adapters.service.retained import RetainedOutlet
 from streamest_adapters.service.twins import TwinWatch
 
 Phase = Literal["starting", "online", "offline"]
+
+_STUCK_SECONDS = 60  # more than the slowest attempt to connect
 
 
 class Identity:
@@ -41,10 +45,23 @@ class Runtime:
         self.identity, self.engine, self.journal, self.recorder = identity, engine, journal, recorder
         self.config, self._set_aside = engine.config, set_aside
         self.state: Phase = "offline"
-        self.former_subscriptions: list[str] = []  # which the broker's stored session still has
+        self.filters = Filters(self.config)
         self.twins = TwinWatch(identity.started, identity.client_id)
-        self.shed = Tally()
-        self.count_log = CountLog(engine.fleet.tallies | {("service", self.config.name): self.shed})
+        self.shed, self.faults = Tally(), Tally()  # what overload has cost, and what the broker has
+        self.retained = RetainedOutlet(self.faults)
+        self.published: set[str] = set()  # the estimators that have, and those with /model for their models
+        own = {("service", self.config.name): self.shed, ("broker", self.config.broker.url): self.faults}
+        self._count_log = CountLog(engine.fleet.tallies | own)
+        self._last_beat = time.monotonic()
+
+    def beat(self) -> None:
+        """Each second of a connection, and at each attempt to make one."""
+        self._last_beat = time.monotonic()
+        self._count_log.write()
+
+    @property
+    def stuck(self) -> bool:
+        return time.monotonic() - self._last_beat > _STUCK_SECONDS
 
     def apply(self, event: Event) -> list[Answer]:
         self.journal.append(event)
@@ -53,8 +70,12 @@ class Runtime:
         return self.engine.apply(event)
 
     def receive(self, message: Incoming, backlog: bool) -> list[Answer]:
+        if (topic := self.filters.meant(message.topic)) is None:
+            if not self.filters.brings(message.topic):
+                self.faults.note("unmatched", f"no source has the topic {message.topic!r:.200}")
+            return []
         payload = message.payload[: self.config.max_payload + 1]  # enough to be refused again in recovery
-        return self.apply(Message(message.topic, payload, time.time_ns(), message.retain, backlog))
+        return self.apply(Message(topic, payload, time.time_ns(), message.retain, backlog))
 
     def status(self) -> Status:
         sources = source_statuses(self.engine)
@@ -66,6 +87,7 @@ class Runtime:
             rejected=sum(source.rejected for source in sources.values()),
             shed=self.shed.reasons,
             storage=f"failing: {self.journal.failure}" if self.journal.failure else "ok",
+            broker=self.faults.examples,
             set_aside=self._set_aside,
             sources=sources,
             estimators=estimator_statuses(self.engine),

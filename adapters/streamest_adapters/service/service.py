@@ -7,13 +7,15 @@ import asyncio
 import logging
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import Self
 
 from streamest.engine.config import Config
 from streamest.engine.published import Status
 from streamest_adapters.mqtt.connection import stay_connected, until_first_ends
+from streamest_adapters.mqtt.preflight import Findings, preflight
 from streamest_adapters.mqtt.transport import Login, Transport
 from streamest_adapters.service.compiling import compile_estimators
+from streamest_adapters.service.echoes import EchoCheck
 from streamest_adapters.service.journal import Journal
 from streamest_adapters.service.recorder import Recorder
 from streamest_adapters.service.runtime import Identity, Phase, Runtime
@@ -33,6 +35,7 @@ class Service:
         self.config, self._record = config, record
         self.identity = Identity(config.name)
         self._transport: Transport | None = None
+        self._findings = Findings()
 
     async def __aenter__(self) -> Self:
         with ExitStack() as undo:
@@ -66,9 +69,10 @@ class Service:
     def status(self) -> Status:
         return self.runtime.status()
 
-    async def run(self) -> NoReturn:
+    async def run(self) -> None:
         """Serve on the configured broker, reconnecting as needed. Raises UserError if it refuses us."""
-        await stay_connected(self.config.broker, self.login, self.serve)
+        serving = stay_connected(self.config.broker, self.login, self.serve, self._try_broker)
+        await until_first_ends(serving, EchoCheck(self.runtime).run())
 
     async def serve(self, transport: Transport) -> None:
         """Serve on one connection, until it raises ConnectionLost."""
@@ -76,9 +80,14 @@ class Service:
         self._learn_unread()
         self._transport, runtime.state = transport, "starting"
         self.identity.connections += 1
-        runtime.journal.serve(transport)
+        runtime.journal.acknowledgements.reconnected(transport)
+        runtime.retained.reconnected()
         storing = [runtime.journal.run(), *([runtime.recorder.run()] if runtime.recorder else [])]
-        await until_first_ends(Session(runtime, transport).run(), *storing)
+        await until_first_ends(Session(runtime, transport, self._findings).run(), *storing)
+
+    async def _try_broker(self) -> None:
+        self.runtime.beat()
+        self._findings = await preflight(self.config.broker, self.config.probe_topic)
 
     def _recover(self, store: Store) -> Runtime:
         compile_estimators(self.config)
@@ -93,10 +102,10 @@ class Service:
         runtime = Runtime(self.identity, engine, Journal(store, engine, set_aside), recorder, names)
         if contents.config:
             former = Config.model_validate_json(contents.config).subscriptions
-            runtime.former_subscriptions = sorted({*former} - {*self.config.subscriptions})
+            runtime.journal.notes[f"subscriptions of {self.identity.client_id}"] = former
         return runtime
 
     def _learn_unread(self) -> None:
         for message in self._transport.unread() if self._transport else ():
-            if message.topic not in (self.config.status_topic, self.config.probe_topic):
+            if self.runtime.filters.meant(message.topic) not in self.runtime.filters.own:
                 self.runtime.receive(message, backlog=True)

@@ -3,10 +3,13 @@
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from streamest.core.durations import SECOND
+from streamest.core.estimate import Quality
 from streamest.engine.messages import Adoption, Answer, Refit
 from streamest_adapters.mqtt.connection import until_first_ends
+from streamest_adapters.mqtt.preflight import Findings
 from streamest_adapters.mqtt.stalls import BEAT, StallWatch
 from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport
 from streamest_adapters.service.presence import Presence
@@ -15,17 +18,19 @@ from streamest_adapters.service.runtime import Runtime
 
 _BACK_TO_BACK = 30_000  # nanoseconds. A message read this soon after the last one was waiting behind it.
 _LONGEST_BURST = 64
+_PARTING_SECONDS = 3
 
 
 class Session:
     """A lone message is served at once. A burst is served stage by stage, which keeps each stage's code in
     the CPU's caches, and so costs a third less."""
 
-    def __init__(self, runtime: Runtime, transport: Transport) -> None:
+    def __init__(self, runtime: Runtime, transport: Transport, findings: Findings) -> None:
         self._runtime, self._engine, self._transport = runtime, runtime.engine, transport
-        self._presence, self._stalls = Presence(runtime, transport), StallWatch()
+        self._presence, self._stalls = Presence(runtime, transport, findings), StallWatch()
         self._burst: list[Incoming] = []
         self._burst_began = asyncio.Event()
+        self._silenced: set[str] = set()  # topics whose latest estimate was held back
 
     async def run(self) -> None:
         runtime = self._runtime
@@ -39,15 +44,18 @@ class Session:
             runtime.state = "offline"
             with suppress(ConnectionLost):
                 self._serve_burst()
-            await runtime.journal.commit()
+            with suppress(TimeoutError):  # acknowledging can hang on a dead connection
+                async with asyncio.timeout(_PARTING_SECONDS):
+                    await runtime.journal.commit()
             await self._presence.take_leave()
 
     async def _read(self) -> None:
         journal, burst, free_since = self._runtime.journal, self._burst, 0
+        meant, own = self._runtime.filters.meant, self._runtime.filters.own
         async for message in self._transport.messages():
-            if message.topic in self._presence.topics:
+            if (topic := meant(message.topic)) in own:
                 self._serve_burst()
-                await self._presence.hear(message)
+                await self._presence.hear(topic, message)
                 continue
             burst.append(message)
             if len(burst) >= _LONGEST_BURST:
@@ -72,7 +80,7 @@ class Session:
         backlog, answers = runtime.state != "online", []
         waited = self._presence.waited(self._burst, now, self._stalls.arrival_of_message(now))
         for message in self._burst:
-            if not (backlog and journal.is_redelivery(message)):
+            if not (backlog and journal.acknowledgements.is_redelivery(message)):
                 answers += runtime.receive(message, backlog)
             if message.qos:
                 journal.acknowledge_when_stored(message)
@@ -83,24 +91,35 @@ class Session:
         while True:
             self._stalls.beat(time.monotonic_ns())
             self._serve_burst()
-            self._send(self._engine.advance(time.time_ns()), self._presence.longest_wait())
+            self._send(self._engine.advance(time.time_ns()), self._presence.wait_of_held_inputs())
             await asyncio.sleep(min(BEAT, (self._engine.next_alarm - time.time_ns()) / SECOND))
 
     def _send(self, answers: list[Answer], waited: int) -> None:
-        now, shed, online = self._engine.now, self._runtime.shed, self._runtime.state == "online"
+        runtime, now, silenced = self._runtime, self._engine.now, self._silenced
         messages = []
         for answer in answers:
             if answer.expired(now, waited):
-                shed.note("expired", "estimates had expired before they could be sent")
-            elif online or answer.is_stale:  # a periodic step on a backlog is not sent
-                messages.append((answer.topic, answer.encode(now, waited)))
-        for topic, payload in messages:
-            if not self._transport.send(topic, payload):
-                shed.note("outgoing", "the broker is not taking estimates as fast as they are made")
+                runtime.shed.note("expired", "estimates had expired before they could be sent")
+                reason = "its inputs waited too long for the service"
+            elif runtime.state != "online" and not answer.is_stale:  # a periodic step
+                reason = "the service is working off a backlog"
+            else:
+                silenced.discard(answer.topic)
+                messages.append((answer, answer.encode(now, waited)))
+                continue
+            if answer.topic not in silenced:
+                silenced.add(answer.topic)
+                nothing = type(answer.estimate)(None, None, None, Quality.STALE, reason)
+                messages.append((answer, replace(answer, estimate=nothing, valid_for=0).encode(now)))
+        for answer, payload in messages:
+            runtime.published.add(answer.estimator)
+            if not self._transport.send(answer.topic, payload):
+                runtime.shed.note("outgoing", "the broker is not taking estimates as fast as they are made")
 
-    def _finish_refit(self, refit: Refit, summary: bytes) -> None:
+    async def _finish_refit(self, refit: Refit, summary: bytes) -> None:
+        runtime = self._runtime
         if refit.adopt:
             adoption = Adoption(refit.estimator, refit.key, summary, time.time_ns())
-            self._send(self._runtime.apply(adoption), self._presence.longest_wait())
-        if not self._transport.send(refit.topic, summary, qos=1, retain=True):
-            self._runtime.shed.note("outgoing", "the broker did not take a model")
+            self._send(runtime.apply(adoption), self._presence.wait_of_held_inputs())
+        if await runtime.retained.publish(self._transport, refit.topic, summary):
+            runtime.published.add(f"{refit.estimator}/model")

@@ -1,8 +1,7 @@
 """Results as CSV that a spreadsheet can open safely."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -10,7 +9,7 @@ from typing import Any, Self
 import polars as pl
 from numpy.typing import NDArray
 
-from streamest.core.errors import UserError
+from streamest_adapters.drafts import drafted, writing
 
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
 
@@ -19,24 +18,18 @@ class ResultWriter:
     """Appends rows to a draft beside `path`, which takes its place only if the `with` block succeeds."""
 
     def __init__(self, path: Path | str) -> None:
-        self._path = Path(path)
-        # A pipe or a device such as /dev/stdout must be written to, never replaced.
-        if self._path.exists() and not self._path.is_file():
-            self._target = self._draft = self._path
-        else:
-            self._target = self._path.resolve()
-            self._draft = self._target.with_name(f".{self._target.name}.{os.getpid()}.part")
-        self._started = False
+        self._path, self._started = Path(path), False
 
     def __enter__(self) -> Self:
-        with self._explained():
-            self._file = self._draft.open("wb", buffering=0)
+        with ExitStack() as stack, writing(self._path):
+            self._file = stack.enter_context(stack.enter_context(drafted(self._path)).open("wb", buffering=0))
+            self._closing = stack.pop_all()
         return self
 
     def write(self, columns: Mapping[str, NDArray[Any] | pl.Series | Sequence[object]]) -> None:
         """Append rows. The first call's names are the header. NaN and None become empty cells."""
         cells = (pl.Series(str(at), values, strict=False) for at, values in enumerate(columns.values()))
-        with self._explained():
+        with writing(self._path):
             if not self._started:
                 header = _inert(pl.Series(list(columns), dtype=pl.String))
                 header.to_frame().transpose().write_csv(self._file, include_header=False)
@@ -46,20 +39,7 @@ class ResultWriter:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        self._file.close()
-        if self._draft == self._target:
-            return
-        if error is None:
-            self._draft.replace(self._target)
-        else:
-            self._draft.unlink()
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise UserError(f"cannot write {self._path}: {error.strerror or error}") from None
+        self._closing.__exit__(kind, error, trace)
 
 
 def _inert(cells: pl.Series) -> pl.Series:

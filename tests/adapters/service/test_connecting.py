@@ -4,6 +4,7 @@ import asyncio
 import logging
 import shutil
 import signal
+import ssl
 import subprocess
 from itertools import count
 from pathlib import Path
@@ -57,7 +58,7 @@ def certificates(tmp_path_factory):
     new += " -subj /CN={0} -keyout {0}.key -out {0}.pem"
     signed = " -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:false"
     for command in (
-        new.format("ca") + " -nodes -addext keyUsage=critical,keyCertSign",
+        new.format("ca") + " -nodes",
         new.format("broker") + signed + " -nodes -addext subjectAltName=IP:127.0.0.1",
         new.format("client") + signed + " -passout pass:open-sesame",
     ):
@@ -92,6 +93,20 @@ async def test_tls_is_verified_and_a_client_certificate_works(
         )
 
 
+async def test_an_authority_without_extensions_is_trusted_on_any_python(certificates, tmp_path, monkeypatch):
+    def as_in_python_3_13(create=ssl.create_default_context, **options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    port, folder = free_port(), certificates
+    listener = f"listener {port} 127.0.0.1\ncertfile {folder}/broker.pem\nkeyfile {folder}/broker.key\n"
+    with TestBroker(tmp_path, OPEN + listener) as broker:
+        config = write_config(tmp_path, f"mqtts://127.0.0.1:{port}", broker=f'ca_file = "{folder}/ca.pem"')
+        assert await answers(config, broker.port)
+
+
 @both_clients
 async def test_websockets(client, tmp_path):
     port = free_port()
@@ -108,6 +123,8 @@ async def test_a_refused_subscription_is_named(client, tmp_path):
         while packet := await reader.read(4096):
             if packet[0] == 0x10:
                 writer.write(bytes([0x20, 2, 0, 0]))
+            elif packet[0] == 0x82 and b"probe/#" in packet:  # the guest
+                break
             elif packet[0] == 0x82:
                 writer.write(bytes([0x90, 5, *packet[2:4], 0x80, 1, 1]))
         writer.close()

@@ -10,7 +10,7 @@ import pytest
 
 from streamest_adapters.service import journal
 from streamest_adapters.store import Store, load_estimator
-from tests.support.brokers import needs_mosquitto
+from tests.support.brokers import needs_sessions
 from tests.support.engines import line, tags
 from tests.support.services import STREAMEST, Peer, process, serving, until, write_config
 
@@ -19,7 +19,7 @@ def full_disk(*_):
     raise sqlite3.OperationalError("database or disk is full")
 
 
-@needs_mosquitto
+@needs_sessions
 async def test_after_kills_every_sample_was_learned_once(broker, tmp_path):
     config, chance = write_config(tmp_path, broker.url), random.Random(0)
     async with Peer(broker.port) as peer:
@@ -36,7 +36,7 @@ async def test_after_kills_every_sample_was_learned_once(broker, tmp_path):
             assert service.status().estimators["e"].learned == 1200
 
 
-@needs_mosquitto
+@needs_sessions
 async def test_a_lab_result_that_comes_after_a_kill_still_pairs(broker, tmp_path):
     config = write_config(
         tmp_path, broker.url, tags("x", "y", more='max_age = "1h"') + line("x", more='publish = "out/e"')
@@ -69,7 +69,7 @@ async def test_snapshots_bound_the_journal(broker, tmp_path, monkeypatch):
     assert load_estimator(tmp_path / "rig.db", "e").estimate(3).value == pytest.approx(6, abs=0.01)
 
 
-@needs_mosquitto
+@needs_sessions
 @pytest.mark.parametrize("space_returns", [True, False])
 async def test_on_a_full_disk_it_estimates_says_so_and_loses_nothing(
     broker, tmp_path, monkeypatch, space_returns
@@ -92,7 +92,7 @@ async def test_on_a_full_disk_it_estimates_says_so_and_loses_nothing(
     assert (estimator.learned, source.received) == (20, 21)
 
 
-@needs_mosquitto
+@needs_sessions
 async def test_what_a_full_disk_left_unacknowledged_is_not_learned_again_after_a_reconnect(
     broker, tmp_path, monkeypatch
 ):

@@ -16,7 +16,7 @@ from streamest_adapters.mqtt.embedded import free_port
 from streamest_adapters.mqtt.with_aiomqtt import AiomqttTransport
 from streamest_adapters.service import Service
 from streamest_adapters.service.metrics import serve_metrics
-from tests.support.brokers import needs_mosquitto
+from tests.support.brokers import needs_sessions
 from tests.support.services import LINE, Peer, serving, until, write_config
 
 SIX = pytest.approx(6, abs=0.01)
@@ -27,7 +27,7 @@ def client(request):
     return f'client = "{request.param}"\n'
 
 
-@pytest.fixture(params=["3.1.1", pytest.param("5", marks=needs_mosquitto)])
+@pytest.fixture(params=["3.1.1", pytest.param("5", marks=needs_sessions)])
 def config(request, client, broker, tmp_path):
     return write_config(tmp_path, broker.url, broker=f'{client}protocol = "{request.param}"')
 
@@ -50,7 +50,7 @@ async def test_samples_in_estimates_and_models_and_status_out(config, broker, ca
         assert not newcomer.estimates
 
 
-@needs_mosquitto
+@needs_sessions
 async def test_a_backlog_is_learned_and_not_answered(config, broker):
     async with Peer(broker.port) as peer:
         async with serving(config):
@@ -169,7 +169,7 @@ async def test_the_client_counts_a_wait_on_the_way_against_valid_for(broker):
         assert estimates.latest.value is None
 
 
-@needs_mosquitto
+@needs_sessions
 async def test_a_stop_in_mid_flood_loses_nothing(client, broker, tmp_path):
     config = write_config(tmp_path, broker.url, broker=client)
     async with Peer(broker.port) as peer:
@@ -181,7 +181,7 @@ async def test_a_stop_in_mid_flood_loses_nothing(client, broker, tmp_path):
             assert service.status().estimators["e"].learned == 3000
 
 
-@needs_mosquitto
+@needs_sessions
 async def test_overlapping_and_former_subscriptions_bring_no_message_twice(client, broker, tmp_path):
     unstamped = LINE.replace('time = "t"', "") + '[sources.wide]\ntopic = "{}"\nsignals = ["z"]\n'
     async with Peer(broker.port) as peer:

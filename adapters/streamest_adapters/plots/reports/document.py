@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bokeh.plotting import figure
 
-from streamest.core.errors import UserError
+from streamest_adapters.drafts import write_text
 from streamest_adapters.plots.page import render
 
 
@@ -37,7 +37,4 @@ def write_report(
     """`qualities` adds the key to their colours."""
     figures = [part.plot for section in sections for part in section.parts if isinstance(part, Picture)]
     content = {"subtitle": data.name, "sections": sections, "notes": notes, "qualities": qualities}
-    try:
-        path.write_text(render("report.html", title, figures, **content), "utf-8", "replace")
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
+    write_text(path, render("report.html", title, figures, **content))
