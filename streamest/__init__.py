@@ -4,10 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from streamest.core.checks import check_estimator as check_estimator
     from streamest.core.estimate import Estimate as Estimate
     from streamest.core.estimate import Estimates as Estimates
     from streamest.core.estimate import Quality as Quality
     from streamest.core.estimator import Estimator as Estimator
+    from streamest.core.learned import Learned as Learned
+    from streamest.core.settings import Settings as Settings
     from streamest.fuzzy.line import fit_fuzzy_line as fit_fuzzy_line
     from streamest.fuzzy.nonlinear import fit_fuzzy as fit_fuzzy
     from streamest.fuzzy.regressor import FuzzyRegressor as FuzzyRegressor
@@ -23,9 +26,12 @@ _HOMES = {
     "Estimates": "core.estimate",
     "Estimator": "core.estimator",
     "FuzzyRegressor": "fuzzy.regressor",
+    "Learned": "core.learned",
     "PiecewiseRegressor": "piecewise.regressor",
     "Quality": "core.estimate",
+    "Settings": "core.settings",
     "TolRegressor": "tol.regressor",
+    "check_estimator": "core.checks",
     "fit_fuzzy": "fuzzy.nonlinear",
     "fit_fuzzy_line": "fuzzy.line",
     "fit_tol": "tol.fit",

@@ -1,74 +1,41 @@
 """The verbs that every estimator has, and the guards that keep any call from harming it."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from inspect import Parameter, Signature, get_annotations, signature
-from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from streamest.core import reasons
 from streamest.core.arrays import Floats
-from streamest.core.estimate import Estimate, Estimates
+from streamest.core.envelope import Verdict
+from streamest.core.estimate import Estimate, Estimates, Quality
 from streamest.core.learned import Learned
-from streamest.core.samples import LARGEST, Block, as_block, as_row, as_target, as_time
-from streamest.core.settings import Settings
+from streamest.core.method import IN_USE, NO_SIGNALS, Job, Method, Receipt, Signals, Summary
+from streamest.core.samples import LARGEST, as_block, as_row, as_target, as_time
+from streamest.core.screening import Finding, Screen, Screened
 from streamest.core.state import State, checksum, nest, part
 
-Signals = Mapping[str, float]
-Receipt = tuple[float, ...]
-Summary = dict[str, Any]
-Job = Callable[[], Summary]
-
-_NO_SIGNALS: Mapping[str, Any] = MappingProxyType({})
-_IN_USE = "another thread is using this estimator: give each thread its own, or share it under a lock"
+__all__ = ["Estimator", "Job", "Receipt", "Signals", "Summary"]
 
 
-class Estimator(ABC):
+class Estimator(Method):
     """Learns from one sample at a time, in bounded memory. The arguments are the fields of its `settings`.
 
     `x` is a number or a sequence, whose length the first sample fixes. A `y` of None or NaN was not measured.
     `signals` holds the values of any signals that the settings name; one left out has no reading. `time` is
     the sample's own, in seconds. A sample that is refused raises ValueError and changes nothing.
+    One with a fault code or a wild reading is answered, and not learned.
     """
 
-    settings: Settings
-    """A method annotates this with its own class, which gives the constructor its arguments."""
-    settings_class: ClassVar[type[Settings]]
-    answer: ClassVar[type[Estimate]] = Estimate
-    """The class of this method's estimates."""
-    version: ClassVar[str] = "1"
-    """Of the algorithm. A checkpoint of another version is dropped, and the model relearns."""
-    needs_refit: ClassVar[bool] = False
-    """Whether estimates depend on `refit`, whose result must then be handed to `adopt`."""
-    __signature__: ClassVar[Signature]
-
-    def __init_subclass__(cls) -> None:
-        if own := get_annotations(cls, eval_str=True).get("settings"):
-            arguments = [p for p in signature(own).parameters.values() if p.name != "kind"]
-            cls.settings_class = own
-            cls.__signature__ = Signature(
-                [p.replace(kind=Parameter.POSITIONAL_OR_KEYWORD) for p in arguments]
-            )
-
-    def __init__(self, *ordered: Any, **named: Any) -> None:
-        self.settings = self.settings_class(**self.__signature__.bind(*ordered, **named).arguments)
-        self.inputs = 0
-        self.input_names: Sequence[str] = ()
-        """What reasons call the inputs. Without names, they are numbered from 1."""
-        self._refits_deferred = False
-        # Kernels release the GIL, and two in one model would corrupt memory. Taking this token is atomic.
-        self._turn = [True]
-
-    @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
-        return cls(**{name: getattr(settings, name) for name in cls.__signature__.parameters})
+    @property
+    def screened(self) -> Screened:
+        """How many samples had a fault code or a wild reading, in their `inputs` and in their `targets`."""
+        return self._screen.screened if self.inputs else Screened()
 
     def step(
-        self, x: ArrayLike, y: float | None = None, signals: Signals = _NO_SIGNALS, time: float = math.nan
+        self, x: ArrayLike, y: float | None = None, signals: Signals = NO_SIGNALS, time: float = math.nan
     ) -> Estimate:
         """Estimate from `x` without seeing `y`, then learn `y` if there is one."""
         target = y if type(y) is float and -LARGEST <= y <= LARGEST else as_target(y)
@@ -76,9 +43,12 @@ class Estimator(ABC):
         try:  # `_exclusive`, written out for speed
             self._turn.pop()
         except IndexError:
-            raise RuntimeError(_IN_USE) from None
+            raise RuntimeError(IN_USE) from None
         try:
-            return self._step(self._row(x), target, signals, time)
+            row = self._row(x)
+            if finding := self._screen.judge(row.tolist(), target):
+                return self._step_despite(finding, row, target, signals, time)
+            return self._step(row, target, signals, time)
         finally:
             self._turn.append(True)
 
@@ -86,7 +56,7 @@ class Estimator(ABC):
         self,
         x: ArrayLike,
         y: float | None,
-        signals: Signals = _NO_SIGNALS,
+        signals: Signals = NO_SIGNALS,
         receipt: Receipt = (),
         time: float = math.nan,
     ) -> None:
@@ -94,22 +64,31 @@ class Estimator(ABC):
         target, receipt, time = as_target(y), tuple(map(float, receipt)), as_time(time)
         with self._exclusive():
             row = self._row(x)
-            if not math.isnan(target):
+            if math.isnan(target):
+                return
+            finding = self._screen.judge(row.tolist(), target)
+            if not (finding and (finding.input or finding.target)):
                 self._learn(row, target, signals, receipt, time)
+            elif finding.target == Verdict.WILD and not finding.input:
+                self._weigh(self._estimate(row, signals, time), target)
+            if finding and finding.expelled:
+                self._expel()
 
-    def estimate(self, x: ArrayLike, signals: Signals = _NO_SIGNALS, time: float = math.nan) -> Estimate:
+    def estimate(self, x: ArrayLike, signals: Signals = NO_SIGNALS, time: float = math.nan) -> Estimate:
         """What `step(x)` would answer. Changes nothing."""
         time = as_time(time)
         with self._exclusive():
             if not self.inputs:
                 return self._untaught().step(x, None, signals, time)
-            return self._estimate(self._row(x), signals, time)
+            row = self._row(x)
+            estimate, finding = self._estimate(row, signals, time), self._screen.foresee(row.tolist())
+            return self._qualified(estimate, finding, row) if finding else estimate
 
     def run(
         self,
         X: ArrayLike,
         y: ArrayLike | None = None,
-        signals: Mapping[str, ArrayLike] = _NO_SIGNALS,
+        signals: Mapping[str, ArrayLike] = NO_SIGNALS,
         times: ArrayLike | None = None,
     ) -> Estimates:
         """`step` over arrays, with a row of `X` for each sample."""
@@ -118,7 +97,15 @@ class Estimator(ABC):
             return Estimates(np.empty(0), np.empty(0), np.empty(0), np.empty(0, object))
         with self._exclusive():
             self._row(block.x[0])
-            return self._run(block)
+            parts, done = [], 0
+            for row, finding in self._screen.findings(block.x, block.y):
+                if row > done:
+                    parts.append(self._run(block.part(done, row)))
+                parts.append(Estimates.of([self._step_despite(finding, *block.sample(row))]))
+                done = row + 1
+            if done < len(block.x):
+                parts.append(self._run(block.part(done, len(block.x))))
+            return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
     def refit(self) -> Job | None:
         """Work too slow for a step, on a copy of the data: a picklable call that gives a JSON summary."""
@@ -139,7 +126,7 @@ class Estimator(ABC):
         with self._exclusive():
             state: State = {"settings": self.settings.model_dump(mode="json"), "inputs": self.inputs}
             if self.inputs:
-                state |= nest("durable", self._learned().export_state())
+                state |= nest("durable", self._learned().export_state() | {"screen": self._screen.to_json()})
                 state |= nest("checkpoint", self._checkpoint()) | {"version": self.version}
             return state | {"checksum": checksum(state)}
 
@@ -154,6 +141,8 @@ class Estimator(ABC):
             resumed = not state["inputs"] or restored._restore(state)
         except KeyError as error:
             raise ValueError(f"the state lacks {error}") from None
+        except (TypeError, IndexError, AttributeError, OverflowError) as error:
+            raise ValueError(f"the state is malformed: {error}") from error
         with self._exclusive():
             restored._turn = self._turn
             self.__dict__ = restored.__dict__
@@ -168,37 +157,32 @@ class Estimator(ABC):
         vars(self).update(pickled[0])
         self.restore_state(pickled[1])
 
-    @contextmanager
-    def _exclusive(self) -> Iterator[None]:
-        """Wrap every public call that touches the model."""
-        try:
-            self._turn.pop()
-        except IndexError:
-            raise RuntimeError(_IN_USE) from None
-        try:
-            yield
-        finally:
-            self._turn.append(True)
-
-    def _input_name(self, place: int) -> str:
-        return self.input_names[place] if self.input_names else f"input {place + 1}"
-
     def _untaught(self) -> Self:
         twin = self.from_settings(self.settings)
         twin.input_names, twin._refits_deferred = self.input_names, self._refits_deferred
         return twin
 
     def _restore(self, state: State) -> bool:
-        learned = Learned.from_state(part("durable", state), state["inputs"])
-        self._begin(state["inputs"])
-        if state.get("version") != self.version:
-            self._relearn(learned)
-            return False
+        inputs, durable, exact = state["inputs"], part("durable", state), state.get("version") == self.version
         # Kernels check no bounds, so they get only what this very algorithm wrote under these settings.
-        if state["checksum"] != checksum({name: v for name, v in state.items() if name != "checksum"}):
+        if exact and state["checksum"] != checksum(
+            {name: v for name, v in state.items() if name != "checksum"}
+        ):
             raise ValueError("the state has been changed since it was exported")
-        self._resume(learned, part("checkpoint", state))
-        return True
+        screen = durable.pop("screen", None)
+        learned = Learned.from_state(durable, inputs)
+        self._begin(learned.x.shape[1])
+        if screen is None:  # it was learned with none, fault codes and all
+            self._screen = Screen.of_samples(learned.x, learned.y)
+            if not (ordinary := self._screen.ordinary(learned.x, learned.y)).all():
+                learned = learned.only(ordinary)
+        else:
+            self._screen = Screen.from_json(screen, inputs)
+        if exact:
+            self._resume(learned, part("checkpoint", state))
+        else:
+            self._relearn(learned)
+        return exact
 
     def _row(self, x: Any) -> Floats:
         # Plain numbers go into one array that is used again, at a third of the cost of a new one.
@@ -223,53 +207,44 @@ class Estimator(ABC):
     def _begin(self, inputs: int) -> None:
         self.settings.check_inputs(inputs)
         self._allocate(inputs)
-        self.inputs, self._x = inputs, np.zeros(inputs)
+        self._screen, self._x = Screen.new(inputs), np.zeros(inputs)
+        self.inputs = inputs
 
-    # A method fills in these four. Its x is checked, contiguous and only lent.
+    def _step_despite(self, finding: Finding, x: Floats, y: float, signals: Signals, time: float) -> Estimate:
+        if finding.input:
+            estimate = self._estimate(x, signals, time)
+        else:
+            estimate = self._step(x, math.nan if finding.target else y, signals, time)
+            if finding.target == Verdict.WILD:
+                self._weigh(estimate, y)
+        if finding.expelled:
+            self._expel()
+        return self._qualified(estimate, finding, x)
 
-    @abstractmethod
-    def _allocate(self, inputs: int) -> None:
-        """Become a model of so many inputs that has learned nothing."""
-
-    @abstractmethod
-    def _estimate(self, x: Floats, signals: Signals, time: float) -> Estimate: ...
-
-    @abstractmethod
-    def _learn(self, x: Floats, y: float, signals: Signals, receipt: Receipt, time: float) -> None: ...
-
-    @abstractmethod
-    def _learned(self) -> Learned: ...
-
-    # It overrides these where it can do better.
-
-    def _step(self, x: Floats, y: float, signals: Signals, time: float) -> Estimate:
-        estimate = self._estimate(x, signals, time)
-        if not math.isnan(y):
-            self._learn(x, y, signals, estimate.receipt, time)
+    def _qualified(self, estimate: Estimate, finding: Finding, x: Floats) -> Estimate:
+        reading = {"input": self._input_name(finding.place), "value": x[finding.place]}
+        if finding.input == Verdict.FAULT_CODE:
+            return self.answer(
+                None, None, None, *reasons.explain(reasons.FAULT_CODE, **reading), estimate.receipt
+            )
+        if estimate.quality == Quality.GOOD and finding.input:
+            self._distrust(estimate, *reasons.explain(reasons.WILD_INPUT, **reading))
+        elif estimate.quality == Quality.GOOD and finding.doubt is not None:
+            self._distrust(estimate, *reasons.explain(reasons.WILD_TARGET, value=finding.doubt))
         return estimate
 
-    def _run(self, block: Block) -> Estimates:
-        answers = []
-        for row, (x, y, time) in enumerate(zip(block.x, block.y.tolist(), block.times.tolist(), strict=True)):
-            signals = {name: float(column[row]) for name, column in block.signals.items()}
-            answers.append(self._step(x, y, signals, time))
-        return Estimates.of(answers)
+    def _weigh(self, estimate: Estimate, y: float) -> None:
+        """A wild measurement casts doubt on the model, unless the model allowed for it or made no claim."""
+        if estimate.lower is not None and estimate.upper is not None:
+            allowed = estimate.lower <= y <= estimate.upper
+        else:
+            allowed = estimate.quality in (Quality.WARMING, Quality.EXTRAPOLATING)
+        if not allowed:
+            self._screen.raise_doubt(y)
 
-    def _relearn(self, learned: Learned) -> None:
-        """Fill a new model from the durable layer alone, which an earlier release may have written."""
-        for x, y, time in zip(learned.x, learned.y.tolist(), learned.times.tolist(), strict=True):
-            self._learn(x, y, _NO_SIGNALS, (), time)
-
-    def _checkpoint(self) -> State:
-        """A copy of all that `_resume` needs beside the durable layer. No sample is stored in both."""
-        return {}
-
-    def _resume(self, learned: Learned, checkpoint: State) -> None:
-        """Become exactly the model that was exported. The checkpoint is only lent, and may be read-only."""
-        self._relearn(learned)
-
-    def _refit(self) -> Job | None:
-        return None
-
-    def _adopt(self, summary: Summary) -> None:
-        raise NotImplementedError(f"{type(self).__name__} does not depend on refits")
+    def _expel(self) -> None:
+        """Begin again without the early readings that have turned out to be wild."""
+        learned = self._learned()
+        rest = learned.only(self._screen.ordinary(learned.x, learned.y))
+        self._allocate(self.inputs)
+        self._relearn(rest)

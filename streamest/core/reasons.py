@@ -52,6 +52,11 @@ CHANGED = _code(Quality.INCONSISTENT, "the process has changed since the fit")
 
 UNDEFINED = _code(Quality.LOST, "the fitted model has no finite value at this input")
 
+# Of readings that are screened out before a method sees them.
+FAULT_CODE = _code(Quality.LOST, "{input} reads {value:.10g}, which is a fault code")
+WILD_INPUT = _code(Quality.EXTRAPOLATING, "{input} reads {value:.4g}, far from all its other readings")
+WILD_TARGET = _code(Quality.INCONSISTENT, "the last measurement, {value:.4g}, is far from all the others")
+
 # Of curves with several y for one x.
 OFF_THE_MAP = _code(Quality.LOST, "no learned branch fits the recent x")
 BEYOND_THE_RANGE = _code(Quality.EXTRAPOLATING, "x is beyond the learned range")

@@ -21,6 +21,15 @@ class Block(NamedTuple):
     times: Floats
     signals: Mapping[str, Floats]
 
+    def part(self, start: int, end: int) -> "Block":
+        signals = {name: column[start:end] for name, column in self.signals.items()}
+        return Block(self.x[start:end], self.y[start:end], self.times[start:end], signals)
+
+    def sample(self, row: int) -> tuple[Floats, float, dict[str, float], float]:
+        """The arguments of a step."""
+        signals = {name: column.item(row) for name, column in self.signals.items()}
+        return self.x[row], self.y.item(row), signals, self.times.item(row)
+
 
 def as_target(y: Any) -> float:
     if y is None or (type(y) is not float and np.ma.is_masked(y)):

@@ -111,7 +111,7 @@ def learn(live: Live, x: float, y: float, time: float, value: float, spread: flo
 
     A `spread` of zero marks an answer that made no claim, and so calibrates nothing.
     """
-    if 0 < spread < math.inf and math.isfinite(value):
+    if spread > 0:
         observe(live.calibration, min(abs(y - value) / spread, _MOST_SCORE), reach)
     _count(live, _watch(live, x, y, live.buffer.pushed[0]))
     row = live.buffer.rows[push(live.buffer)]

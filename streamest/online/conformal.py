@@ -64,7 +64,9 @@ def quantile(calibration: Calibration) -> float:
 
 @kernel
 def observe(calibration: Calibration, score: float, published: float) -> None:
-    """Take in a finite score. `published` is the `quantile` that its estimate went out with."""
+    """Take in a score. `published` is the `quantile` that its estimate went out with."""
+    if not 0 <= score < math.inf:  # from a foreign receipt; NaN would break the ranking, and so memory
+        return
     progress, allowed = calibration.progress[0], 1 - calibration.coverage
     if not math.isnan(published):
         level = progress.level + _ADAPTATION * allowed * ((score > published) - allowed)

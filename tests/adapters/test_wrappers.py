@@ -25,7 +25,7 @@ def test_in_a_pipeline():
 
 def test_a_fit_uses_every_row():
     x = np.linspace(0, 1, 3000)[:, None]
-    y = 2 * x[:, 0] + (np.arange(3000) == 0)
+    y = 2 * x[:, 0] + (np.arange(3000) == 1000)
     assert list(TolRegressor(y_error=0.1).fit(x, y).estimate([[0.5]]).quality) == ["inconsistent"]
 
 

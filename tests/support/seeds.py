@@ -14,7 +14,8 @@ def shift_seeds(shift):
     default_rng, seed_random = np.random.default_rng, random.Random.seed
 
     def shifted_rng(seed=None):
-        own = sys._getframe(1).f_globals["__name__"].startswith(("streamest.", "streamest_adapters."))
+        caller = sys._getframe(1).f_globals["__name__"]
+        own = caller.startswith(("streamest.", "streamest_adapters.")) and ".checks." not in caller
         if own or not isinstance(seed, int | np.integer | list | tuple):
             return default_rng(seed)
         return default_rng(np.random.SeedSequence(seed, spawn_key=(shift,)))

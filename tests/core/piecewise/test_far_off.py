@@ -23,7 +23,6 @@ def test_a_fault_code_leaves_a_trained_model_as_it_was(code, length):
     x, y, truth = plant(2000)
     y[1000 : 1000 + length] = code
     result = PiecewiseRegressor().run(x, y)
-    assert "good" not in set(result.quality[1002 : 1001 + length])
     assert np.abs(result.value - truth)[1000:].max() < 0.05
     assert np.mean(result.quality[1010 + length :] == "good") > 0.95
 

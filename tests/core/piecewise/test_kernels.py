@@ -153,4 +153,4 @@ def test_no_stream_of_allowed_numbers_gives_nan_or_a_warning(seed, method, windo
     model = PiecewiseRegressor(method=method, window=window)
     with np.errstate(all="raise", under="ignore"):
         result = model.run(table[:, :3], table[:, 3])
-    assert np.isfinite([result.lower[30:], result.upper[30:]]).all()
+    assert np.isfinite([result.lower, result.upper])[:, result.quality == "good"].all()

@@ -14,7 +14,7 @@ def steps(model, x, y):
 
 
 @pytest.mark.parametrize("x_error", [0, 0.02])
-@pytest.mark.parametrize("size", [2, -1e3, 1e99])
+@pytest.mark.parametrize("size", [2, -20])
 def test_an_outlier_is_named_for_just_as_long_as_it_is_in_the_window(x_error, size):
     x, y, _ = plant(300, x_error=x_error)
     y[150] += size
@@ -31,10 +31,17 @@ def test_an_outlier_is_named_for_just_as_long_as_it_is_in_the_window(x_error, si
         assert f"{each.widening:.3g}" in each.reason
 
 
+@pytest.mark.parametrize("size", [-1e3, 1e99])
+def test_a_wild_reading_raises_the_alarm_only_until_the_next_measurement(size):
+    x, y, _ = plant(300)
+    y[150] += size
+    assert np.flatnonzero(TolRegressor(0.3).run(x, y).quality == "inconsistent").tolist() == [151]
+
+
 def test_several_faults_are_named_worst_first_even_in_an_input():
     x, y, _ = plant(200, x_error=0.02)
     y[[50, 120]] += [2, -6]
-    x[80, 0] = 500
+    x[80, 0] = 12
     model = TolRegressor(0.3, 0.02)
     model.run(x, y)
     assert model.estimate([0, 0]).at_fault == [80, 120, 50]
