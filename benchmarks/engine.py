@@ -14,7 +14,7 @@ from streamest.core.registry import build
 from streamest.engine.config import parse_config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Message
-from streamest.engine.state.snapshot import Snapshot
+from streamest.engine.state.snapshot import export_parts
 from streamest.engine.warmup import warm_up
 from streamest_adapters.replay.columns import Columns
 from streamest_adapters.replay.scores import Scoreboard
@@ -131,10 +131,9 @@ def fleets(folder):
         ways = (serving(Engine(config)), in_turn), (serving(engine), at_once)
         turns = [slice(first, first + 5000) for first in range(0, len(in_turn), 5000)]
         one, many = np.mean([[cost_each(serve, sent[turn], 1) for serve, sent in ways] for turn in turns], 0)
-        snapshot = Snapshot(engine)
-        copies = cost_of_each(snapshot.copy, [(key,) for key in snapshot.uncopied()])
+        copies = cost_of_each(engine.export_key, [(key,) for key in engine.keys])
         with closing(Store(path := folder / f"{kind}.db")) as store:
-            store.replace(stored_form(config), snapshot.parts())
+            store.replace(stored_form(config), export_parts(engine))
         start = time.process_time()
         with closing(Store(path)) as store:
             recover(config, store.take_contents())

@@ -31,10 +31,13 @@ def _messages(config: Config, columns: Columns, start: int) -> Iterator[tuple[in
         if source.keyed and not is_key(key or ""):
             raise UserError(f"{key or ''!r} cannot be a key")
         # The cells are raw readings already.
-        raw = {signal: Signal(path=path) for signal, path in source.paths.items()}
+        raw = {
+            name: Signal(path=signal.path, quality=signal.quality) for name, signal in source.signals.items()
+        }
         return Sender(source.model_copy(update={"signals": raw}), key or "")
 
     names = sorted(columns.config.sources, key=config.makes_steps)
+    qualities = {name: source.qualities for name, source in columns.config.sources.items()}
     first = None
     for chunk, times, arrivals in columns.chunks():
         first = int(times[0]) if first is None else first
@@ -43,9 +46,10 @@ def _messages(config: Config, columns: Columns, start: int) -> Iterator[tuple[in
             for name in names:
                 source = columns.config.sources[name]
                 cells = zip(source.signals, readings[name][row].tolist(), strict=True)
-                values = {signal: value for signal, value in cells if not math.isnan(value)}
-                if values and (
-                    not source.quality or source.quality.accepts(chunk.texts[source.quality.path][row])
-                ):
+                values = {signal: value for signal, value in cells if math.isfinite(value)}
+                for field, signals in qualities[name]:
+                    if field.path in chunk.texts and not field.accepts(chunk.texts[field.path][row]):
+                        values = {signal: value for signal, value in values.items() if signal not in signals}
+                if values:
                     own = sender(name, columns.key and chunk.texts[columns.key][row])
                     yield int(arrivals[row]) - first, own.topic, own.encode(Packet(values, start + elapsed))

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from streamest.core.durations import SECOND
 from streamest.engine.config import Config
-from streamest.engine.intake import Intake
+from streamest.engine.messages import Message
+from streamest.engine.sensors.intake import Intake
 from streamest.engine.topics import key_in
 from streamest_adapters.mqtt.connection import listen, until_first_ends, visit
 from streamest_adapters.mqtt.transport import Incoming
@@ -48,10 +49,9 @@ class Survey:
     def _take(self, message: Incoming) -> None:
         for heard in self.sources.values():
             intake = heard.intake
-            if (key := key_in(message.topic, intake.source.topic)) is not None:
+            if key_in(message.topic, intake.source.topic) is not None:
                 heard.payload = message.payload[:300].decode(errors="replace")
-                samples = intake.read(key, message.payload, time.time_ns(), message.retain)
-                for sample in samples:
-                    if intake.admits(key, sample):
-                        readings = zip(intake.source.signals, sample.values, strict=True)
-                        heard.readings |= {name: value for name, value in readings if not math.isnan(value)}
+                for sample in intake.read(Message(message.topic, message.payload, time.time_ns())):
+                    intake.convert(sample)
+                    readings = zip(intake.source.signals, sample.values, strict=True)
+                    heard.readings |= {name: value for name, value in readings if math.isfinite(value)}

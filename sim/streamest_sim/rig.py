@@ -52,7 +52,7 @@ class Rig(Loop):
         self._answers: dict[str, Answer] = {}
         self._backlog: list[Message] | None = None  # what waits at the broker while the service is down
         self._lives = [(start_line(), bytearray())]  # of each service: its starting state, and its events
-        self._adopts = any(plan.needs_refit for plan in self.engine.fleet.plans.values())
+        self._adopts = any(plan.needs_refit for plan in self.engine.plans.values())
         self._read_back = {
             topic
             for own in self._topics.values()
@@ -84,13 +84,12 @@ class Rig(Loop):
     def model(self, estimator: str) -> dict[str, Any] | None:
         """What a refit now would publish to `/model`."""
         key = self._key if self.config.is_keyed(self._known(estimator)) else ""
-        channel = self.engine.fleet.channels.get((estimator, key))
-        job = channel.model.refit() if channel else None
+        job = model.refit() if (model := self.engine.model(estimator, key)) else None
         return job() if job else None
 
     def counts(self, name: str) -> Counter[str]:
         """What a source or an estimator left out or found out of order, by cause, as in the status."""
-        tallies = [tally for (_, owner), tally in self.engine.fleet.tallies.items() if owner == name]
+        tallies = [tally for (_, owner), tally in self.engine.tallies.items() if owner == name]
         if not tallies:
             raise UserError(f"there is no source or estimator {name!r}")
         return sum((tally.reasons for tally in tallies), Counter())

@@ -1,12 +1,6 @@
 """The inverse of a config's source: from readings to the message that it would read them from."""
 
-from typing import Any
-
-from pydantic_core import to_json
-
 from streamest.engine.config import Source
-from streamest.engine.payloads import path_steps
-from streamest.engine.stamps import NANOSECONDS
 from streamest.engine.topics import KEY
 from streamest_sim.faults import Packet
 
@@ -21,39 +15,17 @@ class Sender:
 
     def __init__(self, source: Source, key: str) -> None:
         self.topic = source.topic.replace("+", "sim").replace("#", "sim").replace(KEY, key)
-        self._signals = {
-            name: (_place(signal.path or name), signal.scale, signal.offset)
-            for name, signal in source.signals.items()
-        }
-        self._time, self._unit = _place(source.time), NANOSECONDS[source.time_unit or "s"]
-        self._id = _place(source.id)
-        self._array = _place(source.samples)
-        self._quality = source.quality and (_place(source.quality.path), source.quality.good[0])
+        self._source, self._codec = source, source.codec()
+        stated = [source.quality, *(signal.quality for signal in source.signals.values())]
+        self._good = {field.path: 0 if field.good == "opc_ua" else field.good[0] for field in stated if field}
 
     def encode(self, packet: Packet) -> bytes:
-        root: dict[str, Any] = {}
-        if self._time:
-            whole, rest = divmod(packet.stamp, self._unit)
-            _put(root, self._time, packet.stamp / self._unit if rest else whole)
-        if self._id:
+        signals, fields = self._source.signals, dict[str, object](self._good)
+        if self._source.id:
             # It follows from the packet, so that a repeat has the same one.
-            _put(root, self._id, f"{packet.stamp}/{','.join(packet.values)}")
-        if self._quality:
-            _put(root, *self._quality)
-        for name, value in packet.values.items():
-            place, scale, offset = self._signals[name]
-            _put(root, place, (value - offset) / scale)
-        if self._array:
-            _put(root, self._array, [root.pop("")])
-        return to_json(root[""])
-
-
-def _place(path: str | None) -> list[str]:
-    """The keys that lead to a value, from a root that holds the whole payload under ""."""
-    return ["", *path_steps(path)] if path else []
-
-
-def _put(holder: dict[str, Any], place: list[str], value: object) -> None:
-    for step in place[:-1]:
-        holder = holder.setdefault(step, {})
-    holder[place[-1]] = value
+            fields[self._source.id] = f"{packet.stamp}/{','.join(packet.values)}"
+        raw = {
+            name: (value - signals[name].offset) / signals[name].scale
+            for name, value in packet.values.items()
+        }
+        return self._codec.encode(raw, packet.stamp, fields)

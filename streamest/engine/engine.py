@@ -1,51 +1,76 @@
 """The engine: a deterministic function of the events and the times handed to it.
 
-A message goes one way: `Intake` (bytes to samples) → `Feed` (clock and histories) → `Channel` (aligned row to
-estimate) → `Answer`. Alarms that are due ring before each event, so the same events give the same models
-whenever `advance` is called between them, and only events need a journal.
+Alarms that are due ring before each event, so the same events give the same models whenever `advance` is
+called between them, and only events need a journal.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from pydantic_core import from_json
 
+from streamest.core.arrays import Floats, Ints
 from streamest.core.durations import SECOND
-from streamest.engine import blocks
+from streamest.core.estimator import Estimator
+from streamest.engine.agenda import Agenda
+from streamest.engine.channels.channel import Channel
+from streamest.engine.codecs.codec import Sample
 from streamest.engine.config import Config
-from streamest.engine.feed import Mode
-from streamest.engine.fleet import Fleet
-from streamest.engine.intake import Intake
-from streamest.engine.messages import Adoption, Answer, Event, Message, Refit
-from streamest.engine.payloads import Sample
-from streamest.engine.stamps import LAST_TIME
-from streamest.engine.topics import key_in
+from streamest.engine.fleet import Fleet, Unit
+from streamest.engine.messages import Adoption, Answer, Drop, Event, Measurement, Message, Refit
+from streamest.engine.plan import Plan
+from streamest.engine.router import Router, Stretch
+from streamest.engine.sensors.intake import Intake
+from streamest.engine.state.parts import Part, Terms
+from streamest.engine.tally import Tallies, Tally
+from streamest.engine.time.stamps import LAST_TIME
+from streamest.engine.topics import is_key, key_in
 
 
 class Engine:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.fleet = Fleet(config)
-        self.now = -LAST_TIME
+        self.now = self._last_live = -LAST_TIME
         self.received = 0
-        self._agenda = self.fleet.agenda
+        self.plans = {name: Plan(config, name) for name in config.estimators}
+        self._intakes = {name: Intake(source, config.max_payload) for name, source in config.sources.items()}
+        self.tallies: Tallies = {("source", name): intake.tally for name, intake in self._intakes.items()}
+        self.tallies |= {("estimator", name): Tally() for name in self.plans}
+        self.changed: set[str] = set()
+        """The keys whose state has changed. Whoever stores them takes them out."""
+        self.moved: set[str] = set()
+        """The same, for the keys that have joined or left."""
+        self.admitting = True
+        """While False, no event makes a key join, nor another make way for it."""
+        self._agenda, self._terms = Agenda(), Terms(config)
+        self._fleet = Fleet(config, self.plans, self.tallies, self._agenda)
+        self._router = Router(self._fleet.readers, self.changed)
         self._routes = lru_cache(4 * config.max_keys)(self._route)
 
     def apply(self, event: Event) -> list[Answer]:
         """The answers to an event, after those of any alarms that were due before it."""
         now = self._move_to(event.arrival)
-        if isinstance(event, Adoption):
-            self._agenda.announce_change(event.key)
-            self.fleet.channels[event.estimator, event.key].model.adopt(from_json(event.summary))
-        else:
+        if isinstance(event, Message):
             self.received += 1
-            for name, intake, key in self._routes(event.topic):
-                self._receive(name, intake, key, event, now)
+            if not event.backlog:
+                self._last_live = now
+            for source, intake, key in self._routes(event.topic):
+                samples = intake.read(event if event.arrival == now else event._replace(arrival=now))
+                if samples and (unit := self._unit(source, key)):
+                    self._router.take_message(
+                        intake, unit.feeds[source], samples, event, now, self._last_live
+                    )
+        elif isinstance(event, Drop):
+            self.drop_key(event.key)
+        elif (channel := self._channel(event.estimator, event.key)) and channel.plan.needs_refit:
+            self.changed.add(event.key)
+            with channel.tally.noting_errors():
+                channel.model.adopt(from_json(event.summary))
         return self._agenda.collect()
 
     def advance(self, now: int) -> list[Answer]:
-        """The answers that the passing of time brings: periodic steps, and silence."""
+        """The answers that the passing of time brings: periodic steps, incomplete scans, and silence."""
         self._move_to(now)
         return self._agenda.collect()
 
@@ -54,17 +79,49 @@ class Engine:
         """`advance` has nothing to do until after this time."""
         return self._agenda.next_alarm
 
+    def finish(self) -> list[Answer]:
+        """No more samples will come: take or count all that is waiting for some."""
+        for feed in self._fleet.readers:
+            self._router.hand_on(feed, feed.release(), self.now)
+        for channel in self._channels():
+            with channel.tally.noting_errors():
+                channel.finish(LAST_TIME)
+        return self._agenda.collect()
+
+    # Tables, whose samples are already decoded.
+
+    def take_row(self, source: str, key: str, sample: Sample, arrival: int) -> list[Answer]:
+        now = self._move_to(arrival)
+        if unit := self._unit(source, key):
+            self._router.take_sample(self._intakes[source], unit.feeds[source], sample, now, "answered")
+        return self._agenda.collect()
+
+    def take_rows(self, source: str, times: Ints, readings: Floats, arrivals: Ints) -> Iterator[Stretch]:
+        """Take what can go in blocks, of a source with no key. Give the rest to `take_row` in turn."""
+        feed = self._fleet.units[""].feeds[source]
+        if self._router.takes_blocks(feed):
+            yield from self._router.take_block(self._intakes[source], feed, times, readings, arrivals, True)
+        else:
+            yield Stretch(slice(0, len(times)), readings, None)
+
+    def watch_measurements(self) -> list[Measurement]:
+        """A list that gets each measurement which is paired from now on. Its reader empties it."""
+        self._agenda.measurements = []
+        return self._agenda.measurements
+
+    # Refits.
+
     def refits(self, adopted: bool) -> Iterator[Refit]:
         """The due refits that estimates depend on, or the others. Each copies its model when reached."""
-        for channel in list(self.fleet.channels.values()):
-            if channel.refit_wanted and channel.model.needs_refit == adopted:
+        for channel in self._channels():
+            if channel.refit_wanted and channel.plan.needs_refit == adopted:
                 with channel.tally.noting_errors():
                     if refit := channel.refit(self.now):
                         yield refit
 
     def want_refits(self) -> None:
         """Refit every model that has had a sample, whether or not it has changed since its last."""
-        for channel in self.fleet.channels.values():
+        for channel in self._channels():
             channel.refit_wanted = bool(channel.model.inputs)
 
     def refit_now(self, adopted: bool) -> Iterator[tuple[Refit, bytes]]:
@@ -82,53 +139,171 @@ class Engine:
         )
 
     def note_failure(self, refit: Refit, error: Exception) -> None:
-        self.fleet.plans[refit.estimator].tally.note("error", f"the refit failed: {error!r}")
+        self.tallies["estimator", refit.estimator].note("error", f"the refit failed: {error!r}")
 
-    def finish(self) -> None:
-        """No more samples will come: pair or count the measurements that are waiting for some."""
-        for channel in self.fleet.channels.values():
-            with channel.tally.noting_errors():
-                channel.learn_late(math.inf, LAST_TIME)
+    # Keys. The empty one stands for all that has no `{key}`.
 
-    def take_row(self, source: str, key: str, sample: Sample, arrival: int) -> list[Answer]:
-        """`apply` for a sample that is already decoded, such as a table's row."""
-        now = self._move_to(arrival)
-        if self.fleet.intakes[source].admits(key, sample) and (feed := self.fleet.feed(source, key)):
-            feed.take(sample, now, "answered")
-        return self._agenda.collect()
+    @property
+    def keys(self) -> list[str]:
+        """The units of the fleet, in the order that they joined."""
+        return [*self._fleet.units][1:]
+
+    @property
+    def refuses_keys(self) -> bool:
+        """Whether every place is held by a key that has learned something."""
+        return self._fleet.is_full and not self._fleet.idlest()
+
+    def model(self, estimator: str, key: str = "") -> Estimator | None:
+        """For looking at. A change that is not an event would be lost in recovery."""
+        return channel.model if (channel := self._channel(estimator, key)) else None
+
+    def learned(self, key: str) -> dict[str, int]:
+        """The measurements that each estimator has learned for a key."""
+        return {name: channel.learned for name, channel in self._fleet.units[key].channels.items()}
+
+    def heard(self, key: str) -> int:
+        return self._fleet.units[key].heard
+
+    def export_key(self, key: str) -> list[Part]:
+        """A copy of all that belongs to a key."""
+        unit, terms = self._fleet.units[key], self._terms
+        return [
+            Part("unit", "", key, None, {"heard": unit.heard}),
+            *(
+                Part("feed", name, key, terms.sources[name], feed.export_state())
+                for name, feed in unit.feeds.items()
+            ),
+            *(
+                Part("model", name, key, terms.models[name], own.export_state())
+                for name, own in unit.channels.items()
+            ),
+        ]
+
+    def import_key(self, parts: Iterable[Part]) -> list[Part]:
+        """Take over one key's parts, in place of all that it had. The empty key's go only into a new engine.
+
+        Gives back the models that have learned something and do not fit. Of several that fit, the first
+        is taken.
+        """
+        parts = list(parts)
+        fitting = [part for part in parts if self._fits(part)]
+        filled: dict[str, Part] = {}
+        if fitting:
+            key = fitting[0].key
+            self.drop_key(key)
+            unit = self._join(key) if key else self._fleet.units[""]
+            unit.heard = next((part.state["heard"] for part in parts if part.kind == "unit"), self.now)
+            for part in fitting:
+                if part.kind == "feed":
+                    unit.feeds[part.name].restore_state(part.state)
+                elif part.name not in filled:
+                    # A model that cannot be restored is set aside, and costs no other its state.
+                    with unit.channels[part.name].tally.noting_errors():
+                        unit.channels[part.name].restore_state(part.state, self.now)
+                        filled[part.name] = part
+        models = (part for part in parts if part.kind == "model" and filled.get(part.name) is not part)
+        return [part for part in models if part.state["model.inputs"]]
+
+    def drop_key(self, key: str) -> None:
+        """Forget a unit, and free its place. A service does so through a `Drop` event, which it journals."""
+        if key and key in self._fleet.units:
+            self._fleet.drop(key)
+            self.moved.add(key)
+            self.changed.discard(key)
+
+    def export_shared(self) -> list[Part]:
+        """The engine's time and its counts, which belong to no key."""
+        own = {"now": self.now, "last_live": self._last_live, "received": self.received}
+        return [Part("engine", "", "", None, own)] + [
+            Part(
+                kind,
+                name,
+                "",
+                self._terms.models[name] if kind == "estimator" else None,
+                tally.export_state(),
+            )
+            for (kind, name), tally in self.tallies.items()
+        ]
+
+    def import_shared(self, parts: Iterable[Part]) -> None:
+        for kind, name, _, _, state in parts:
+            if kind == "engine":
+                self.now, self._last_live, self.received = state["now"], state["last_live"], state["received"]
+            elif kind in ("source", "estimator") and (kind, name) in self.tallies:
+                self.tallies[kind, name].restore_state(state)
+
+    def _fits(self, part: Part) -> bool:
+        if part.kind == "model":
+            return self._terms.model_fits(part.name, part.terms) and self.plans[part.name].keyed == bool(
+                part.key
+            )
+        return part.kind == "feed" and part.terms == self._terms.sources.get(part.name)
 
     def _route(self, topic: str) -> list[tuple[str, Intake, str]]:
         keys = {name: key_in(topic, source.topic) for name, source in self.config.sources.items()}
-        routes = [(name, self.fleet.intakes[name], key) for name, key in keys.items() if key is not None]
+        routes = [(name, self._intakes[name], key) for name, key in keys.items() if key is not None]
         return sorted(routes, key=lambda route: self.config.makes_steps(route[0]))
+
+    def _unit(self, source: str, key: str) -> Unit | None:
+        """The unit that a sample is for. None, and counted, for a key that cannot join."""
+        unit = self._fleet.units.get(key)
+        if not unit or source not in unit.feeds:
+            unit = self._admit(key, self.tallies["source", source]) if self.admitting else None
+        if unit:
+            unit.heard = self.now
+        return unit
+
+    def _admit(self, key: str, tally: Tally) -> Unit | None:
+        if not is_key(key):
+            tally.note(
+                "bad_key", "a key must be 1 to 200 printable characters, without /, +, # or a leading $"
+            )
+            return None
+        if self._fleet.is_full:
+            if not (idle := self._fleet.idlest()):
+                tally.note("too_many_keys", f"{key!r:.60} is one more than max_keys, {self.config.max_keys}")
+                return None
+            tally.note("idle_key", f"{idle.key!r:.60} had taught nothing, and made way for another key")
+            self.drop_key(idle.key)
+        return self._join(key)
+
+    def _join(self, key: str) -> Unit:
+        self.moved.add(key)
+        self.changed.add(key)
+        return self._fleet.join(key)
+
+    def _channel(self, estimator: str, key: str) -> Channel | None:
+        return unit.channels.get(estimator) if (unit := self._fleet.units.get(key)) else None
+
+    def _channels(self) -> list[Channel]:
+        return [channel for unit in self._fleet.units.values() for channel in unit.channels.values()]
 
     def _move_to(self, now: int) -> int:
         if now < self.now - SECOND:
-            self.fleet.rewind(now)
+            self._rewind(now)
         elif now < self.now:
             return self.now
         self.now = now
         if now > self._agenda.next_alarm:
-            self._agenda.ring_before(now)
+            self._ring_before(now)
         return now
 
-    def _receive(self, source: str, intake: Intake, key: str, message: Message, now: int) -> None:
-        samples = intake.read(key, message.payload, now, message.retained)
-        if not samples or not (feed := self.fleet.feed(source, key)):
-            return
-        mode: Mode = "retained" if message.retained else "backlog" if message.backlog else "answered"
-        if message.retained and feed.knows(samples[-1]):
-            intake.tally.note("repeat", "a retained message came again")
-        elif message.backlog and not intake.source.time:
-            for sample in samples:
-                if intake.admits(key, sample):
-                    feed.take_undated(sample, now)
-        else:
-            if len(samples) > 1 and (mode != "answered" or intake.source.answer == "last"):
-                blocks.take_unanswered(
-                    feed, intake, samples[:-1], now, "unanswered" if mode == "answered" else mode
-                )
-                samples = samples[-1:]
-            for sample in samples:
-                if intake.admits(key, sample):
-                    feed.take(sample, now, mode)
+    def _ring_before(self, now: int) -> None:
+        for due, estimator, key in self._agenda.due_before(now):
+            if (channel := self._channel(estimator, key)) and channel.alarm == due:
+                self.changed.add(key)
+                channel.alarm = math.inf
+                try:
+                    channel.ring(due, now)
+                except Exception as error:  # one estimator's fault must not stop the others
+                    channel.fail(error, None, due)
+
+    def _rewind(self, now: int) -> None:
+        """Our own clock was set back, so times of arrival no longer compare with it."""
+        self.changed.update(self._fleet.units)
+        for feed in self._fleet.readers:
+            feed.rewind(now - self.now)
+            if not feed.source.stamped:
+                self._router.forget(feed, now)
+        for channel in self._channels():
+            channel.reschedule(now)

@@ -1,7 +1,7 @@
 """What goes into the engine, and what comes out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from streamest.core.durations import SECOND
-from streamest.core.estimate import Estimate
+from streamest.core.estimate import Estimate, Quality
 
 _GRACE = SECOND // 100  # an estimate whose held input is just at its `max_age` is still sent
 
@@ -33,7 +33,14 @@ class Adoption(NamedTuple):
     arrival: int
 
 
-Event = Message | Adoption
+class Drop(NamedTuple):
+    """An operator's command to forget a key."""
+
+    key: str
+    arrival: int
+
+
+Event = Message | Adoption | Drop
 
 
 class Measurement(NamedTuple):
@@ -71,21 +78,27 @@ class Answer:
     estimate: Estimate
     made: int  # the engine's time
     valid_for: int
+    age: int = 0  # how late its first input came, which has been taken off `valid_for`
 
     @property
     def is_stale(self) -> bool:
         return self.estimate.quality == "stale"
 
+    def as_stale(self, reason: str) -> "Answer":
+        return replace(
+            self, estimate=type(self.estimate)(None, None, None, Quality.STALE, reason), valid_for=0
+        )
+
     def expired(self, now: int, waited: int = 0) -> bool:
         """`waited` is how long its inputs queued before they reached us. `stale` never expires."""
-        return now - self.made + waited > self.valid_for + _GRACE and not self.is_stale
+        return now - self.made + max(0, waited - self.age) > self.valid_for + _GRACE and not self.is_stale
 
     def encode(self, now: int | None = None, waited: int = 0) -> bytes:
         """Strict JSON, with what is left of `valid_for`."""
         kind: type = type(self.estimate)
         names, read = _published_fields(kind)
         sent = self.made if now is None else now
-        left = self.valid_for - (sent - self.made) - waited
+        left = self.valid_for - (sent - self.made) - max(0, waited - self.age)
         values = (self.t, self.seq, *read(self.estimate), left / SECOND if left > 0 else 0.0, sent / SECOND)
         message = dict(zip(names, values))  # noqa: B905
         message["quality"] = str(self.estimate.quality)  # an enum would double the cost of encoding

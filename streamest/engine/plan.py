@@ -1,24 +1,23 @@
-"""What follows from the config for each estimator, worked out once for all its keys."""
+"""What follows from the config for each source and estimator, worked out once for all keys."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 
 from streamest.core.durations import SECOND
 from streamest.core.registry import METHODS
 from streamest.engine.config import Config
-from streamest.engine.tally import Tally
+from streamest.engine.time.repeats import REMEMBERED
+
+FOR_EVER = 1 << 59  # eighteen years: the `max_age` of a reading that stands until it changes
 
 _LEAST_SKEW = 60 * SECOND  # how far one sender may run behind another, at the least
 
 
 class Plan:
     def __init__(self, config: Config, name: str) -> None:
-        self.name, self.wiring, self.tally = name, config.estimators[name], Tally()
-        self.topic, self.keyed, self.max_history = (
-            config.topic_of(name),
-            config.is_keyed(name),
-            config.max_history,
-        )
+        self.name, self.wiring, self.max_history = name, config.estimators[name], config.max_history
+        self.topic, self.keyed = config.topic_of(name), config.is_keyed(name)
         self.sources = config.sources_read_by(name)
 
         wiring = self.wiring
@@ -37,12 +36,45 @@ class Plan:
         # How far back a target can ask for inputs.
         self.reach = 0 if self.same_source and not target.max_delay else target.longest_delay
         self.skew = max(_LEAST_SKEW, first.max_age or 0) if wiring.every or self.sources[1:] else 0
+        # Whether no silence of its inputs could ever end an answer.
+        read = [config.sources[config.source_of[signal]] for signal, _ in wiring.lagged]
+        self.never_silent = all(source.on_change and not source.max_age for source in read)
+        # Whether each sample is a row by itself, so that many can go through the estimator's `run` at once.
+        self.takes_blocks = bool(self.own_row and first.stamped and self.same_source) and not (
+            self.reach or self.skew or wiring.side_signals
+        )
 
 
-def horizons(plans: Iterable[Plan]) -> dict[str, int]:
-    """How far back each signal is needed."""
-    needed: dict[str, int] = {}
-    for plan in plans:
-        for signal, lag in (*plan.wiring.lagged, *((signal, 0) for signal in plan.wiring.side_signals)):
-            needed[signal] = max(needed.get(signal, 0), lag + plan.reach + plan.skew)
-    return needed
+class SourcePlan:
+    def __init__(self, config: Config, name: str, plans: Iterable[Plan]) -> None:
+        self.name, self.source, self.max_history = name, config.sources[name], config.max_history
+        source = self.source
+        self.slots = {signal: slot for slot, signal in enumerate(source.signals)}
+        self.max_age = source.max_age or (FOR_EVER if source.on_change else None)
+        self.remembered = REMEMBERED // 10 if source.keyed else REMEMBERED
+
+        held: dict[str, int] = {}  # how far back each signal is needed, other than as a target
+        for plan in plans:
+            for signal, lag in (*plan.wiring.lagged, *((signal, 0) for signal in plan.wiring.side_signals)):
+                held[signal] = max(held.get(signal, 0), lag + plan.reach + plan.skew)
+        wirings = config.estimators.values()
+        inputs = {signal for wiring in wirings for signal, _ in wiring.lagged}
+        targets, firsts = {w.target for w in wirings}, {w.lagged[0].signal for w in wirings}
+        switches = {wiring.learn_when for wiring in wirings}
+        switches |= {
+            signal for w in wirings if w.settings.signals_are_set_points for signal in w.side_signals
+        }
+        self.horizons = {signal: held.get(signal, 0) for signal in self.slots if signal in {*held, *targets}}
+        self.held_slots = [slot for signal, slot in self.slots.items() if signal in held]
+        # The signals whose last reading is the present state, however long ago it was sent.
+        self.states = {*self.horizons} if source.on_change else {*self.horizons} & (switches - inputs)
+        self._result_slots = [slot for signal, slot in self.slots.items() if signal in targets]
+        self._first_slots = [slot for signal, slot in self.slots.items() if signal in firsts]
+
+    def patience(self, values: Sequence[float]) -> int:
+        """A lab result that is also a lagged input may still come in any order, up to this late."""
+        for slot in self._first_slots:
+            if not math.isnan(values[slot]):
+                return 0
+        is_result = any(not math.isnan(values[slot]) for slot in self._result_slots)
+        return self.source.longest_delay if is_result else 0

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 from streamest.core.state import State
 
@@ -58,3 +59,6 @@ class Tally:
 
     def restore_state(self, state: State) -> None:
         vars(self).update(state, qualities=Counter(state["qualities"]), reasons=Counter(state["reasons"]))
+
+
+Tallies = dict[tuple[Literal["source", "estimator"], str], Tally]

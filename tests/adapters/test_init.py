@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 
 from streamest.core.errors import UserError
 from streamest.engine.config import parse_config
-from streamest.engine.payloads import Decoder
 from streamest_adapters.cli.init import init
 from streamest_adapters.tables import open_table
 from streamest_sim import curves
@@ -111,7 +110,7 @@ def test_any_name_is_quoted_and_found_again(run, tmp_path):
     source, estimator = run(pl.DataFrame(NOISE[0, :50].reshape(10, 5), names).write_csv())
     table = open_table(tmp_path / "rig.csv")
     assert [table.find(signal) for signal in (*estimator.inputs, estimator.target)] == names
-    (sample,) = Decoder(source).decode(json.dumps(dict.fromkeys(names, 1)).encode(), arrival=0)
+    (sample,) = source.codec().decode("", json.dumps(dict.fromkeys(names, 1)).encode(), arrival=0)
     assert sample.values == [1] * 5
 
 
@@ -130,7 +129,7 @@ def test_any_name_is_quoted_and_found_again(run, tmp_path):
 )
 def test_the_config_decodes_its_payload(run, payload, seconds, values):
     source, _ = run(json.dumps(payload, indent=2), name="rig.json")
-    (sample,) = Decoder(source).decode(json.dumps(payload).encode(), arrival=0)
+    (sample,) = source.codec().decode("", json.dumps(payload).encode(), arrival=0)
     assert (sample.time, sample.values) == (seconds * 10**9, values)
 
 

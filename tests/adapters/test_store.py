@@ -37,7 +37,7 @@ def opened(path, config=CONFIG):
 
 def test_the_journal_is_read_under_the_config_of_its_day(crashed):
     engine, set_aside = opened(crashed, CONFIG.replace('"s"', '"moved"'))
-    assert (engine.fleet.plans["e"].tally.learned, set_aside) == (21, [])
+    assert (engine.plans["e"].tally.learned, set_aside) == (21, [])
 
 
 def overwrite(path, old, new):
@@ -94,7 +94,7 @@ def test_a_write_that_finds_the_disk_full_leaves_the_last_state_whole(crashed):
         store._database.execute("PRAGMA max_page_count = 1")
         with pytest.raises(sqlite3.OperationalError, match="full"):
             store.replace("x" * 10**6, [])
-    assert opened(crashed)[0].fleet.plans["e"].tally.learned == 21
+    assert opened(crashed)[0].tallies["estimator", "e"].learned == 21
 
 
 def test_one_estimator_is_saved_and_loaded(tmp_path, crashed):

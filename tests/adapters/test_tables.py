@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 from streamest.core.durations import SECOND
 from streamest.core.errors import UserError
-from streamest.engine.stamps import to_nanoseconds
+from streamest.engine.time.stamps import to_nanoseconds
 from streamest_adapters.tables import TableOptions, blocks, long_form, open_table
 
 NAN = np.nan

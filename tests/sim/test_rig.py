@@ -138,7 +138,7 @@ def test_estimates_and_models_reach_the_sources_that_subscribe():
     rig = new(CONFIG + CHAINED + models)
     rig.run("30s")
     assert rig.run("30s")["second"].rmse < 0.1
-    assert rig.engine.fleet.intakes["models"].tally.received == 12
+    assert rig.engine.tallies["source", "models"].received == 12
 
 
 def test_an_estimator_that_feeds_itself_without_end_is_refused():
@@ -172,7 +172,7 @@ def test_a_fleets_config_gets_one_unit():
     rig = new(CONFIG.replace('topic = "', 'topic = "{key}/'), key="r2")
     assert rig.model("line") is None
     rig.run("30s")
-    assert (rig.latest("line").quality, [*rig.engine.fleet.keys]) == ("good", ["r2"])
+    assert (rig.latest("line").quality, [*rig.engine.keys]) == ("good", ["r2"])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 import pytest
 
 from streamest.engine.config import Source
-from streamest.engine.intake import Intake
+from streamest.engine.messages import Message
+from streamest.engine.sensors.intake import Intake
 from streamest.engine.topics import key_in
 from streamest_sim.faults import Packet
 from streamest_sim.sender import Sender
@@ -31,7 +32,7 @@ def test_a_source_reads_what_its_sender_wrote(keys):
     values = {name: 1.5 + place for place, name in enumerate(source.signals)}
     assert key_in(sender.topic, source.topic) == "r2"
     for stamp in (STAMP, STAMP + 1000):
-        (sample,) = intake.read("r2", sender.encode(Packet(values, stamp)), arrival=7, retained=False)
-        assert intake.admits("r2", sample)
+        (sample,) = intake.read(Message(sender.topic, sender.encode(Packet(values, stamp)), arrival=7))
+        intake.convert(sample)
         assert sample.values == pytest.approx(list(values.values()))
         assert sample.time == (stamp if source.time else 7)

@@ -37,10 +37,10 @@ def stored(parts):
 def models(engine):
     """The arrays of every model, in a form that compares."""
     return {
-        owner: {
-            name: v.tobytes() for name, v in channel.model.export_state().items() if isinstance(v, np.ndarray)
-        }
-        for owner, channel in engine.fleet.channels.items()
+        (name, key): {n: v.tobytes() for n, v in model.export_state().items() if isinstance(v, np.ndarray)}
+        for key in ("", *engine.keys)
+        for name in engine.plans
+        if (model := engine.model(name, key))
     }
 
 
@@ -71,12 +71,13 @@ class Driver:
         return restore_parts(self.engine, [*parts, *set_aside])
 
     def reasons(self, name):
-        fleet = self.engine.fleet
-        return dict((fleet.intakes[name] if name in fleet.intakes else fleet.plans[name]).tally.reasons)
+        return dict(
+            self.engine.tallies["source" if name in self.engine.config.sources else "estimator", name].reasons
+        )
 
     @property
     def learned(self):
-        return self.engine.fleet.plans["e"].tally.learned
+        return self.engine.tallies["estimator", "e"].learned
 
     @property
     def _time(self):

@@ -113,6 +113,4 @@ def _print_scores(engine: "Engine", scoreboard: "Scoreboard") -> None:
 
 
 def _notes(engine: "Engine") -> list[str]:
-    return [
-        f"{name}: {note}" for (_, name), tally in engine.fleet.tallies.items() for note in tally.in_words()
-    ]
+    return [f"{name}: {note}" for (_, name), tally in engine.tallies.items() for note in tally.in_words()]

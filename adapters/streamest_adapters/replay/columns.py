@@ -1,16 +1,23 @@
 """Which of a table's columns stands for which part of a config."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import chain, pairwise
 
 import numpy as np
+import polars as pl
 
-from streamest.core.arrays import Floats, Ints
+from streamest.core.arrays import Bools, Floats, Ints
 from streamest.core.durations import SECOND
 from streamest.core.errors import UserError, nearest
+from streamest.engine.codecs.codec import UNREADABLE
 from streamest.engine.config import Config, Source
-from streamest.engine.stamps import TimeUnit
+from streamest.engine.time.stamps import LAST_TIME, TimeUnit
 from streamest_adapters.tables import Chunk, Table
+
+# A table's columns share one clock, and its rows have no way to travel.
+_AS_A_TABLE = {"format": "json", "time": "t", "id": None, "clock": "simulated"}
+_WALL_CLOCK = re.compile(r".*:\d\d([.,]\d+)?\s*([AP]M)?\s*", re.IGNORECASE)
 
 
 class Columns:
@@ -26,16 +33,16 @@ class Columns:
         self.notes: list[str] = []
         sources: dict[str, Source] = {}
         for name, source in config.sources.items():
-            quality = source.quality
-            if quality and not table.find(quality.path):
-                self.notes.append(f"{name}: there is no column {quality.path!r}, so every row counts as good")
-                quality = None
+            stated = [source.quality, *(signal.quality for signal in source.signals.values())]
+            self.notes += [
+                f"{name}: there is no column {field.path!r}, so every row counts as good"
+                for field in stated
+                if field and not table.find(field.path)
+            ]
             for signal in (signal for signal in source.signals if signal in self._column_of):
                 own = f"{name} ({signal}, delayed)" if signal in delays else name
                 if own not in sources:
-                    sources[own] = source.model_copy(
-                        update={"signals": {}, "time": "t", "id": None, "quality": quality}
-                    )
+                    sources[own] = source.model_copy(update=_AS_A_TABLE | {"signals": {}})
                     self.delays[own] = delays.get(signal, 0)
                 sources[own].signals[signal] = source.signals[signal]
         self.config = Config(
@@ -63,18 +70,44 @@ class Columns:
 
     def readings(self, chunk: Chunk, source: str) -> Floats:
         signals = self.config.sources[source].signals
-        return np.column_stack([chunk.numbers[self._column_of[signal]] for signal in signals])
+        columns = [self._column_of[signal] for signal in signals]
+        readings = np.column_stack([chunk.numbers[column] for column in columns])
+        for slot, column in enumerate(columns):
+            readings[chunk.faulty.get(column, []), slot] = UNREADABLE
+        return readings
 
     def _timed_chunks(self) -> Iterator[tuple[Chunk, Ints]]:
         """Rows are 1 s apart if the table has no times."""
-        texts = [source.quality.path for source in self.config.sources.values() if source.quality]
+        sources = self.config.sources.values()
+        zone = next((source.timezone for source in sources if source.timezone), None)
+        texts = [path for source in sources for path in source.fields if self._table.find(path)]
         texts += [self.key] if self.key else []
-        done = 0
+        done, newest = 0, -LAST_TIME
         for chunk in self._table.chunks(
             [*self._column_of.values()], time=self.time, time_unit=self._unit, texts=texts
         ):
-            yield chunk, SECOND * np.arange(done, done + len(chunk)) if chunk.times is None else chunk.times
+            times = SECOND * np.arange(done, done + len(chunk)) if chunk.times is None else chunk.times
+            if zone and chunk.spelled is not None and _WALL_CLOCK.fullmatch(chunk.spelled[0]):
+                before = np.maximum.accumulate(np.r_[newest, times])
+                times, newest = _from_wall_clock(times, times < before[:-1], zone), before[-1]
+            yield chunk, times
             done += len(chunk)
+
+
+def _from_wall_clock(times: Ints, behind: Bools, zone: str) -> Ints:
+    """In the hour that repeats when summer time ends, its second pass begins where the rows go back."""
+    wall = pl.Series(times).cast(pl.Datetime("ns"))
+    first, second = (
+        wall.dt.replace_time_zone(zone, ambiguous=which, non_existent="null").to_physical()
+        for which in ("earliest", "latest")
+    )
+    if first.has_nulls():
+        raise UserError(f"the time {wall.filter(first.is_null())[0]} does not exist in {zone}")
+    repeats, rows = (first != second).to_numpy(), np.arange(len(times))
+    went_back = np.maximum.accumulate(np.where(behind, rows, -1)) > np.maximum.accumulate(
+        np.where(repeats, -1, rows)
+    )
+    return np.where(went_back, second, first)
 
 
 def _check_delays(config: Config, delays: Mapping[str, int]) -> None:

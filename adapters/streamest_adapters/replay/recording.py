@@ -50,26 +50,24 @@ class RecordingReplay:
                         restore_parts(self.engine, entry)
                         self._scoreboard.follow(self.engine)
                     continue
-                if isinstance(entry, Adoption) and (self._afresh or not self._is_for_us(entry)):
+                if isinstance(entry, Adoption) and self._afresh:
                     continue
                 answers = self.engine.apply(entry)
                 for adoption in self.engine.adoptions() if self._afresh else ():
                     answers += self.engine.apply(adoption)
-                self._scoreboard.see(answers)
-                rows += [list(same) for _, same in groupby(answers, lambda answer: (answer.time, answer.key))]
+                rows += self._rows(answers)
                 if len(rows) >= _BLOCK:
                     yield self._columns(rows), file.tell() / self._path.stat().st_size
                     rows = []
-        self.engine.finish()
-        self._scoreboard.see([])
+        rows += self._rows(self.engine.finish())
         yield self._columns(rows), 1.0
 
-    def _is_for_us(self, adoption: Adoption) -> bool:
-        channel = self.engine.fleet.channels.get((adoption.estimator, adoption.key))
-        return channel is not None and channel.model.needs_refit
+    def _rows(self, answers: list[Answer]) -> list[list[Answer]]:
+        self._scoreboard.see(answers)
+        return [list(same) for _, same in groupby(answers, lambda answer: (answer.time, answer.key))]
 
     def _columns(self, rows: list[list[Answer]]) -> dict[str, Any]:
-        plans = self.engine.fleet.plans
+        plans = self.engine.plans
         results = Results(plans, len(rows))
         for row, answers in enumerate(rows):
             for answer in answers:

@@ -13,9 +13,9 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints, Records
 from streamest.core.estimate import CODES, GOOD, LOST, Quality
 from streamest.engine.engine import Engine
-from streamest.engine.history import Receipts
 from streamest.engine.messages import Answer, Measurement
-from streamest.engine.stamps import LAST_TIME
+from streamest.engine.time.history import Timeline
+from streamest.engine.time.stamps import LAST_TIME
 
 SCORED = np.dtype(
     [
@@ -49,12 +49,12 @@ class Scoreboard:
     def __init__(self) -> None:
         self._files: defaultdict[str, IO[bytes]] = defaultdict(tempfile.TemporaryFile)
         self._rows: defaultdict[str, list[tuple[float, ...]]] = defaultdict(list)
-        self._said: dict[tuple[str, str], Receipts] = {}
+        self._said: dict[tuple[str, str], Timeline] = {}
         self._last: dict[tuple[str, str], Measurement] = {}
 
     def follow(self, engine: Engine) -> None:
         self._engine = engine
-        self._measurements = engine.fleet.agenda.measurements = []
+        self._measurements = engine.watch_measurements()
 
     def see(self, answers: list[Answer]) -> None:
         """Call with the answers to each event."""
@@ -109,14 +109,14 @@ class Scoreboard:
     def _remember(self, answer: Answer) -> None:
         owner, estimate = (answer.estimator, answer.key), answer.estimate
         if owner not in self._said:
-            plan = self._engine.fleet.plans[answer.estimator]
-            self._said[owner] = Receipts(plan.reach + plan.skew, plan.max_history)
+            plan = self._engine.plans[answer.estimator]
+            self._said[owner] = Timeline(plan.reach + plan.skew, plan.max_history)
         numbers = [math.nan if n is None else n for n in (estimate.value, estimate.lower, estimate.upper)]
         said = self._said[owner]
         if said.times and answer.time < said.times[-1]:  # the clock was reset
             said.clear()
             self._last.pop(owner, None)
-        said.add(
+        said.append(
             answer.time,
             (answer.time + answer.valid_for, *numbers, CODES[estimate.quality], self._last_value(*owner)),
         )

@@ -11,12 +11,11 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints
 from streamest.core.durations import SECOND
 from streamest.core.estimate import Estimate
-from streamest.engine.blocks import suits_blocks, take_rows
+from streamest.engine.codecs.codec import Sample
 from streamest.engine.config import Source
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Answer
-from streamest.engine.payloads import Sample
-from streamest.engine.stamps import LAST_TIME
+from streamest.engine.time.stamps import LAST_TIME
 from streamest_adapters.replay.columns import Columns
 from streamest_adapters.replay.results import Results
 from streamest_adapters.replay.scores import Scoreboard
@@ -38,22 +37,31 @@ class TableReplay:
         config = columns.config
         self._sources = sorted(config.sources, key=config.makes_steps)
         self._periodic = any(wiring.every for wiring in config.estimators.values())
-        periods = [plan.wiring.refit_every for plan in self.engine.fleet.plans.values() if plan.needs_refit]
+        periods = [plan.wiring.refit_every for plan in self.engine.plans.values() if plan.needs_refit]
         self._refit_period, self._refitted = min(periods, default=math.inf), -LAST_TIME
         self._delayed: list[tuple[int, int, str, str, Sample]] = []
         self._order = count()
         self._unwritten: dict[tuple[str, str], Estimate] = {}
+        # Where each estimator's latest step belongs, in case it waits for the rest of its scan.
+        self._stepped: dict[tuple[str, str], tuple[int, Results, int]] = {}
 
     def run(self) -> Iterator[tuple[dict[str, Any], float]]:
         """Blocks of `--out` columns, each with the share of the table that is done."""
+        finished = None  # a block is held back, since the next may bring its last answers
         for rows in self._blocks():
             self._take(rows)
-            chunk, key = rows.chunk, self._columns.key
-            names: dict[str, Any] = {"t": rows.times // SECOND if chunk.spelled is None else chunk.spelled}
-            yield names | ({"key": chunk.texts[key]} if key else {}) | rows.results.columns(), chunk.done
+            if finished:
+                yield self._written(finished)
+            finished = rows
         self._deliver_delayed(math.inf)
-        self.engine.finish()
-        self._hear([])
+        self._hear(self.engine.finish())
+        if finished:
+            yield self._written(finished)
+
+    def _written(self, rows: _Rows) -> tuple[dict[str, Any], float]:
+        chunk, key = rows.chunk, self._columns.key
+        names: dict[str, Any] = {"t": rows.times // SECOND if chunk.spelled is None else chunk.spelled}
+        return names | ({"key": chunk.texts[key]} if key else {}) | rows.results.columns(), chunk.done
 
     def _blocks(self) -> Iterator[_Rows]:
         for chunk, times, arrivals in self._columns.chunks():
@@ -61,18 +69,18 @@ class TableReplay:
             yield _Rows(chunk, times, arrivals, readings, Results(self.engine.config.estimators, len(chunk)))
 
     def _take(self, rows: _Rows) -> None:
-        fleet, (source, *others) = self.engine.fleet, self._sources
-        refits = math.isfinite(self._refit_period)
-        interleaved = others or self._columns.key or self._columns.delays[source] or refits
-        if interleaved or not suits_blocks(feed := fleet.feeds[source, ""]):
+        engine, (source, *others) = self.engine, self._sources
+        if others or self._columns.key or self._columns.delays[source] or math.isfinite(self._refit_period):
             self._take_each(rows, slice(0, len(rows.times)))
             return
-        intake, readings = fleet.intakes[source], rows.readings[source]
-        for stretch, stepped, values, answers in take_rows(feed, intake, rows.times, readings, rows.arrivals):
-            if not stepped:
+        signals = [*engine.config.sources[source].signals]
+        for stretch, values, answers in engine.take_rows(
+            source, rows.times, rows.readings[source], rows.arrivals
+        ):
+            if answers is None:
                 self._take_each(rows, stretch)
-            for name, estimates in answers.items():
-                y = values[:, feed.slots[fleet.plans[name].wiring.target]]
+            for name, estimates in (answers or {}).items():
+                y = values[:, signals.index(engine.config.estimators[name].target)]
                 codes = rows.results.put_block(name, stretch, estimates)
                 self._scoreboard.see_block(name, "", rows.times[stretch], y, [*estimates[:3]], codes)
 
@@ -80,19 +88,25 @@ class TableReplay:
         engine, columns, texts = self.engine, self._columns, rows.chunk.texts
         times, arrivals = rows.times[stretch].tolist(), rows.arrivals[stretch].tolist()
         stamps = times if rows.chunk.spelled is None else rows.chunk.spelled[stretch].to_list()
-        senders: list[tuple[str, Source, Any, Any]] = []
+        senders: list[tuple[str, Source, list[str], Any, Any]] = []
         for name in self._sources:
             readings = rows.readings[name][stretch]
             has_reading = ~np.isnan(readings).all(axis=1)
-            senders.append((name, engine.config.sources[name], readings.tolist(), has_reading.tolist()))
+            source = engine.config.sources[name]
+            paths = [path for path in source.fields if path in texts]
+            senders.append((name, source, paths, readings.tolist(), has_reading.tolist()))
+        firsts = {
+            name: rows.readings[plan.sources[0]][stretch, plan.first_slot]
+            for name, plan in engine.plans.items()
+        }
         for at, (time, arrival) in enumerate(zip(times, arrivals, strict=True)):
             row = stretch.start + at
             key = (texts[columns.key][row] or "") if columns.key else ""
             self._deliver_delayed(arrival)
-            for name, source, values, present in senders:
+            for name, source, paths, values, present in senders:
                 if present[at]:
-                    quality = source.quality and texts[source.quality.path][row]
-                    sample = Sample(time, stamps[at], values[at], quality, in_array=True)
+                    fields = {path: texts[path][row] for path in paths} if paths else None
+                    sample = Sample(time, stamps[at], values[at], fields, in_array=True)
                     own_key = key if source.keyed else ""
                     if delay := columns.delays[name]:
                         heapq.heappush(
@@ -101,9 +115,12 @@ class TableReplay:
                     else:
                         self._hear(engine.take_row(name, own_key, sample, arrival))
             self._end_row(arrival)
-            for name, plan in engine.fleet.plans.items():
-                if estimate := self._unwritten.pop((name, key if plan.keyed else ""), None):
+            for name, plan in engine.plans.items():
+                owner = name, key if plan.keyed else ""
+                if estimate := self._unwritten.pop(owner, None):
                     rows.results.put(name, row, estimate)
+                elif not math.isnan(firsts[name][at]):
+                    self._stepped[owner] = time, rows.results, row
 
     def _end_row(self, arrival: int) -> None:
         if self._periodic:
@@ -121,4 +138,8 @@ class TableReplay:
     def _hear(self, answers: list[Answer]) -> None:
         self._scoreboard.see(answers)
         for answer in answers:
-            self._unwritten[answer.estimator, answer.key] = answer.estimate
+            owner = answer.estimator, answer.key
+            if self._stepped and (step := self._stepped.pop(owner, None)) and step[0] == answer.time:
+                step[1].put(answer.estimator, step[2], answer.estimate)
+            else:
+                self._unwritten[owner] = answer.estimate

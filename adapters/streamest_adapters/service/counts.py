@@ -23,20 +23,20 @@ def source_statuses(engine: Engine) -> dict[str, SourceStatus]:
             reasons=tally.reasons,
             examples=tally.examples,
         )
-        for name, tally in ((name, intake.tally) for name, intake in engine.fleet.intakes.items())
+        for name, tally in ((name, engine.tallies["source", name]) for name in engine.config.sources)
     }
 
 
 def estimator_statuses(engine: Engine) -> dict[str, EstimatorStatus]:
     return {
         name: EstimatorStatus(
-            keys=len(engine.fleet.keys) if plan.keyed else 1,
-            learned=plan.tally.learned,
-            qualities=plan.tally.qualities,
-            reasons=plan.tally.reasons,
-            examples=plan.tally.examples,
+            keys=len(engine.keys) if plan.keyed else 1,
+            learned=engine.tallies["estimator", name].learned,
+            qualities=engine.tallies["estimator", name].qualities,
+            reasons=engine.tallies["estimator", name].reasons,
+            examples=engine.tallies["estimator", name].examples,
         )
-        for name, plan in engine.fleet.plans.items()
+        for name, plan in engine.plans.items()
     }
 
 

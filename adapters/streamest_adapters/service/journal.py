@@ -16,9 +16,10 @@ from typing import Any
 
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Event
-from streamest.engine.repeats import REMEMBERED
 from streamest.engine.state.packing import pack_event
-from streamest.engine.state.snapshot import Part, Snapshot
+from streamest.engine.state.parts import Part
+from streamest.engine.state.snapshot import export_parts
+from streamest.engine.time.repeats import REMEMBERED
 from streamest_adapters.mqtt.transport import Incoming
 from streamest_adapters.service.acknowledgements import Acknowledgements
 from streamest_adapters.store import Store
@@ -113,11 +114,12 @@ class Journal:
             or (self._events and now - self._snapshot_time >= SNAPSHOT_SECONDS)
         ):
             self._events, self._bytes, self._snapshot_time = 0, 0, now
-            config, state = stored_form(self._engine.config), Snapshot(self._engine)
-            for key in state.uncopied():
-                state.copy(key)
-                await asyncio.sleep(0)
-            return partial(self._store.replace, config, state.parts(), self._set_aside)
+            return partial(
+                self._store.replace,
+                stored_form(self._engine.config),
+                export_parts(self._engine),
+                self._set_aside,
+            )
         return partial(self._store.append, packed) if events else None
 
     def _note(self, failure: str | None) -> None:

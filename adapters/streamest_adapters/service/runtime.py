@@ -51,7 +51,7 @@ class Runtime:
         self.retained = RetainedOutlet(self.faults)
         self.published: set[str] = set()  # the estimators that have, and those with /model for their models
         own = {("service", self.config.name): self.shed, ("broker", self.config.broker.url): self.faults}
-        self._count_log = CountLog(engine.fleet.tallies | own)
+        self._count_log = CountLog(engine.tallies | own)
         self._last_beat = time.monotonic()
 
     def beat(self) -> None:

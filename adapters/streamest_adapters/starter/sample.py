@@ -1,6 +1,7 @@
 """The signals and the time in a table or in one JSON payload."""
 
 import json
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,9 +12,9 @@ import numpy as np
 
 from streamest.core.arrays import Floats
 from streamest.core.errors import UserError
-from streamest.engine.config import Source
-from streamest.engine.payloads import Decoder
-from streamest.engine.stamps import TimeUnit, to_nanoseconds
+from streamest.engine.codecs.codec import Layout
+from streamest.engine.codecs.json import JsonCodec
+from streamest.engine.time.stamps import TimeUnit, to_nanoseconds
 from streamest_adapters.tables import Table, TableOptions, open_table
 from streamest_adapters.tables.names import TIME_NAMES, first_of, fold, is_time_name
 from streamest_adapters.tables.records import leaves, path_to
@@ -115,10 +116,8 @@ def _time_field(entry: object) -> str | None:
 
 
 def _is_reading(value: object) -> bool:
-    with suppress(ValueError):
-        source = Source.model_validate({"topic": "sample", "signals": {"value": "."}})
-        return bool(Decoder(source).decode(json.dumps(value).encode(), arrival=0))
-    return False
+    samples = JsonCodec(Layout({"value": "."})).decode("", json.dumps(value).encode(), arrival=0)
+    return bool(samples) and math.isfinite(samples[0].values[0])
 
 
 def _signal_name(path: str) -> str:

@@ -9,10 +9,9 @@ from typing import NamedTuple
 from zlib import crc32
 
 from streamest.core.errors import UserError
-from streamest.core.state import nest, part
-from streamest.engine.state.format1 import lift_model
+from streamest.engine.state.format1 import migrate
 from streamest.engine.state.packing import FORMAT_VERSION, pack_state, unpack_state
-from streamest.engine.state.snapshot import Part
+from streamest.engine.state.parts import Part
 
 _APPLICATION_ID = int.from_bytes(b"Stre")
 _DURABILITY = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;"
@@ -79,6 +78,7 @@ class Store:
         with self._database:
             self._database.execute("DELETE FROM journal")
             self._database.execute("DELETE FROM snapshot")
+            self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             self._database.executemany("INSERT INTO snapshot VALUES (NULL, ?, ?, ?)", rows())
         (self.snapshot_bytes,) = self._database.execute("SELECT sum(length(body)) FROM snapshot").fetchone()
 
@@ -125,12 +125,9 @@ def _read(database: sqlite3.Connection) -> Contents | None:
         if role == "config":
             config = body.decode()
         else:
-            stored = Part._make([*names, unpack_state(body)])
-            if version == 1 and stored.kind == "model":
-                model = lift_model(part("model", stored.state), stored.terms["settings"])
-                state = nest("model", model) | nest("channel", part("channel", stored.state))
-                stored = stored._replace(state=state)
-            groups[role].append(stored)
+            groups[role].append(Part._make([*names, unpack_state(body)]))
+    if version == 1:
+        groups = {role: migrate(parts) for role, parts in groups.items()}
     journal = _verified(database.execute("SELECT x'', body, checksum FROM journal ORDER BY id"))
     return Contents(config, groups["part"], groups["set_aside"], [body for _, body in journal])
 

@@ -7,7 +7,7 @@ from streamest.core.errors import UserError
 from streamest.core.estimator import Estimator
 from streamest.core.registry import build, settings_class
 from streamest.core.state import nest, part
-from streamest.engine.state.snapshot import Part
+from streamest.engine.state.parts import Part
 from streamest_adapters.store.database import Store, read_contents
 
 

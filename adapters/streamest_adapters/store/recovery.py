@@ -3,7 +3,8 @@
 from streamest.engine.config import Config
 from streamest.engine.engine import Engine
 from streamest.engine.state.packing import unpack_events
-from streamest.engine.state.snapshot import Part, export_parts, restore_parts
+from streamest.engine.state.parts import Part
+from streamest.engine.state.snapshot import export_parts, restore_parts
 from streamest_adapters.store.database import Contents
 
 

@@ -9,12 +9,14 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from streamest.core.arrays import Floats
+from streamest.core.arrays import Floats, Ints
 from streamest.core.samples import LARGEST
 from streamest_adapters.tables.blocks import Block
 
 _OTHER = {".": ",", ",": "."}
 _SWITCHES = {"true": "1", "false": "0", "on": "1", "off": "0"}
+# What programs write into an empty cell. Any other word, such as "Bad Input", tells of a fault.
+_FILLERS = ["nan", "NaN", "NAN", "na", "n/a", "#n/a", "null", "none", "-", "--", "?", "."]
 _BEFORE, _AFTER, _GAP = r"^[\s(+\-−]*", r"[\s)\-]*$", r"\s'’"
 
 
@@ -24,6 +26,7 @@ class NumberReader:
     def __init__(self, decimal: str | None, semicolons: bool = False) -> None:
         self.unreadable: Counter[str] = Counter()
         self.examples: dict[str, str] = {}
+        self.faulty: dict[str, Ints] = {}  # the rows of each column's last block that tell of a fault
         self._decimal, self._semicolons = decimal, semicolons
         self._marks: dict[str, str] = {}
 
@@ -38,7 +41,10 @@ class NumberReader:
         values = numbers.to_numpy(writable=True)
         # Some loggers mark a failed reading with the largest float, which no model can take.
         failed = failed | (np.abs(values) > LARGEST)
+        self.faulty.pop(column, None)
         if failed.any():
+            fillers = cells.cast(pl.String).is_in(_FILLERS).fill_null(False).to_numpy()
+            self.faulty[column] = np.flatnonzero(failed & ~fillers)
             values[failed] = np.nan
             self.unreadable[column] += int(failed.sum())
             row = int(failed.argmax())

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 
 from streamest.core.arrays import Floats, Ints
 from streamest.core.errors import UserError
-from streamest.engine.stamps import TimeUnit
+from streamest.engine.time.stamps import TimeUnit
 from streamest_adapters.tables import names
 from streamest_adapters.tables.blocks import Source
 from streamest_adapters.tables.delimited import Delimited
@@ -37,6 +37,8 @@ class Chunk:
     lines: Ints
     done: float
     """The share of the file read so far."""
+    faulty: dict[str, Ints] = field(default_factory=dict)
+    """The rows whose cell tells of a fault, for the columns that have any."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -130,7 +132,7 @@ class Table:
         unit: TimeUnit | None,
     ) -> Iterator[Chunk]:
         self.unreadable.clear()
-        source, rows = self._source, 0
+        source, rows, faulty = self._source, 0, self._numbers.faulty
         numeric = dict.fromkeys(columns[name] for name in numbers)
         if time is not None:
             clock = TimeReader(source, columns[time], unit, self._options, self._numbers)
@@ -148,6 +150,7 @@ class Table:
                     None if time is None else block.text(columns[time]),
                     block.lines,
                     block.done,
+                    {name: faulty[columns[name]] for name in numbers if columns[name] in faulty},
                 )
             if not rows:
                 raise UserError("the table has no rows")

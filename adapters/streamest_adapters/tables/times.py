@@ -7,7 +7,7 @@ import polars as pl
 
 from streamest.core.arrays import Floats, Ints
 from streamest.core.durations import HOUR
-from streamest.engine.stamps import (
+from streamest.engine.time.stamps import (
     FIRST_EPOCH_TIME,
     LAST_TIME,
     NANOSECONDS,

@@ -1,12 +1,17 @@
 """`[sources.<name>]`: a topic, and where the readings are in its payloads."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from streamest.core.durations import HOUR, Duration
+from streamest.core.errors import nearest
 from streamest.core.settings import Strict
-from streamest.engine.stamps import TimeUnit
+from streamest.engine.codecs import opc_ua
+from streamest.engine.codecs.codec import ABSENT, CODECS, WITHDRAWN, Codec, Layout
+from streamest.engine.time.delay import ClockKind
+from streamest.engine.time.stamps import TimeUnit
 from streamest.engine.topics import KEY, Pattern
 
 Path = Annotated[str, Field(min_length=1)]
@@ -14,6 +19,26 @@ Path = Annotated[str, Field(min_length=1)]
 
 def _from_path(given: object) -> object:
     return {"path": given} if isinstance(given, str) else given
+
+
+class QualityField(Strict):
+    """A field that must be good for a reading to count."""
+
+    path: Path
+    good: tuple[bool | int | str, ...] | Literal["opc_ua"] = (True, "good")
+    """The values that mean good, in any letter case. "opc_ua" judges a status code by its severity."""
+    optional: bool = False
+    """Whether a sample without the field is good. With "opc_ua", it always is."""
+
+    def accepts(self, value: object) -> bool:
+        if self.good == "opc_ua" or (isinstance(value, dict) and value.keys() <= {"Code", "Symbol"}):
+            return not opc_ua.is_not_good(value)
+        return self.optional if value is None else str(value).lower() in [str(g).lower() for g in self.good]
+
+
+QualityOrPath = Annotated[
+    QualityField, BeforeValidator(_from_path, json_schema_input_type=str | QualityField)
+]
 
 
 class Signal(Strict):
@@ -26,7 +51,11 @@ class Signal(Strict):
     offset: float = 0
     """Then this is added."""
     range: tuple[float, float] | None = None
-    """A reading outside this, after scale and offset, is no reading, and is counted."""
+    """A reading outside this, after scale and offset, is bad, and is counted."""
+    quality: QualityOrPath | None = None
+    """A field that must be good for this reading to count."""
+    may_hold: bool = False
+    """Whether it can stand exactly still although it is noisy, so that it is never taken for frozen."""
 
     @field_validator("range")
     @classmethod
@@ -36,23 +65,7 @@ class Signal(Strict):
         return ends
 
 
-class QualityField(Strict):
-    """A field that must be good for its sample to count."""
-
-    path: Path
-    good: tuple[bool | int | str, ...] = (True, "good")
-    """The values that mean good. Letter case does not matter."""
-    optional: bool = False
-    """Whether a sample without the field is good, as in OPC UA."""
-
-    def accepts(self, value: object) -> bool:
-        return self.optional if value is None else str(value).lower() in [str(g).lower() for g in self.good]
-
-
 SignalOrPath = Annotated[Signal, BeforeValidator(_from_path, json_schema_input_type=str | Signal)]
-QualityOrPath = Annotated[
-    QualityField, BeforeValidator(_from_path, json_schema_input_type=str | QualityField)
-]
 
 
 class Source(Strict):
@@ -62,10 +75,20 @@ class Source(Strict):
     """May hold + and #. A {key} level gives each unit of a fleet its own estimators."""
     signals: dict[str, SignalOrPath] = Field(min_length=1)
     """A list of names, or a table from each name to its path or its settings."""
+    format: str = "json"
+    """The codec that reads the payloads."""
     time: Path | None = None
     """The path to the sample time. Without it, a sample's time is its arrival."""
     time_unit: TimeUnit | None = None
     """The unit of numeric times. The default goes by their size."""
+    timezone: str | None = None
+    """The zone of stamps that state none, such as "Europe/Berlin". The default is UTC."""
+    clock: ClockKind | None = None
+    """Stamps that are right however late they come, or a simulator's. By default, arrivals tell."""
+    on_change: bool = False
+    """Whether a reading is sent only when it changes, so that the last one stands, retained or not."""
+    null: Literal["absent", "bad"] = "absent"
+    """Whether a null reading leaves the last one standing, or ends it."""
     max_age: Duration | None = None
     """How long a reading stays fresh. The default is five times the median recent interval."""
     max_delay: Duration | None = None
@@ -86,12 +109,52 @@ class Source(Strict):
         return KEY in self.topic
 
     @property
+    def stamped(self) -> bool:
+        return bool(self.time) or CODECS.load(self.format).stamps
+
+    @property
+    def qualities(self) -> list[tuple[QualityField, list[str]]]:
+        """Each field that must be good, with the signals that it speaks for."""
+        stated = [(self.quality, [*self.signals])] + [(s.quality, [name]) for name, s in self.signals.items()]
+        usual: dict[str, list[str]] = {}
+        for name, path in self.paths.items():
+            for status in opc_ua.status_paths(path):
+                usual.setdefault(status, []).append(name)
+        unstated = [(QualityField(path=path, good="opc_ua"), names) for path, names in usual.items()]
+        return [(field, names) for field, names in stated if field] + unstated
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The paths that are read beside the signals and the time."""
+        return tuple(
+            dict.fromkeys([field.path for field, _ in self.qualities] + ([self.id] if self.id else []))
+        )
+
+    @property
     def longest_delay(self) -> int:
         return self.max_delay or 8 * HOUR
 
     @property
     def paths(self) -> dict[str, str]:
         return {name: signal.path or name for name, signal in self.signals.items()}
+
+    def codec(self) -> Codec:
+        zone = ZoneInfo(self.timezone) if self.timezone else None
+        null = WITHDRAWN if self.null == "bad" else ABSENT
+        layout = Layout(self.paths, self.time, self.time_unit, zone, self.samples, self.fields, null)
+        return CODECS.load(self.format)(layout)
+
+    @model_validator(mode="after")
+    def _suit_the_codec(self) -> Self:
+        self.codec()
+        return self
+
+    @field_validator("timezone")
+    @classmethod
+    def _check_zone(cls, name: str | None) -> str | None:
+        if name is not None and name not in (zones := available_timezones()):
+            raise ValueError(f"{name!r} is no time zone; the nearest is {nearest(name, zones or ['UTC'])!r}")
+        return name
 
     @field_validator("signals", mode="before", json_schema_input_type=list[str] | dict[str, SignalOrPath])
     @classmethod

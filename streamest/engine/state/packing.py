@@ -10,12 +10,12 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from streamest.core.state import State
-from streamest.engine.messages import Adoption, Event, Message
+from streamest.engine.messages import Adoption, Drop, Event, Message
 
 FORMAT_VERSION = 2
 
 _EVENT = struct.Struct("<qBHI")  # arrival, flags, and the lengths of the name and body that follow
-_RETAINED, _BACKLOG, _ADOPTION = 1, 2, 4
+_RETAINED, _BACKLOG, _ADOPTION, _DROP = 1, 2, 4, 8
 _layout = cache(dtype_to_descr)
 
 
@@ -48,6 +48,8 @@ def unpack_state(packed: bytes) -> State:
 def pack_event(event: Event) -> bytes:
     if isinstance(event, Adoption):
         flags, name, body = _ADOPTION, f"{event.estimator}/{event.key}".encode(), event.summary
+    elif isinstance(event, Drop):
+        flags, name, body = _DROP, event.key.encode(), b""
     else:
         flags, name, body = (
             event.retained * _RETAINED | event.backlog * _BACKLOG,
@@ -69,5 +71,7 @@ def unpack_events(groups: Iterable[bytes]) -> Iterator[Event]:
             if flags & _ADOPTION:
                 estimator, key = name.split("/")
                 yield Adoption(estimator, key, body, arrival)
+            elif flags & _DROP:
+                yield Drop(name, arrival)
             else:
                 yield Message(name, body, arrival, bool(flags & _RETAINED), bool(flags & _BACKLOG))

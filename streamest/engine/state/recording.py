@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from operator import index
 
 from streamest.core.errors import UserError
-from streamest.engine.messages import Adoption, Event, Message
+from streamest.engine.messages import Adoption, Drop, Event, Message
+from streamest.engine.state.format1 import migrate
 from streamest.engine.state.packing import FORMAT_VERSION, pack_state, unpack_state
-from streamest.engine.state.snapshot import Part
+from streamest.engine.state.parts import Part
 
 MARK = b'{"streamest_recording":'
 
@@ -54,9 +55,12 @@ def _entry(line: bytes) -> list[Part] | Event:
     if version := fields.get("streamest_recording"):
         if version > FORMAT_VERSION:
             raise UserError(f"the recording has format {version}, from a newer streamest")
-        return [Part._make([*names, unpack_state(b64decode(state))]) for *names, state in fields["state"]]
-    body = "payload" if "topic" in fields else "summary"
+        parts = [Part._make([*names, unpack_state(b64decode(state))]) for *names, state in fields["state"]]
+        return migrate(parts) if version == 1 else parts
     fields["arrival"] = index(fields["arrival"])
+    if fields.keys() == {*Drop._fields}:
+        return Drop(**fields)
+    body = "payload" if "topic" in fields else "summary"
     fields[body] = fields[body].encode(errors="surrogateescape")
     return Message(**fields) if body == "payload" else Adoption(**fields)
 

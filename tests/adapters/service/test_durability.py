@@ -96,7 +96,6 @@ async def test_on_a_full_disk_it_estimates_says_so_and_loses_nothing(
 async def test_what_a_full_disk_left_unacknowledged_is_not_learned_again_after_a_reconnect(
     broker, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("streamest.engine.repeats.REMEMBERED", 10)
     async with Peer(broker.port) as peer, serving(write_config(tmp_path, broker.url)) as service:
         monkeypatch.setattr(Store, "append", full_disk)
         monkeypatch.setattr(Store, "replace", full_disk)

@@ -37,29 +37,30 @@ def test_one_wild_stamp_is_rejected_and_later_samples_still_count(taught, wild):
 
 
 @pytest.mark.parametrize("origin", [0.5, START])
-def test_a_reset_clock_keeps_the_model_and_both_samples(taught, origin):
-    taught.send("s", {"t": origin, "x": 1, "y": 2})
-    (answer,) = taught.send("s", {"t": origin + 1, "x": 3, "y": 6})
-    assert (answer["quality"], taught.reasons("s"), taught.learned) == ("good", {"clock_reset": 1}, 22)
+def test_a_reset_clock_keeps_the_model_and_every_sample(taught, origin):
+    for n in range(3):
+        answers = taught.send("s", {"t": origin + n, "x": 3, "y": 6}, at=20 + n)
+    (answer,) = answers
+    assert (answer["quality"], taught.reasons("s"), taught.learned) == ("good", {"clock_reset": 1}, 23)
 
 
 def test_a_sender_that_was_simply_away_is_answered_at_once(taught):
     *_, answer = taught.send("s", {"t": 86400, "x": 3}, at=86400)
-    assert (answer["quality"], taught.reasons("s")) == ("good", {})
+    assert (answer["quality"], taught.reasons("s")) == ("good", {"gap": 1})
 
 
-def test_after_a_reset_nothing_from_before_it_is_read_as_the_present():
+def test_after_a_simulator_restarts_nothing_from_before_is_read_as_the_present():
     driver = Driver(tags("a", "b", "y") + line("a", "b"))
     for t in range(100):
-        driver.tag("b", t, 1)
-        driver.tag("a", t, 1)
-    driver.tag("a", 10, 2, at=100)
-    (answer,) = driver.tag("a", 11, 2, at=101)
+        driver.tag("b", t, 1, at=t / 10)
+        driver.tag("a", t, 1, at=t / 10)
+    driver.tag("a", 10, 2, at=10)
+    (answer,) = driver.tag("a", 11, 2, at=10.1)
     assert (answer["quality"], answer["reason"]) == ("stale", "b: no reading yet")
-    driver.tag("y", 90, 1, at=101)
+    driver.tag("y", 90, 1, at=10.1)
     for t in range(12, 100):
-        driver.tag("b", t, 2, at=90 + t)
-        driver.tag("a", t, 2, at=90 + t)
+        driver.tag("b", t, 2, at=9 + t / 10)
+        driver.tag("a", t, 2, at=9 + t / 10)
     assert (driver.learned, driver.reasons("e")) == (0, {"unpaired": 1})
 
 
@@ -123,15 +124,6 @@ def test_an_unstamped_backlog_is_learned_only_from_whole_messages():
     assert driver.send("s", {"x": 1})[1]["reason"] == "b: no reading yet"
 
 
-def test_a_retained_sample_is_not_learned_again_once_its_repeat_is_forgotten(monkeypatch):
-    monkeypatch.setattr("streamest.engine.repeats.REMEMBERED", 5)
-    driver = Driver(ONE_SOURCE.replace('"s"', '"{key}"') + line("x"))
-    driver.send("quiet", {"t": START, "x": 1, "y": 2})
-    driver.teach("busy")
-    driver.send("quiet", {"t": START, "x": 1, "y": 2}, retained=True)
-    assert driver.learned == 21
-
-
 def test_a_wild_second_stamp_does_not_become_the_pace():
     driver = Driver(ONE_SOURCE + line("x"))
     stamps = [START, START + YEAR, *range(START + 2, START + 30)]
@@ -148,8 +140,8 @@ def test_an_old_retained_reading_does_not_stretch_max_age():
     driver = Driver(tags("a", "b", "y") + line("a", "b"))
     driver.send("b", {"t": START - 86400, "v": 1}, retained=True)
     for live in (0, 1):
-        driver.tag("b", START + live, 1, at=live)
-        assert driver.tag("a", START + 99 + live, 1, at=live)[-1]["quality"] == "stale"
+        driver.tag("b", START + live, 1, at=live / 10)
+        assert driver.tag("a", START + 99 + live, 1, at=live / 10)[-1]["quality"] == "stale"
 
 
 def test_a_retained_relative_stamp_may_be_from_an_earlier_start_and_is_no_reading():
@@ -168,9 +160,9 @@ def test_retained_messages_of_any_age_reset_no_clock():
     assert driver.reasons("s") == {"late": 2}
 
 
-def test_a_frozen_stamp_keeps_no_missing_signal_fresh():
+def test_a_frozen_stamp_keeps_nothing_fresh():
     driver = Driver(ONE_SOURCE.replace('"y"]', '"y", "z"]\nmax_age = "5s"') + line("x", "z"))
     driver.send("s", {"t": 19, "x": 0, "z": 1})
     driver.restart()
     reasons = [driver.send("s", {"t": 19, "x": n}, at=n)[-1]["reason"] for n in range(1, 9)]
-    assert [reason == "z: silent for over 5 s" for reason in reasons] == [False] * 5 + [True] * 3
+    assert ["stamp has stopped" in reason for reason in reasons] == [False] * 5 + [True] * 3

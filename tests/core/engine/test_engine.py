@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 from streamest.core.errors import UserError
 from streamest.engine.messages import Adoption, Message
-from streamest.engine.state.packing import pack_event, pack_state, unpack_events
+from streamest.engine.state.packing import pack_event, unpack_events
 from streamest.engine.state.recording import event_line, read_lines, start_line
-from streamest.engine.state.snapshot import Snapshot, export_parts
 from tests.support.engines import ONE_SOURCE, START, Driver, line, models, tags
 
 FLEET = ONE_SOURCE.replace('"s"', '"fleet/{key}/pose"')
@@ -40,28 +39,9 @@ def test_a_source_without_a_key_serves_the_whole_fleet():
     ] * 2
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_a_snapshot_is_of_its_moment_however_the_engine_carries_on(seed):
-    periodic = line("x", name="periodic", more='every = "2s"')
-    driver, random = Driver(FLEET + tags("air") + line("x", "air") + periodic), Random(seed)
-
-    def carry_on(t):
-        topic = random.choice([*(f"fleet/{key}/pose" for key in "abcdefgh"), "air"])
-        return driver.send(topic, {"t": t, "x": t % 7, "y": 2 * (t % 7), "v": 20}, at=t)
-
-    for t in range(20):
-        carry_on(t / 2)
-    expected = [(*part[:-1], pack_state(part.state)) for part in export_parts(driver.engine)]
-    snapshot = Snapshot(driver.engine)
-    for t, key in enumerate(snapshot.uncopied(), start=20):
-        carry_on(t / 2 if seed else 1)  # seed 0 sets our own clock back
-        snapshot.copy(key)
-    assert [(*part[:-1], pack_state(part.state)) for part in snapshot.parts()] == expected
-
-
 def test_one_estimators_exception_does_not_stop_the_others():
     driver = Driver(ONE_SOURCE + line("x", name="broken") + line("x"))
-    driver.engine.fleet.channels["broken", ""].model.step = lambda *_: 1 / 0
+    driver.engine.model("broken").step = lambda *_: 1 / 0
     driver.teach()
     broken, sound = driver.send("s", {"t": 20, "x": 3})
     assert (broken["quality"], broken["value"], sound["quality"]) == ("lost", None, "good")

@@ -8,9 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamest.engine.config import Source
-from streamest.engine.intake import Intake
-from streamest.engine.stamps import to_nanoseconds
+from streamest.engine.config import Config, Source
+from streamest.engine.messages import Message
+from streamest.engine.plan import Plan, SourcePlan
+from streamest.engine.sensors.feed import Feed
+from streamest.engine.sensors.intake import Intake
+from streamest.engine.time.stamps import to_nanoseconds
 from tests.support.engines import ONE_SOURCE, Driver, line, models
 
 
@@ -19,26 +22,25 @@ from tests.support.engines import ONE_SOURCE, Driver, line, models
 )
 def test_a_device_is_read_by_config_alone(case):
     written = tomllib.loads(case.read_text())
-    intake = Intake(Source(topic="device", **written["source"]), max_payload=1000)
+    source = Source(topic="device", **written["source"])
+    first, *_ = source.signals
+    config = Config(
+        sources={"s": source},
+        estimators={"e": {"kind": "tracker", "inputs": [first + "@1s"], "target": first}},
+    )
+    intake = Intake(source, max_payload=1000)
+    feed = Feed(SourcePlan(config, "s", [Plan(config, "e")]), "", intake.tally)
     for message in written["messages"]:
-        before = intake.tally.reasons.copy()
-        samples = intake.read("", message["payload"].encode(), 0, retained=False)
-        read = [
-            {
-                name: value
-                for name, value in zip(intake.source.signals, sample.values, strict=True)
-                if not math.isnan(value)
-            }
-            | ({"time": sample.time} if sample.stamp else {})
-            for sample in samples
-            if intake.admits("", sample)
-        ]
+        before, read = intake.tally.reasons.copy(), []
+        for sample in intake.read(Message("device", message["payload"].encode(), 0)):
+            intake.convert(sample)
+            for _ in feed.take(sample, None, 0, "answered"):
+                values = {
+                    n: v for n, v in zip(source.signals, sample.values, strict=True) if math.isfinite(v)
+                }
+                read += [values | ({"time": sample.time} if sample.stamp else {})] if values else []
         assert read == message.get("samples", [])
-        assert (
-            list(intake.tally.reasons - before) == [message["counted"]]
-            if "counted" in message
-            else before == intake.tally.reasons
-        )
+        assert list(intake.tally.reasons - before) == ([message["counted"]] if "counted" in message else [])
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,7 @@ def test_a_device_is_read_by_config_alone(case):
             for text in (b"???", b"NaN", b"unavailable", b"", b"\xff\xfe", b"5", b"[" * 100_000)
         ),
         *(
-            (b'{"t": 30, "x": %s, "y": 1}' % x, "unreadable")
+            (b'{"t": 20, "x": %s, "y": 1}' % x, "unreadable")
             for x in (b"NaN", b'"N"', b"1e999", b"1e200", b"[1]", b'""')
         ),
         *(
@@ -65,9 +67,9 @@ def test_a_bad_payload_is_counted_and_changes_no_model(payload, reason):
     driver = Driver(ONE_SOURCE + line("x"))
     driver.teach()
     before = models(driver.engine)
-    assert driver.send("s", payload) == []
+    assert {answer["quality"] for answer in driver.send("s", payload, at=20)} <= {"stale"}
     assert driver.reasons("s") == {reason: 1}
-    assert driver.engine.fleet.intakes["s"].tally.rejected == 1
+    assert driver.engine.tallies["source", "s"].rejected == 1
     assert models(driver.engine) == before
 
 

@@ -11,9 +11,10 @@ from typing import Protocol
 from pydantic import ValidationError
 
 from streamest.engine.config import Config
-from streamest.engine.intake import Intake
+from streamest.engine.messages import Message
 from streamest.engine.published import EstimateMessage, Status
-from streamest.engine.stamps import to_nanoseconds
+from streamest.engine.sensors.intake import Intake
+from streamest.engine.time.stamps import to_nanoseconds
 from streamest.engine.topics import KEY, is_key, key_in, subscription
 from streamest_adapters.mqtt.transport import Incoming
 from streamest_adapters.plots.live.readings import Readings
@@ -134,9 +135,11 @@ class Board:
         if key not in self.pasts or message.retain:
             return
         intake = self._intakes[source]
-        read = intake.read(key, message.payload, time_ns(), retained=False)
-        if not (samples := [sample for sample in read if intake.admits(key, sample)]):
+        if not (samples := intake.read(Message(message.topic, message.payload, time_ns()))):
             return
+        for sample in samples:
+            intake.convert(sample)
+            sample.values = [value if math.isfinite(value) else math.nan for value in sample.values]
         times = self._readings(source, key).add(samples, now)
         for name, wiring in self.config.estimators.items():
             if wiring.target not in intake.source.signals:

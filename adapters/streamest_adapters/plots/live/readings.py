@@ -10,8 +10,8 @@ from collections import deque
 from operator import itemgetter
 
 from streamest.core.durations import SECOND
-from streamest.engine.payloads import Sample
-from streamest.engine.stamps import is_epoch
+from streamest.engine.codecs.codec import Sample
+from streamest.engine.time.stamps import is_epoch
 
 _KEPT = 5000
 # A message that is a little late is placed when its stamp says it was due, or jitter would kink each curve.

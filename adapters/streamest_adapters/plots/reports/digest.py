@@ -8,7 +8,7 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints, Records
 from streamest.core.durations import SECOND
 from streamest.core.estimate import Quality
-from streamest.engine.stamps import is_epoch
+from streamest.engine.time.stamps import is_epoch
 from streamest_adapters.plots.buckets import Buckets
 from streamest_adapters.plots.style import evenly
 

@@ -31,7 +31,7 @@ def report_replay(path: Path, data: Path, engine: Engine, scoreboard: Scoreboard
         subtitle = f"{wiring.kind}: {wiring.target} from {', '.join(wiring.inputs)}"
         subtitle += f"; {score.measurements:,} measurements"
         if engine.config.is_keyed(name):
-            subtitle += f" of {len(engine.fleet.keys):,} units, taken together"
+            subtitle += f" of {len(engine.keys):,} units, taken together"
         sections.append(Section(name, subtitle, parts + _model(engine, name)))
     write_report(path, f"replay of {engine.config.name}", data, sections, notes, qualities=True)
 
@@ -122,8 +122,8 @@ def _histogram(digest: Digest) -> figure:
 def _model(engine: Engine, name: str) -> list[Picture]:
     """What was learned by the end. Of a fleet, the first unit's."""
     view = view_of(engine.config.estimators[name])
-    for (owner, key), channel in engine.fleet.channels.items():
-        if view and owner == name and (job := channel.model.refit()):
+    for key in ("", *engine.keys):
+        if view and (model := engine.model(name, key)) and (job := model.refit()):
             summary, title = job(), f"{view.title} of {key}" if key else view.title
             return [Picture(title, view.caption(summary), view.draw(summary), wide=True)]
     return []

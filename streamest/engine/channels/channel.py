@@ -1,0 +1,241 @@
+"""One estimator, for one key: its model, what the model is shown, and what goes out."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamest.core.arrays import Floats, Ints
+from streamest.core.durations import SECOND
+from streamest.core.estimate import Estimate, Estimates, Quality
+from streamest.core.reasons import CONTRADICTED, REASONS
+from streamest.core.registry import build
+from streamest.core.state import State, nest, part
+from streamest.engine.agenda import Agenda
+from streamest.engine.channels.crosscheck import CrossCheck
+from streamest.engine.channels.inputs import Inputs, tap_of
+from streamest.engine.channels.late import LateTargets, Target
+from streamest.engine.codecs.codec import Sample
+from streamest.engine.messages import Answer, Measurement, Refit
+from streamest.engine.plan import Plan
+from streamest.engine.sensors.feed import Feed
+from streamest.engine.tally import Tally
+from streamest.engine.time.clock import UNKNOWN_PACE_AGE
+from streamest.engine.time.history import Timeline
+from streamest.engine.time.sequence import Mode
+from streamest.engine.topics import KEY
+
+_USUAL_COVERAGE = 0.9  # for a method that states none
+_NO_BOUNDS = (math.nan, math.nan)
+
+
+class Channel(ABC):
+    """A subclass decides when to step."""
+
+    def __init__(
+        self, plan: Plan, key: str, feed_of: Mapping[str, Feed], tally: Tally, agenda: Agenda
+    ) -> None:
+        self.plan, self.wiring, self.key, self.tally = plan, plan.wiring, key, tally
+        self.topic = plan.topic.replace(KEY, key)
+        self.feeds = list(dict.fromkeys(feed_of.values()))
+        self.model = build(self.wiring.settings)
+        self.model.input_names = self.wiring.inputs
+        self.model.defer_refits()
+        self.inputs = Inputs(self.wiring, feed_of)
+        self._target = tap_of(self.wiring.target, feed_of[self.wiring.target])
+        self._target_slot = self._target.feed.plan.slots[self.wiring.target]
+        self.late = LateTargets(self.inputs, self._target.feed, tally)
+        # Each answer's bounds and receipt, so that a late measurement is compared with what was said then.
+        self._said = Timeline(plan.reach, plan.max_history)
+        self._check = CrossCheck(getattr(self.wiring.settings, "coverage", _USUAL_COVERAGE))
+        self.learned = 0
+        self.alarm: float = math.inf
+        self.refit_wanted = False
+        self._agenda = agenda
+        self._refit_after: float = -math.inf
+        self._seq = 0
+        self._stale_reason: str | None = None  # of the last answer
+
+    @abstractmethod
+    def take(self, feed: Feed, sample: Sample, arrival: int, mode: Mode) -> None:
+        """A sample of one of its feeds, whose histories already hold it."""
+
+    @abstractmethod
+    def ring(self, due: int, now: int) -> None:
+        """The alarm set for `due` has gone off."""
+
+    @abstractmethod
+    def reschedule(self, now: int) -> None:
+        """Set the alarm anew, counting from `now`."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing waits on the next sample, so that a block can follow."""
+        return not self.late.waiting and not self._check.statistic
+
+    def take_block(self, times: Ints, values: Floats) -> Estimates:
+        """Step the ordinary rows of a plan that takes blocks. The answers are not published."""
+        slots = self._target.feed.plan.slots
+        targets = values[:, self._target_slot]
+        answers = self.model.run(
+            values[:, [slots[name] for name in self.wiring.inputs]], targets, times=times / SECOND
+        )
+        self._count_learned(int(np.count_nonzero(~np.isnan(targets))))
+        return answers
+
+    def take_undated(self, feed: Feed, sample: Sample, arrival: int) -> bool:
+        """Learn a sample of unknown time, if it holds every input and the target."""
+        row, target = self._own_row(feed, sample), self._own_target(feed, sample, arrival)
+        if row is not None and target:
+            self._step(arrival, row, target, arrival, scored=False)
+        return row is not None and bool(target)
+
+    def finish(self, now: int) -> None:
+        """No more samples will come."""
+        self._learn_late(math.inf, now)
+
+    def note_clock_reset(self, feed: Feed, now: int) -> None:
+        if feed is self.inputs.first.feed:
+            self.late.forget()
+            self._said.clear()
+
+    def fail(self, error: Exception, sample: Sample | None, now: int) -> None:
+        self.tally.note("error", repr(error))
+        time, stamp = (sample.time, sample.stamp) if sample else (now, None)
+        self._publish_none(Quality.LOST, f"the estimator failed: {error!r}", time, stamp, now)
+
+    def refit(self, now: int) -> Refit | None:
+        """The refit, if one is due and the model has changed since the last."""
+        if not self.refit_wanted or self._refit_after - self.wiring.refit_every <= now < self._refit_after:
+            return None
+        self.refit_wanted, self._refit_after = False, now + self.wiring.refit_every
+        job = self.model.refit()
+        return job and Refit(self.plan.name, self.key, f"{self.topic}/model", job, self.model.needs_refit)
+
+    def export_state(self) -> State:
+        own = {"seq": self._seq, "stale_reason": self._stale_reason, "check": self._check.statistic}
+        own |= {"alarm": None if math.isinf(self.alarm) else self.alarm}
+        own |= nest("late", self.late.export_state()) | nest("said", self._said.export_state())
+        return {"learned": self.learned} | nest("model", self.model.export_state()) | nest("channel", own)
+
+    def restore_state(self, state: State, now: int) -> None:
+        """Raises ValueError, and changes nothing, if the model does not fit. "channel" may be absent."""
+        resumed = self.model.restore_state(part("model", state))
+        self.learned, self.refit_wanted = state["learned"], True
+        if own := part("channel", state):
+            self._seq, self._stale_reason, self._check.statistic = (
+                own["seq"],
+                own["stale_reason"],
+                own["check"],
+            )
+            self.late.restore_state(part("late", own))
+            if resumed and (said := part("said", own)):
+                self._said.restore_state(said)
+            if own["alarm"] is not None:
+                self._set_alarm(own["alarm"])
+                if self.alarm < now:  # it was set aside for a while
+                    self.reschedule(now)
+
+    def _set_alarm(self, due: int) -> None:
+        self.alarm = due
+        self._agenda.set_alarm(due, self.plan.name, self.key)
+
+    def _own_row(self, feed: Feed, sample: Sample) -> Sequence[float] | None:
+        """The inputs, if this sample holds them all."""
+        if feed is not self.inputs.first.feed or not self.plan.own_row:
+            return None
+        row = self.plan.own_row(sample.values)
+        return row if math.isfinite(sum(row)) else None
+
+    def _own_target(self, feed: Feed, sample: Sample, arrival: int) -> Target | None:
+        if feed is not self._target.feed or not math.isfinite(y := sample.values[self._target_slot]):
+            return None
+        sensor = self._target.sensor
+        # A stopped pump's flow is zero for a reason that its inputs show.
+        doubtful = sensor.verdict != "sound" and not (
+            sensor.rests_at_zero and any(tap.sensor.rests_at_zero for tap in self.inputs.distinct)
+        )
+        return Target(sample.time, arrival, y, doubtful)
+
+    def _step(self, time: int, row: Any, target: Target | None, now: int, scored: bool) -> Estimate:
+        signals, seconds = self.inputs.signals_at(time, now), time / SECOND
+        shown = target is not None and self.inputs.may_learn(time, now)
+        if shown and target and target.doubtful:
+            shown = self._check.agrees(target.value, *_bounds(self.model.estimate(row, signals, seconds)))
+        estimate = self.model.step(row, target.value if shown and target else None, signals, seconds)
+        if self.plan.reach or not target:
+            self._said.append(time, (*_bounds(estimate), *estimate.receipt))
+        if self._check.statistic and self._check.contradicted and estimate.quality == "good":
+            estimate.quality, estimate.reason = REASONS[CONTRADICTED]
+        if target:
+            self._account_for(time if scored else None, target.value, shown, estimate)
+        return estimate
+
+    def _learn(self, row: Any, target: Target, said: tuple[float, ...] = ()) -> None:
+        time, arrival, y, doubtful = target
+        lower, upper, *receipt = said or _NO_BOUNDS
+        shown = self.inputs.may_learn(time, arrival) and (not doubtful or self._check.agrees(y, lower, upper))
+        if shown:
+            self.model.learn(row, y, self.inputs.signals_at(time, arrival), tuple(receipt), time / SECOND)
+        self._account_for(time, y, shown, (lower, upper))
+
+    def _learn_late(self, before: float, now: int) -> None:
+        """Learn the waiting measurements from before that time that can now be paired."""
+        for target, row in self.late.pair(before, now):
+            self._learn(row, target, self._said_at(target.time))
+
+    def _said_at(self, time: int) -> tuple[float, ...]:
+        """Of the answer that stood at that time, if there was one."""
+        if period := self.wiring.every:
+            return self._said.latest_between(time - period + 1, time)
+        steps = self.inputs.first.history
+        step = steps.times[max(0, steps.place_at(time, self.inputs.scan(self._target.feed)))]
+        return self._said.latest_between(step, max(step, time))
+
+    def _account_for(
+        self, time: int | None, y: float, learned: bool, said: Estimate | tuple[float, float]
+    ) -> None:
+        if learned:
+            self._count_learned(1)
+        if not learned or self._check.statistic:
+            self._check.observe(y, *(said if isinstance(said, tuple) else _bounds(said)))
+        if self._agenda.measurements is not None and time is not None:
+            self._agenda.measurements.append(Measurement(self.plan.name, self.key, time, y))
+
+    def _count_learned(self, count: int) -> None:
+        self.learned += count
+        self.tally.learned += count
+        self.refit_wanted |= count > 0
+
+    def _publish(self, estimate: Estimate, time: int, stamp: Any, now: int, valid_for: int) -> None:
+        self._seq += 1
+        self._stale_reason = estimate.reason if estimate.quality == "stale" else None
+        self.tally.qualities[estimate.quality] += 1
+        if valid_for > UNKNOWN_PACE_AGE and self.plan.never_silent:
+            # A controller must still notice if the service goes away.
+            valid_for = max(UNKNOWN_PACE_AGE, 2 * (self.wiring.every or 0))
+        t = now / SECOND if stamp is None else stamp
+        self._agenda.answers.append(
+            Answer(
+                self.plan.name,
+                self.key,
+                self.topic,
+                t,
+                time,
+                self._seq,
+                estimate,
+                now,
+                valid_for,
+                self.inputs.clock.age,
+            )
+        )
+
+    def _publish_none(self, quality: Quality, reason: str, time: int, stamp: Any, now: int) -> None:
+        self._publish(self.model.answer(None, None, None, quality, reason), time, stamp, now, 0)
+
+
+def _bounds(estimate: Estimate) -> tuple[float, float]:
+    lower, upper = estimate.lower, estimate.upper
+    return _NO_BOUNDS if lower is None or upper is None else (lower, upper)

@@ -1,0 +1,183 @@
+"""An estimator's view of its signals: what each was at a given time, and whether that can be relied on.
+
+Every time here is by the clock of the first input.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from streamest.core.durations import in_words
+from streamest.engine.config import Wiring
+from streamest.engine.sensors.feed import Feed
+from streamest.engine.sensors.sensor import Sensor
+from streamest.engine.time.history import History
+from streamest.engine.time.offsets import offset, scan_span
+from streamest.engine.time.stamps import is_epoch
+
+
+class Tap(NamedTuple):
+    signal: str
+    lag: int
+    feed: Feed
+    sensor: Sensor
+    history: History
+
+
+def tap_of(signal: str, feed: Feed, lag: int = 0) -> Tap:
+    return Tap(signal, lag, feed, feed.sensors[signal], feed.sensors[signal].history)
+
+
+class Inputs:
+    def __init__(self, wiring: Wiring, feed_of: Mapping[str, Feed]) -> None:
+        self.taps = [tap_of(signal, feed_of[signal], lag) for signal, lag in wiring.lagged]
+        self.first = self.taps[0]
+        self.clock = self.first.feed.clock
+        self.distinct = list({tap.signal: tap for tap in self.taps}.values())
+        self._side = [tap_of(signal, feed_of[signal]) for signal in wiring.settings.signals()]
+        self._set_points = wiring.settings.signals_are_set_points
+        self._switch = tap_of(wiring.learn_when, feed_of[wiring.learn_when]) if wiring.learn_when else None
+
+    def row_at(self, time: int) -> list[float] | None:
+        """The inputs as of that time, or of its scan, or None if any is missing, bad or too old."""
+        row = []
+        for tap in self.taps:
+            if (value := self._reading(tap, time)) is None:
+                return None
+            row.append(value)
+        return row
+
+    def signals_at(self, time: int, now: int) -> dict[str, float]:
+        """The values of the signals that the method's settings name, for those that have one."""
+        if not self._side:
+            return {}
+        values = {tap.signal: self._side_value(tap, time, now, self._set_points) for tap in self._side}
+        return {signal: value for signal, value in values.items() if value is not None}
+
+    def may_learn(self, time: int, now: int) -> bool:
+        return not self._switch or bool(self._side_value(self._switch, time, now, is_state=True))
+
+    def silent_after(self) -> int:
+        """The arrival time at which the first of the inputs will have been silent too long."""
+        return min(map(_silent_after, self.distinct))
+
+    def fresh_for(self, time: int, longest: int) -> int:
+        """How long after `time` the held readings stay fresh, up to `longest`."""
+        for tap in self.taps:
+            age = (self._own_time(tap, time) or 0) - tap.history.times[-1]
+            if age > 0:
+                longest = min(longest, tap.history.max_age - age)
+        return longest
+
+    def scan(self, feed: Feed) -> int:
+        """How far apart the first input and a reading of that feed can be, and belong to one scan."""
+        if feed is self.first.feed:  # whose clock ticks with each message, and so several times a scan
+            return scan_span(self.first.history.interval, 0)
+        return scan_span(self.clock.interval, feed.clock.interval)
+
+    def is_due(self, tap: Tap, time: int) -> bool:
+        """Whether, going by its pace, that input's reading of the scan at this time has yet to come."""
+        times, own = tap.history.times, self._own_time(tap, time)
+        if tap.lag or not times or own is None or own <= times[-1] or tap.signal in tap.feed.plan.states:
+            return False
+        scan, age = self.scan(tap.feed), own - times[-1]
+        if not scan or not scan < age <= tap.history.max_age:
+            return False
+        if interval := tap.history.interval:
+            return (age + scan) % interval <= 2 * scan
+        return abs(age - self.first.history.interval) <= scan
+
+    def awaited(self, time: int, now: int) -> bool:
+        """Whether an input may yet get a newer sample up to that time, or its step is still to come."""
+        return not self.first_reached(time, now) or not all(
+            self._has_reached(tap, time, now) for tap in self.taps
+        )
+
+    def first_reached(self, time: int, now: int) -> bool:
+        return self._has_reached(self.first._replace(lag=0), time, now)
+
+    def why_stale(self, time: int, now: int) -> str:
+        signals: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for tap in self.taps:
+            if cause := self._fault(tap, time, now):
+                signals[cause][tap.signal] = None
+        return "; ".join(f"{', '.join(names)}: {cause}" for cause, names in signals.items())
+
+    def clocks_disagree(self, other: Feed) -> str:
+        apart = abs(self.clock.delay.least - other.clock.delay.least)
+        first = self.first.feed.plan.name
+        return (
+            f"the stamps of sources {first} and {other.plan.name} are {in_words(apart)} apart on arrival: "
+            f'set their clocks or timezone, or if {first} is only slow, give it clock = "synchronized"'
+        )
+
+    def _own_time(self, tap: Tap, time: int) -> int | None:
+        """When to read that input, by its own clock."""
+        if tap.feed is self.first.feed:
+            return time - tap.lag
+        apart = offset(self.clock, tap.feed.clock)
+        return None if apart is None else time - tap.lag + apart
+
+    def _reading(self, tap: Tap, time: int) -> float | None:
+        if (own := self._own_time(tap, time)) is None:
+            return None
+        times = tap.history.times
+        has_later = not tap.lag and times and times[-1] > own
+        return tap.history.fresh_at(own, self.scan(tap.feed) if has_later else 0)
+
+    def _has_reached(self, tap: Tap, time: int, now: int) -> bool:
+        own = self._own_time(tap, time)
+        if own is None or tap.signal in tap.feed.plan.states:
+            return True
+        if not tap.feed.clock.stamped:  # its next sample will be dated after now
+            return now >= own and (now > own + self.scan(tap.feed) or not self.is_due(tap, time))
+        return bool(tap.history.times) and tap.history.times[-1] >= own
+
+    def _fault(self, tap: Tap, time: int, now: int) -> str | None:
+        history, clock = tap.history, tap.feed.clock
+        if not history.times:
+            return "no reading yet"
+        if now > (deadline := _silent_after(tap)):
+            if clock.age > clock.silence >= now - clock.heard - clock.age:
+                remedy = (
+                    "" if is_epoch(history.times[-1]) else ' (if it is a simulator, set clock = "simulated")'
+                )
+                return (
+                    f"its samples come over {in_words(clock.silence)} late, or its stamp has stopped{remedy}"
+                )
+            return f"silent for over {in_words(deadline - history.heard)}"
+        if self._reading(tap, time) is not None:
+            return None
+        if (own := self._own_time(tap, time)) is None:
+            return self.clocks_disagree(tap.feed)
+        if is_epoch(own + tap.lag) != is_epoch(history.times[-1]):
+            return "epoch and relative times cannot be compared"
+        if (place := history.place_at(own)) < 0:
+            return "no reading that early"
+        if math.isinf(history.values[place]):
+            return tap.sensor.fault
+        if own < history.thinned_until:
+            return f"max_history keeps only a reading every {in_words(history.grid)} that far back"
+        return f"older than {in_words(history.max_age)}"
+
+    def _side_value(self, tap: Tap, time: int, now: int, is_state: bool) -> float | None:
+        """A switch or set point is sent when it changes, so it ages only by a stated `max_age`."""
+        history = tap.history
+        if not history.times:
+            return None
+        own = self._own_time(tap, time)
+        if not tap.feed.clock.stamped and self.clock.delay.real:
+            own = now if time == self.clock.latest and not self.clock.age else time + self.clock.delay.least
+        elif own is None or is_epoch(own) != is_epoch(history.times[-1]):
+            # An operator's switch seldom shares the sensors' kind of clock.
+            own = now if is_epoch(history.times[-1]) else history.times[-1]
+        return history.held_at(own) if is_state and not tap.feed.source.max_age else history.fresh_at(own)
+
+
+def _silent_after(tap: Tap) -> int:
+    clock, history = tap.feed.clock, tap.history
+    if history.heard >= clock.heard:
+        return clock.heard + clock.silence
+    # The sender has spoken since, and left this signal out.
+    return min(clock.heard + clock.silence, history.heard + max(clock.silence, history.max_age))

@@ -1,0 +1,124 @@
+"""Pairing a measurement that comes on its own with the inputs of its time.
+
+Most come long after their inputs, and pair at once. One that overtakes its inputs waits for them: it must
+not pair with older ones, nor be learned before the estimate for its time has gone out.
+"""
+
+from bisect import insort
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from streamest.core.durations import in_words
+from streamest.core.state import State
+from streamest.engine.channels.inputs import Inputs
+from streamest.engine.sensors.feed import Feed
+from streamest.engine.tally import Tally
+from streamest.engine.time.offsets import offset
+from streamest.engine.time.stamps import is_epoch
+
+MOST_WAITING = 10_000
+
+
+class Target(NamedTuple):
+    time: int
+    arrival: int
+    value: float
+    doubtful: bool = False  # its sensor may be frozen
+
+
+TARGETS = np.dtype([("time", np.int64), ("arrival", np.int64), ("value", np.float64), ("doubtful", np.bool_)])
+
+
+class LateTargets:
+    """They wait with their own clock's times, and leave with the first input's."""
+
+    def __init__(self, inputs: Inputs, feed: Feed, tally: Tally) -> None:
+        self.waiting: list[Target] = []  # in time order
+        self._inputs, self._feed, self._tally = inputs, feed, tally
+        self._max_delay = feed.source.longest_delay
+        self._abandoned: int | None = None  # the first input's last time before its clock was reset
+
+    def add(self, target: Target) -> None:
+        if cause := self._hopeless(target.time):
+            self._tally.note("unpaired", f"a measurement {cause}")
+            return
+        insort(self.waiting, target)
+        if len(self.waiting) > MOST_WAITING:
+            del self.waiting[0]
+            self._tally.note("unpaired", f"over {MOST_WAITING} measurements are waiting for their inputs")
+
+    def claim(self, time: int, now: int) -> Target | None:
+        """The measurement of the scan at that time, if it is next in line and its inputs are all in."""
+        if not self.waiting or abs(self._next().time - time) > self._inputs.scan(self._feed):
+            return None
+        return None if self._inputs.awaited(time, now) else self.waiting.pop(0)._replace(time=time)
+
+    def pair(self, before: float, now: int) -> Iterator[tuple[Target, list[float]]]:
+        """Each measurement before that time whose inputs are known, with those inputs."""
+        inputs = self._inputs
+        while self.waiting and (target := self._next()).time < before:
+            row = inputs.row_at(target.time)
+            # A slow tag's next sample is not worth waiting for once the first input has moved on.
+            moved_on = inputs.clock.stamped and inputs.first_reached(target.time + 1, now)
+            settled = (row is not None and moved_on) or not inputs.awaited(target.time, now)
+            if not settled and now - target.arrival <= self._max_delay:
+                return
+            del self.waiting[0]
+            if row is None:
+                self.note_unpaired(target.time, now)
+            else:
+                yield target, row
+
+    def note_unpaired(self, time: int, now: int) -> None:
+        self._tally.note(
+            "unpaired", f"a measurement has no inputs at its time ({self._inputs.why_stale(time, now)})"
+        )
+
+    def forget(self) -> None:
+        if self.waiting:
+            self._tally.note("unpaired", "the inputs' clock was reset", len(self.waiting))
+        self._abandoned = self._inputs.clock.latest
+        self.waiting.clear()
+
+    def export_state(self) -> State:
+        return {"waiting": np.array(self.waiting, TARGETS), "abandoned": self._abandoned}
+
+    def restore_state(self, state: State) -> None:
+        self.waiting = [Target(*target) for target in state["waiting"].tolist()]
+        self._abandoned = state["abandoned"]
+
+    def _next(self) -> Target:
+        target = self.waiting[0]
+        apart = offset(self._inputs.clock, self._feed.clock, may_be_late=True)
+        return target._replace(time=target.time - apart) if apart else target
+
+    def _hopeless(self, time: int) -> str | None:
+        history = self._inputs.first.history
+        if not history.times:
+            return None
+        if (apart := offset(self._inputs.clock, self._feed.clock, may_be_late=True)) is None:
+            return f"cannot be placed: {self._inputs.clocks_disagree(self._feed)}"
+        newest, time = history.times[-1], time - apart
+        if is_epoch(time) != is_epoch(newest):
+            return "and its inputs mix epoch and relative times"
+        if newest - time > self._max_delay:
+            return f"came later than max_delay, {in_words(self._max_delay)}"
+        if self._abandoned is not None and newest + history.max_age < time <= self._abandoned:
+            return "dates from before the inputs' clock was reset"
+        if not apart and self._may_have_own_start(time, newest):
+            return (
+                "is either late, or counts from another start than its inputs: give source "
+                f"{self._feed.plan.name} a max_delay if it shares their clock, or else no time"
+            )
+        return None
+
+    def _may_have_own_start(self, time: int, newest: int) -> bool:
+        """Whether a board that started later would explain it as well as a steady delay does."""
+        own, other, history = self._inputs.clock, self._feed.clock, self._inputs.first.history
+        stated = self._feed.source.max_delay or own.kind or other.kind
+        if is_epoch(time) or stated or own is other or not (own.delay.real and other.delay.real):
+            return False
+        steadily_late = other.delay.least - own.delay.least > own.silence
+        return steadily_late and time < newest and history.times[history.place_at(time)] != time

@@ -1,0 +1,1 @@
+"""Codecs: from a payload's bytes to samples, and back."""

@@ -1,0 +1,172 @@
+"""One sender: a source, for one key. It owns that sender's clock and its sensors."""
+
+import math
+from array import array
+from collections.abc import Iterator
+from hashlib import blake2b
+from zlib import crc32
+
+import numpy as np
+
+from streamest.core.arrays import Bools, Floats, Ints
+from streamest.core.state import State, nest, part
+from streamest.engine.codecs.codec import UNREADABLE, WITHDRAWN, Sample
+from streamest.engine.plan import SourcePlan
+from streamest.engine.sensors.sensor import Sensor
+from streamest.engine.tally import Tally
+from streamest.engine.time.clock import LEAST_SILENCE, Clock
+from streamest.engine.time.history import History
+from streamest.engine.time.repeats import Identifiers
+from streamest.engine.time.sequence import Mode, Placed, Sequencer
+from streamest.engine.time.stamps import is_epoch
+
+_FAULTS = {UNREADABLE: "its last reading was unreadable", WITHDRAWN: "its last reading was bad or withdrawn"}
+_FROZEN = "frozen: it was noisy, and repeats exactly (if it can, set may_hold = true)"
+
+
+class Feed:
+    def __init__(self, plan: SourcePlan, key: str, tally: Tally) -> None:
+        self.plan, self.source, self.key, self.tally = plan, plan.source, key, tally
+        source, self._stamped = plan.source, plan.source.stamped
+        self.clock = Clock(self._stamped, plan.max_age, source.clock)
+        self._sequencer = Sequencer(self.clock, plan.max_age, tally, plan.remembered)
+        self._identifiers = Identifiers()
+        # Without stamps, a reading's age is a silence, and so has the same floor.
+        least_age = 0 if self._stamped else LEAST_SILENCE
+        self.sensors = {
+            name: Sensor(
+                History(horizon, plan.max_history, plan.max_age, least_age),
+                source.signals[name].may_hold or name in plan.states,
+                source.signals[name].offset,
+            )
+            for name, horizon in plan.horizons.items()
+        }
+        self._slots = [(plan.slots[name], name, sensor) for name, sensor in self.sensors.items()]
+
+    def take(self, sample: Sample, mark: int | None, arrival: int, mode: Mode) -> Iterator[Placed]:
+        """The samples that are now in the histories, each as it gets there.
+
+        `mark` is the checksum of the sample's message. Without one, it is recognised by its readings.
+        """
+        plan, values = self.plan, sample.values
+        if sample.fields and (identifier := self._identifier(sample)) is not None:
+            if self._identifiers.seen(identifier):
+                self.tally.note("repeat", "an id came again")
+                return
+            mark = identifier % 2**32
+        if not self._stamped:
+            self.clock.advance(sample.time, arrival, True)
+            self._record(sample, mode)
+            yield sample, mode
+            return
+        mark = crc32(array("d", values)) if mark is None else mark
+        for slot in plan.held_slots:
+            if not math.isnan(values[slot]):
+                placed = self._sequencer.place(sample, mark, arrival, mode, plan.patience(values))
+                break
+        else:
+            placed = self._sequencer.place_target(sample, mark, arrival, mode, timed=not plan.held_slots)
+        for sample, mode in placed:
+            if mode != "reset":
+                self._record(sample, mode)
+            yield sample, mode
+
+    def has_date(self, sample: Sample, retained: bool) -> bool:
+        """A relative stamp that was retained may count from an earlier start of its device."""
+        return self._stamped and (not retained or is_epoch(sample.time))
+
+    def take_states(self, sample: Sample, time: int, arrival: int) -> bool:
+        """Of a sample with no date, keep the switches and set points: the last one sent still stands.
+
+        `time` is when, by our clock, they are taken to have been set. Gives whether there were any.
+        """
+        states = [
+            (sensor, sample.values[slot]) for slot, name, sensor in self._slots if name in self.plan.states
+        ]
+        states = [(sensor, value) for sensor, value in states if not math.isnan(value)]
+        time = sample.time if self._stamped else max(time, self.clock.latest or time)
+        for sensor, value in states:
+            sensor.take(max([time, *sensor.history.times[-1:]]), value, arrival)
+        if states and len(self.plan.states) == len(self._slots):
+            self.clock.advance(max(time, self.clock.latest or time), arrival, live=not self._stamped)
+        return bool(states)
+
+    def ordinary(self, times: Ints, values: Floats) -> Bools:
+        """Which of these rows, were they to come next, need no judgement: see `take_block`."""
+        ordinary = self._sequencer.ordinary(times)
+        for slot, _, sensor in self._slots:
+            read = ~np.isnan(values[:, slot])
+            ordinary[read] &= sensor.ordinary(values[read, slot])
+            if slot in self.plan.held_slots:
+                ordinary &= read
+        return ordinary
+
+    def is_settled_at(self, time: int) -> bool:
+        return self._sequencer.is_settled_at(time)
+
+    def take_block(self, times: Ints, values: Floats, arrivals: Ints, live: bool) -> None:
+        """`take` for ordinary rows, when the one before them left the feed settled."""
+        rows = np.ascontiguousarray(values[-self.plan.remembered :])
+        marks = np.zeros(len(times), np.int64)  # the earlier ones are forgotten at once
+        marks[-len(rows) :] = [*map(crc32, rows.view(f"V{rows[0].nbytes}").ravel().tolist())]
+        self._sequencer.place_block(times, marks, arrivals, live)
+        for slot, _, sensor in self._slots:
+            if (read := ~np.isnan(values[:, slot])).any():
+                sensor.take_block(times[read], values[read, slot], self.clock.heard)
+
+    def release(self) -> Iterator[Placed]:
+        """No more samples will come, so those that are held aside were old."""
+        for sample, mode in self._sequencer.release():
+            self._record(sample, mode)
+            yield sample, mode
+
+    def forget(self) -> None:
+        """Drop all that is dated by this clock."""
+        self._sequencer.forget()
+        for sensor in self.sensors.values():
+            sensor.forget()
+
+    def rewind(self, step: int) -> None:
+        """Our own clock was set back, by this negative step."""
+        self.clock.rewind(step)
+        for sensor in self.sensors.values():
+            sensor.history.heard += step
+
+    def export_state(self) -> State:
+        state: State = {"clock": self.clock.export_state(), "ids": self._identifiers.export_state()}
+        for name, sensor in self.sensors.items():
+            state |= nest(f"{name}@", sensor.export_state())
+        return state | nest("@sequence", self._sequencer.export_state())
+
+    def restore_state(self, state: State) -> None:
+        self.clock.restore_state(state["clock"])
+        self._identifiers.restore_state(state["ids"])
+        self._sequencer.restore_state(part("@sequence", state))
+        for name, sensor in self.sensors.items():
+            if stored := part(f"{name}@", state):
+                sensor.restore_state(stored)
+
+    def _identifier(self, sample: Sample) -> int | None:
+        # A result that was refused leaves its id free for the correction.
+        identifier = (sample.fields or {}).get(self.source.id or "")
+        if identifier is None or not any(map(math.isfinite, sample.values)):
+            return None
+        digest = blake2b(f"{self.key}/{identifier}".encode(errors="replace"), digest_size=8).digest()
+        return int.from_bytes(digest, signed=True)
+
+    def _record(self, sample: Sample, mode: Mode) -> None:
+        time, values, heard = sample.time, sample.values, self.clock.heard
+        for slot, name, sensor in self._slots:
+            value = values[slot]
+            if value != value:
+                continue
+            if mode == "no step" and sensor.history.times and time < sensor.history.times[-1]:
+                sensor.history.add(time, value, heard)
+            elif not sensor.take(time, value, heard):
+                self.tally.note("frozen", f"{name} was noisy, and repeats exactly")
+                sensor.fault = _FROZEN
+                # A target that may be saturated is still compared with its estimate.
+                if slot in self.plan.held_slots or not sensor.at_limit:
+                    values[slot] = WITHDRAWN
+            elif value in _FAULTS:
+                sensor.fault = _FAULTS[value]

@@ -1,0 +1,58 @@
+"""Stored state comes in parts. Each carries the terms under which its numbers mean something."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+from streamest.core.state import State
+from streamest.engine.config import Config
+
+
+class Part(NamedTuple):
+    """The kinds "unit", "feed" and "model" belong to a key. The others are the engine's time and counts."""
+
+    kind: Literal["engine", "source", "estimator", "unit", "feed", "model"]
+    name: str
+    key: str
+    terms: Any  # JSON
+    state: State
+
+    @property
+    def is_shared(self) -> bool:
+        return self.kind in ("engine", "source", "estimator")
+
+
+class Terms:
+    """What a config makes of the numbers of each source and estimator."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.sources = {
+            name: {"stamped": source.stamped, "keyed": source.keyed, "units": self._units(source.signals)}
+            for name, source in config.sources.items()
+        }
+        self.models = {name: self._of_model(name) for name in config.estimators}
+
+    def model_fits(self, name: str, stored: Any) -> bool:
+        if name not in self.models:
+            return False
+        if stored == self.models[name]:
+            return True
+        try:
+            self._config.estimators[name].settings.check_can_continue(stored["settings"])
+        except ValueError:
+            return False
+        return bool(stored | {"settings": None} == self.models[name] | {"settings": None})
+
+    def _of_model(self, name: str) -> Any:
+        wiring = self._config.estimators[name]
+        signals = [*wiring.lagged, (wiring.target, 0)]
+        return {
+            "settings": wiring.settings.model_dump(mode="json"),
+            "lags": [lag for _, lag in signals],
+            "units": self._units(signal for signal, _ in signals),
+        }
+
+    def _units(self, names: Iterable[str]) -> list[list[Any]]:
+        config = self._config
+        signals = ((name, config.sources[config.source_of[name]].signals[name]) for name in names)
+        return [[name, signal.scale, signal.offset] for name, signal in signals]
