@@ -37,7 +37,7 @@ def opened(path, config=CONFIG):
 
 def test_the_journal_is_read_under_the_config_of_its_day(crashed):
     engine, set_aside = opened(crashed, CONFIG.replace('"s"', '"moved"'))
-    assert (engine.plans["e"].tally.learned, set_aside) == (21, [])
+    assert (engine.tallies["estimator", "e"].learned, set_aside) == (21, [])
 
 
 def overwrite(path, old, new):
@@ -57,7 +57,7 @@ def execute(path, statement):
         (lambda path: path.write_text("t,x,y\n" * 100), "is damaged"),
         (lambda path: overwrite(path, b"2.0005", b"9.0005"), "does not match its checksum"),
         (lambda path: overwrite(path, b'"received"', b'"deceived"'), "does not match its checksum"),
-        (lambda path: execute(path, "PRAGMA user_version = 2"), "from a newer streamest"),
+        (lambda path: execute(path, "PRAGMA user_version = 99"), "from a newer streamest"),
         (lambda path: execute(path, "PRAGMA application_id = 7"), "is not a streamest state file"),
     ],
 )
