@@ -19,6 +19,8 @@ from streamest.core.state import State, checksum, nest, part
 
 __all__ = ["Estimator", "Job", "Receipt", "Signals", "Summary"]
 
+_OPEN_TO_DOUBT = (Quality.GOOD, Quality.EXTRAPOLATING, Quality.AMBIGUOUS)
+
 
 class Estimator(Method):
     """Learns from one sample at a time, in bounded memory. The arguments are the fields of its `settings`.
@@ -229,7 +231,7 @@ class Estimator(Method):
             )
         if estimate.quality == Quality.GOOD and finding.input:
             self._distrust(estimate, *reasons.explain(reasons.WILD_INPUT, **reading))
-        elif estimate.quality == Quality.GOOD and finding.doubt is not None:
+        elif finding.doubt is not None and estimate.quality in _OPEN_TO_DOUBT:
             self._distrust(estimate, *reasons.explain(reasons.WILD_TARGET, value=finding.doubt))
         return estimate
 

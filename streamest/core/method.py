@@ -112,7 +112,7 @@ class Method(ABC):
         self._relearn(learned)
 
     def _distrust(self, estimate: Estimate, quality: Quality, reason: str | None) -> None:
-        """Mark down a good estimate, on grounds that the method has not seen."""
+        """Mark down an estimate, on grounds that the method has not seen."""
         estimate.quality, estimate.reason = quality, reason
 
     def _refit(self) -> Job | None:

@@ -17,6 +17,9 @@ def warm_up(config: Config) -> None:
             model.learn(row, sum(row), signals, model.step(row, sum(row), signals).receipt)
         model.run(rows, [sum(row) for row in rows], {name: [1.0] * len(rows) for name in signals})
         model.step(rows[0], None, signals)
+        # A screened input is only estimated, and an early reading that proves wild makes a model relearn.
+        model.estimate(rows[0], signals)
+        model.restore_state(model.export_state() | {"version": None})
         # A refit that estimates depend on runs in a process of its own.
         if not model.needs_refit and (job := model.refit()):
             job()
