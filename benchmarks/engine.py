@@ -4,6 +4,7 @@ import json
 import tempfile
 import time
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,13 @@ from streamest.core.registry import build
 from streamest.engine.config import parse_config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Message
-from streamest.engine.state.snapshot import export_parts
 from streamest.engine.warmup import warm_up
 from streamest_adapters.replay.columns import Columns
 from streamest_adapters.replay.scores import Scoreboard
 from streamest_adapters.replay.table import TableReplay
 from streamest_adapters.store import Store, recover
-from streamest_adapters.store.recovery import stored_form
+from streamest_adapters.store.recovery import term_notes
+from streamest_adapters.store.snapshots import Snapshots
 from streamest_adapters.tables import ResultWriter, open_table
 from streamest_sim.curves import circle
 from streamest_sim.plant import plant
@@ -133,10 +134,10 @@ def fleets(folder):
         one, many = np.mean([[cost_each(serve, sent[turn], 1) for serve, sent in ways] for turn in turns], 0)
         copies = cost_of_each(engine.export_key, [(key,) for key in engine.keys])
         with closing(Store(path := folder / f"{kind}.db")) as store:
-            store.replace(stored_form(config), export_parts(engine))
+            store.write([], chain(Snapshots(engine, 0).all_at_once(), term_notes(config)))
         start = time.process_time()
         with closing(Store(path)) as store:
-            recover(config, store.take_contents())
+            recover(config, store)
         recovered = time.process_time() - start
         rows.append(
             [

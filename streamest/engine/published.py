@@ -70,6 +70,8 @@ class Status(_Documented):
     """What overload has cost since `started`, by cause."""
     storage: str | None = None
     """Either "ok", or why messages are not being stored or acknowledged."""
+    fleet: str | None = None
+    """Either "ok", or why units are being kept out."""
     broker: dict[str, str] = {}
     """What the broker has lost, refused or lacks since `started`: the latest case of each cause."""
     set_aside: list[str] = []
@@ -80,4 +82,5 @@ class Status(_Documented):
     @property
     def health(self) -> str:
         """Either "online", or what is wrong."""
-        return f"storage is {self.storage}" if self.storage not in ("ok", None) else self.state
+        troubles = (("storage", self.storage), ("the fleet", self.fleet))
+        return next((f"{what} is {how}" for what, how in troubles if how not in ("ok", None)), self.state)

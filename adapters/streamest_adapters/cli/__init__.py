@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import errno
 import sys
 from typing import Annotated
 
@@ -17,10 +18,8 @@ from streamest_adapters.cli.replay import replay
 from streamest_adapters.cli.run import run
 from streamest_adapters.cli.schema import schema
 from streamest_adapters.cli.sim import sim
+from streamest_adapters.cli.state import state
 from streamest_adapters.cli.watch import watch
-from streamest_adapters.errors import PassingFault
-
-_MISTAKE, _TRY_AGAIN = 2, 75  # the second is EX_TEMPFAIL
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -31,6 +30,7 @@ fit = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="One-off fit
 for command in (tol, fuzzy, line):
     fit.command()(command)
 app.add_typer(fit, name="fit")
+app.add_typer(state, name="state")
 
 
 def _show_version(asked: bool) -> None:
@@ -56,4 +56,11 @@ def main() -> None:
         app(prog_name="streamest")
     except UserError as error:
         typer.echo(f"Error: {error}", err=True)
-        sys.exit(_TRY_AGAIN if isinstance(error, PassingFault) else _MISTAKE)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        typer.echo(
+            f"Error: there is no room for {error.filename or 'a temporary file'}: {error.strerror}", err=True
+        )
+        sys.exit(2)

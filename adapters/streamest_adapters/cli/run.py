@@ -7,6 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from streamest_adapters.cli.arguments import ConfigFile
+from streamest_adapters.errors import PassingFault
+
+_TRY_AGAIN = 75  # EX_TEMPFAIL
 
 
 def run(
@@ -59,5 +62,9 @@ def run(
                 jobs.append(feed_watchdog(service.runtime, address))
             await until_first_ends(*jobs)
 
-    run_until_signal(serve())
+    try:
+        run_until_signal(serve())
+    except PassingFault as fault:
+        typer.echo(f"Error: {fault}", err=True)
+        raise typer.Exit(_TRY_AGAIN) from None
     log.info("stopped")

@@ -17,7 +17,6 @@ from numba.core.event import Listener, install_listener
 
 from streamest.engine.config import Config
 from streamest.engine.warmup import warm_up
-from streamest_adapters.store.recovery import stored_form
 
 
 class _NotCached(Exception):
@@ -44,7 +43,9 @@ def compile_estimators(config: Config) -> None:
     except _NotCached:
         kinds = {wiring.kind for wiring in config.estimators.values()}
         # A failure there is met again here, where it is reported.
-        run = partial(subprocess.run, input=stored_form(config).encode(), capture_output=True)
+        run = partial(
+            subprocess.run, input=config.model_dump_json(exclude={"broker"}).encode(), capture_output=True
+        )
         with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as waiters:
             waiters.map(run, [[sys.executable, "-m", __name__, kind] for kind in kinds])
         warm_up(config)

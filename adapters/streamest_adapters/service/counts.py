@@ -12,6 +12,7 @@ from streamest.engine.tally import Tally
 log = logging.getLogger("streamest")
 
 _LOG_PERIOD = 10  # seconds between lines about one cause
+_LOCKOUT_SECONDS = 3600  # for which a refused key is taken to be still waiting for a place
 
 
 def source_statuses(engine: Engine) -> dict[str, SourceStatus]:
@@ -38,6 +39,27 @@ def estimator_statuses(engine: Engine) -> dict[str, EstimatorStatus]:
         )
         for name, plan in engine.plans.items()
     }
+
+
+class Lockout:
+    """Whether units are being kept out of the fleet. One that is full, and refuses nobody, is sound."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._refusals, self._until = self._count(), 0.0
+
+    def describe(self) -> str:
+        if self._refusals != (refusals := self._count()):
+            self._refusals, self._until = refusals, time.monotonic() + _LOCKOUT_SECONDS
+        if time.monotonic() < self._until and not self._engine.refuses_keys:
+            self._until = 0
+        if time.monotonic() >= self._until:
+            return "ok"
+        most = self._engine.config.max_keys
+        return f"full: keys past max_keys, {most}, are refused; raise it, or use `streamest state drop`"
+
+    def _count(self) -> int:
+        return sum(tally.reasons["too_many_keys"] for tally in self._engine.tallies.values())
 
 
 class CountLog:

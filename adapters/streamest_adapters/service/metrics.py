@@ -1,8 +1,11 @@
 """Prometheus `/metrics` and `/healthz`, from a thread, so that a scrape never waits on the event loop."""
 
 import asyncio
+import errno
+import json
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, make_server
@@ -14,24 +17,40 @@ from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
 from streamest.core.errors import UserError
+from streamest_adapters.errors import PassingFault
+from streamest_adapters.service.runtime import Runtime
 from streamest_adapters.service.service import Service
 
 _STUCK_SECONDS = 10
+_COUNTERS = {  # each one's meaning, and its labels
+    "received": ("Messages", "source"),
+    "learned": ("Measurements", "estimator"),
+    "estimates": ("Estimates", "estimator", "quality"),
+    "source_events": ("Samples left out", "source", "reason"),
+    "estimator_events": ("Faults", "estimator", "reason"),
+    "broker_events": ("What the broker lost, refused or lacks", "reason"),
+    "shed": ("What overload has cost", "reason"),
+}
 
 
 async def serve_metrics(service: Service, address: str) -> None:
     """`address` is a port on 127.0.0.1, or HOST:PORT."""
     host, _, port = address.rpartition(":")
-    view = _View(service)
+    view = _View(service.runtime)
+    await view.refresh()
     try:
         server = make_server(host or "127.0.0.1", int(port), view.respond, ThreadingWSGIServer, _QuietHandler)
     except (OSError, ValueError, OverflowError) as error:
-        raise UserError(f"cannot serve metrics on {address!r}: {error}") from None
+        # At boot, the address may not be up yet, or the port not yet free.
+        passing = getattr(error, "errno", None) in (errno.EADDRNOTAVAIL, errno.EADDRINUSE)
+        raise (PassingFault if passing else UserError)(
+            f"cannot serve metrics on {address!r}: {error}"
+        ) from None
     threading.Thread(target=server.serve_forever, daemon=True).start()
     try:
         while True:
             await asyncio.sleep(0.5)
-            view.status, view.refreshed = service.status(), time.monotonic()
+            await view.refresh()
     finally:
         await asyncio.to_thread(server.shutdown)
         server.server_close()
@@ -45,18 +64,30 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 class _View(Collector):
-    def __init__(self, service: Service) -> None:
-        self.status, self.refreshed = service.status(), time.monotonic()
+    """Prometheus takes a counter that falls for one that began again at 0, and a crash sets the engine's
+    counts back a little. So counts are stored before they are shown, and go on from there."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._status, self._refreshed = runtime, runtime.status(), time.monotonic()
+        self._shown = Counter[str](runtime.journal.notes.get("counters", {}))
+        self._set_back = self._shown - self._counts()
         registry = CollectorRegistry()
         registry.register(self)
         ProcessCollector(registry=registry)
         self._metrics = make_wsgi_app(registry)
 
+    async def refresh(self) -> None:
+        self._status, self._refreshed = self._runtime.status(), time.monotonic()
+        counts = self._counts()
+        counts.update(self._set_back)
+        self._runtime.journal.note("counters", counts)
+        await self._runtime.journal.store()
+        self._shown = counts
+
     @property
     def health(self) -> str:
-        if time.monotonic() - self.refreshed > _STUCK_SECONDS:
-            return "stuck"
-        return f"storage is {self.status.storage}" if self.status.storage != "ok" else self.status.state
+        stuck = self._runtime.stuck or time.monotonic() - self._refreshed > _STUCK_SECONDS
+        return "stuck" if stuck else self._status.health
 
     def respond(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         if request["PATH_INFO"] == "/metrics":
@@ -69,36 +100,31 @@ class _View(Collector):
         return [f"{text}\n".encode()]
 
     def collect(self) -> Iterator[Metric]:
-        status = self.status
-        yield GaugeMetricFamily(
-            "streamest_healthy", "Whether it is online and storing", self.health == "online"
-        )
-        yield _counter("shed", "What overload has cost", ["reason"], _by_name(status.shed))
-        sources, estimators = status.sources.items(), status.estimators.items()
-        yield _counter("received", "Messages", ["source"], {(name,): s.received for name, s in sources})
-        yield _counter(
-            "learned", "Measurements", ["estimator"], {(name,): e.learned for name, e in estimators}
-        )
-        for metric, meaning, labels, counts in (
-            ("source_events", "Samples left out", ["source", "reason"], {n: s.reasons for n, s in sources}),
-            ("estimator_events", "Faults", ["estimator", "reason"], {n: e.reasons for n, e in estimators}),
-            ("estimates", "Estimates", ["estimator", "quality"], {n: e.qualities for n, e in estimators}),
-        ):
-            pairs = {(name, kind): count for name, kinds in counts.items() for kind, count in kinds.items()}
-            yield _counter(metric, meaning, labels, pairs)
+        yield GaugeMetricFamily("streamest_healthy", "Whether /healthz says so", self.health == "online")
+        families = {
+            name: CounterMetricFamily(f"streamest_{name}", meaning, labels=labels)
+            for name, (meaning, *labels) in _COUNTERS.items()
+        }
+        for series, count in self._shown.items():
+            name, *values = json.loads(series)
+            families[name].add_metric(values, count)
+        yield from families.values()
         ages = GaugeMetricFamily("streamest_source_age_seconds", "Since the last message", labels=["source"])
-        for name, source in sources:
+        for name, source in self._status.sources.items():
             if source.age is not None:
                 ages.add_metric([name], source.age)
         yield ages
 
-
-def _by_name(counts: dict[str, int]) -> dict[Any, int]:
-    return {(name,): count for name, count in counts.items()}
-
-
-def _counter(name: str, meaning: str, labels: list[str], counts: dict[Any, int]) -> Metric:
-    family = CounterMetricFamily(f"streamest_{name}", meaning, labels=labels)
-    for values, count in counts.items():
-        family.add_metric(values, count)
-    return family
+    def _counts(self) -> Counter[str]:
+        """By the JSON of a counter's name and labels."""
+        status = self._status
+        counts: dict[tuple[str, ...], int] = {("shed", reason): n for reason, n in status.shed.items()}
+        counts |= {("broker_events", reason): n for reason, n in self._runtime.faults.reasons.items()}
+        for name, source in status.sources.items():
+            counts["received", name] = source.received
+            counts |= {("source_events", name, reason): n for reason, n in source.reasons.items()}
+        for name, estimator in status.estimators.items():
+            counts["learned", name] = estimator.learned
+            counts |= {("estimator_events", name, reason): n for reason, n in estimator.reasons.items()}
+            counts |= {("estimates", name, quality): n for quality, n in estimator.qualities.items()}
+        return Counter({json.dumps(series): count for series, count in counts.items()})

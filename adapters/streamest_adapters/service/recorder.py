@@ -1,15 +1,18 @@
 """`run --record`: appending the service's events to a recording."""
 
 import asyncio
+import errno
 import logging
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 from streamest.core.errors import UserError
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Event
-from streamest.engine.state.recording import MARK, event_line, start_line
-from streamest.engine.state.snapshot import export_parts
+from streamest.engine.state.recording import MARK, event_line, start_line_in_pieces
+from streamest_adapters.errors import PassingFault
 
 log = logging.getLogger("streamest")
 
@@ -21,13 +24,17 @@ class Recorder:
             self._file.seek(0)
             head = self._file.read(len(MARK))
         except OSError as error:
-            raise UserError(f"cannot record to {path}: {error.strerror}") from None
+            raise (PassingFault if error.errno == errno.ENOSPC else UserError)(
+                f"cannot record to {path}: {error.strerror}"
+            ) from None
         if head and head != MARK:
             self._file.close()
             raise UserError(f"{path} exists and is not a recording")
         self._writer = ThreadPoolExecutor(1, "streamest-record")
+        self._lines: list[bytes] = []
+        parts = chain(engine.export_shared(), chain.from_iterable(map(engine.export_key, ("", *engine.keys))))
         # The newline ends a line that a crash cut short.
-        self._lines = [b"\n" * bool(head), start_line(export_parts(engine))]
+        self._write(chain([b"\n" * bool(head)], start_line_in_pieces(parts)))
 
     def append(self, event: Event) -> None:
         self._lines.append(event_line(event))
@@ -43,7 +50,7 @@ class Recorder:
         self._write(self._lines)
         self._file.raw.close()
 
-    def _write(self, lines: list[bytes]) -> None:
+    def _write(self, lines: Iterable[bytes]) -> None:
         if self._file.closed:
             return
         try:

@@ -9,7 +9,7 @@ from streamest.engine.messages import Answer, Event, Message
 from streamest.engine.published import Status
 from streamest.engine.tally import Tally
 from streamest_adapters.mqtt.transport import Incoming
-from streamest_adapters.service.counts import CountLog, estimator_statuses, source_statuses
+from streamest_adapters.service.counts import CountLog, Lockout, estimator_statuses, source_statuses
 from streamest_adapters.service.filters import Filters
 from streamest_adapters.service.journal import Journal
 from streamest_adapters.service.recorder import Recorder
@@ -40,10 +40,9 @@ class Runtime:
         engine: Engine,
         journal: Journal,
         recorder: Recorder | None,
-        set_aside: list[str],
     ) -> None:
         self.identity, self.engine, self.journal, self.recorder = identity, engine, journal, recorder
-        self.config, self._set_aside = engine.config, set_aside
+        self.config = engine.config
         self.state: Phase = "offline"
         self.filters = Filters(self.config)
         self.twins = TwinWatch(identity.started, identity.client_id)
@@ -52,6 +51,7 @@ class Runtime:
         self.published: set[str] = set()  # the estimators that have, and those with /model for their models
         own = {("service", self.config.name): self.shed, ("broker", self.config.broker.url): self.faults}
         self._count_log = CountLog(engine.tallies | own)
+        self._lockout = Lockout(engine)
         self._last_beat = time.monotonic()
 
     def beat(self) -> None:
@@ -86,9 +86,10 @@ class Runtime:
             received=self.engine.received,
             rejected=sum(source.rejected for source in sources.values()),
             shed=self.shed.reasons,
-            storage=f"failing: {self.journal.failure}" if self.journal.failure else "ok",
+            storage=self.journal.storage,
+            fleet=self._lockout.describe(),
             broker=self.faults.examples,
-            set_aside=self._set_aside,
+            set_aside=self.journal.notes.get("set_aside", []),
             sources=sources,
             estimators=estimator_statuses(self.engine),
         )

@@ -14,6 +14,7 @@ from streamest.engine.published import Status
 from streamest_adapters.mqtt.connection import stay_connected, until_first_ends
 from streamest_adapters.mqtt.preflight import Findings, preflight
 from streamest_adapters.mqtt.transport import Login, Transport
+from streamest_adapters.service.commands import take_commands
 from streamest_adapters.service.compiling import compile_estimators
 from streamest_adapters.service.echoes import EchoCheck
 from streamest_adapters.service.journal import Journal
@@ -21,6 +22,7 @@ from streamest_adapters.service.recorder import Recorder
 from streamest_adapters.service.runtime import Identity, Phase, Runtime
 from streamest_adapters.service.session import Session
 from streamest_adapters.store import Store, recover
+from streamest_adapters.store.database import open_service_state
 
 log = logging.getLogger("streamest")
 
@@ -28,7 +30,8 @@ log = logging.getLogger("streamest")
 class Service:
     """`async with Service(config) as service: await service.run()`. Cancel it to stop it.
 
-    Entering recovers the stored state and compiles the estimators. Leaving takes a snapshot.
+    Entering recovers the stored state and compiles the estimators. Leaving takes a snapshot, and raises
+    PassingFault if something that was learned could not be stored.
     """
 
     def __init__(self, config: Config, record: Path | None = None) -> None:
@@ -39,21 +42,22 @@ class Service:
 
     async def __aenter__(self) -> Self:
         with ExitStack() as undo:
-            store = Store(self.config.state_file)
+            store = await asyncio.to_thread(open_service_state, self.config.state_file)
             undo.callback(store.close)
             self.runtime = await asyncio.to_thread(self._recover, store)
             undo.pop_all()
+        self._commands = asyncio.create_task(take_commands(self.runtime))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        runtime = self.runtime
         try:
+            self._commands.cancel()
+            await asyncio.wait([self._commands])
             self._learn_unread()
-            await runtime.journal.commit(snapshot=True)
+            await self.runtime.journal.close()
         finally:
-            runtime.journal.close()
-            if runtime.recorder:
-                runtime.recorder.close()
+            if self.runtime.recorder:
+                self.runtime.recorder.close()
 
     @property
     def state(self) -> Phase:
@@ -91,18 +95,13 @@ class Service:
 
     def _recover(self, store: Store) -> Runtime:
         compile_estimators(self.config)
-        contents = store.take_contents()
-        engine, set_aside = recover(self.config, contents)
-        names = sorted({part.name for part in set_aside})
-        for name in names:
+        engine = recover(self.config, store)
+        recorder = Recorder(self._record, engine) if self._record else None
+        runtime = Runtime(self.identity, engine, Journal(store, engine), recorder)
+        for name in runtime.status().set_aside:
             log.warning(
                 "a saved model no longer fits the config, and is set aside", extra={"estimator": name}
             )
-        recorder = Recorder(self._record, engine) if self._record else None
-        runtime = Runtime(self.identity, engine, Journal(store, engine, set_aside), recorder, names)
-        if contents.config:
-            former = Config.model_validate_json(contents.config).subscriptions
-            runtime.journal.notes[f"subscriptions of {self.identity.client_id}"] = former
         return runtime
 
     def _learn_unread(self) -> None:

@@ -3,10 +3,8 @@
 import asyncio
 import time
 from contextlib import suppress
-from dataclasses import replace
 
 from streamest.core.durations import SECOND
-from streamest.core.estimate import Quality
 from streamest.engine.messages import Adoption, Answer, Refit
 from streamest_adapters.mqtt.connection import until_first_ends
 from streamest_adapters.mqtt.preflight import Findings
@@ -109,8 +107,7 @@ class Session:
                 continue
             if answer.topic not in silenced:
                 silenced.add(answer.topic)
-                nothing = type(answer.estimate)(None, None, None, Quality.STALE, reason)
-                messages.append((answer, replace(answer, estimate=nothing, valid_for=0).encode(now)))
+                messages.append((answer, answer.as_stale(reason).encode(now)))
         for answer, payload in messages:
             runtime.published.add(answer.estimator)
             if not self._transport.send(answer.topic, payload):

@@ -24,9 +24,8 @@ _DOTS = (
 class StoredSession:
     def __init__(self, runtime: Runtime, transport: Transport, findings: Findings) -> None:
         self._runtime, self._transport, self._awaited = runtime, transport, findings.marker
-        self._note = f"subscriptions of {runtime.identity.client_id}"
-        self._former: list[str] = runtime.journal.notes.get(self._note, [])
         config = runtime.config
+        self._former: list[str] = runtime.journal.notes.get("subscriptions", {}).get(config.name, [])
         topics = [
             *(source.topic for source in config.sources.values()),
             *map(config.topic_of, config.estimators),
@@ -42,7 +41,7 @@ class StoredSession:
         # Replies wait behind the backlog, so both requests leave at once.
         leaving = [transport.unsubscribe(unwanted)] if unwanted else []
         *_, downgraded = await asyncio.gather(*leaving, transport.subscribe(wanted))
-        self._runtime.journal.note(self._note, wanted)
+        self._runtime.journal.note("subscriptions", {self._runtime.config.name: wanted})
         if downgraded:
             cause = f"the broker grants only QoS 0 for {', '.join(downgraded)}, so an outage loses those"
             self._note_once("qos_0", cause)

@@ -1,4 +1,4 @@
-"""Stored state: a SQLite file with a snapshot of the engine, and a journal of the events since."""
+"""Stored state: a SQLite file with a record for each key, and a journal of the events since."""
 
 from streamest_adapters.store.database import Store
 from streamest_adapters.store.estimators import load_estimator, save_estimator

@@ -1,148 +1,111 @@
-"""The state file. Its one connection holds an exclusive lock, which a crash releases."""
+"""The state file. Its one connection holds an exclusive lock, which a crash releases.
 
-import json
+A commit goes into the file itself, under a rollback journal. With a write-ahead log it would cost a third
+less, but SQLite takes damage in such a log for its end, and drops the commits after it without a word.
+"""
+
+import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
-from zlib import crc32
 
 from streamest.core.errors import UserError
-from streamest.engine.state.format1 import migrate
-from streamest.engine.state.packing import FORMAT_VERSION, pack_state, unpack_state
-from streamest.engine.state.parts import Part
+from streamest.engine.state.packing import FORMAT_VERSION
+from streamest_adapters.errors import PassingFault
+from streamest_adapters.store import format1
+from streamest_adapters.store.records import Entry, Record
+from streamest_adapters.store.tables import APPLICATION_ID, Tables
 
-_APPLICATION_ID = int.from_bytes(b"Stre")
-_DURABILITY = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608;"
-# SQLite checks its structure but not its contents, hence the checksums.
-_SCHEMA = f"""
-    BEGIN;
-    PRAGMA application_id = {_APPLICATION_ID};
-    PRAGMA user_version = {FORMAT_VERSION};
-    CREATE TABLE snapshot (
-        id INTEGER PRIMARY KEY, label BLOB NOT NULL, body BLOB NOT NULL, checksum INTEGER NOT NULL
-    );
-    CREATE TABLE journal (id INTEGER PRIMARY KEY, body BLOB NOT NULL, checksum INTEGER NOT NULL);
-    COMMIT;
+_HEADER, _JOURNAL_HEADER = 100, 28  # bytes
+_LOCK = "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT"
+_DURABILITY = """
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;  -- macOS needs it to reach the disk
+    PRAGMA journal_mode = DELETE;
+    PRAGMA journal_size_limit = 8388608;
+    PRAGMA secure_delete = OFF;
 """
 
 
-class Contents(NamedTuple):
-    config: str | None  # JSON: what the snapshot and the journal were made under
-    parts: list[Part]
-    set_aside: list[Part]
-    journal: list[bytes]  # groups of packed events
+class InUse(UserError):
+    """A service has the file."""
 
 
-class Store:
-    """Opens or makes the file. One that is refused, with UserError, is left as it was."""
+class Store(Tables):
+    """Opens or makes the file, and upgrades it. One that is refused, with UserError, is unchanged."""
 
     def __init__(self, path: Path | str) -> None:
-        self.path = Path(path).resolve()
-        with _explained(self.path):
-            # Closing a writer folds the log into the file, so a file with a log is first tried read-only.
-            if self.path.exists() and Path(f"{self.path}-wal").exists():
-                read_contents(self.path)
-            self._database = sqlite3.connect(self.path, timeout=1, check_same_thread=False)
-            try:
-                self._database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
-                contents = _read(self._database)
-                self._database.executescript(_DURABILITY + ("" if contents else _SCHEMA))
-            except BaseException:
-                self._database.close()
-                raise
-        # Left by the read-only try. Under an exclusive lock, SQLite keeps that index in memory.
-        Path(f"{self.path}-shm").unlink(missing_ok=True)
-        self._contents = contents
-        self.snapshot_bytes = 0  # of the last `replace`
+        self.path = Path(path).resolve()  # the side files lie beside a link's target
+        self._unused = not self.path.exists()
+        if self._unused:
+            _check_no_remains(self.path)
+        with explained(self.path), ExitStack() as undo:
+            # Closing a writer folds format 1's log into the file, so that is first tried read-only.
+            if _side_file(self.path, "wal").exists():
+                with closing(_connect(self.path, "mode=ro")) as database:
+                    _verified_version(database)
+            super().__init__(_connect(self.path, "mode=rwc"))
+            undo.callback(self._database.close)
+            self._database.executescript(_LOCK)
+            undo.callback(self.close)
+            version = _verified_version(self._database)
+            self._database.executescript(_DURABILITY)
+            with _transaction(self._database):
+                if not version:
+                    self.create()
+                elif version == 1:
+                    format1.upgrade(self._database)
+            _side_file(self.path, "shm").unlink(missing_ok=True)
+            undo.pop_all()
 
-    def take_contents(self) -> Contents:
-        """What the file held when it was opened. It is large, so it is handed over once."""
-        contents, self._contents = self._contents, None
-        return contents or Contents(None, [], [], [])
-
-    def append(self, events: bytes) -> None:
-        """Durable once it returns. Raises sqlite3.Error on a full disk."""
-        with self._database:
-            self._database.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (events, crc32(events)))
-
-    def replace(self, config: str, parts: Iterable[Part], set_aside: Iterable[Part] = ()) -> None:
-        """Put a snapshot in place of the old one and its journal, in one transaction."""
-
-        def rows() -> Iterator[tuple[bytes, bytes, int]]:
-            yield _row(["config"], config.encode())
-            for role, group in (("part", parts), ("set_aside", set_aside)):
-                yield from (_row([role, *part[:-1]], pack_state(part.state)) for part in group)
-
-        with self._database:
-            self._database.execute("DELETE FROM journal")
-            self._database.execute("DELETE FROM snapshot")
-            self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            self._database.executemany("INSERT INTO snapshot VALUES (NULL, ?, ?, ?)", rows())
-        (self.snapshot_bytes,) = self._database.execute("SELECT sum(length(body)) FROM snapshot").fetchone()
+    def write(self, entries: Iterable[Entry], records: Iterable[Record]) -> None:
+        """All or nothing, and durable once it returns. Raises sqlite3.Error on a full disk."""
+        with _transaction(self._database):
+            self.put(entries, records)
+        self._unused = False
 
     def close(self) -> None:
+        """A file that was made here and never written to is not left behind."""
         self._database.close()
+        if self._unused:
+            for path in (self.path, _side_file(self.path, "journal")):
+                path.unlink(missing_ok=True)
+            self._unused = False
 
 
-def read_contents(path: Path) -> Contents:
-    """Read a file without changing it."""
-    path = path.resolve()  # the log lies beside a link's target
-    # A file without a log is complete, and opening it as immutable leaves no side files behind.
-    mode = "mode=ro" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
-    with (
-        _explained(path),
-        closing(sqlite3.connect(f"{path.as_uri()}?{mode}", 1, uri=True)) as database,
-    ):
-        return _read(database) or Contents(None, [], [], [])
-
-
-def _row(label: list[object], body: bytes) -> tuple[bytes, bytes, int]:
-    text = json.dumps(label).encode()
-    return text, body, crc32(body, crc32(text))
-
-
-def _read(database: sqlite3.Connection) -> Contents | None:
-    """None for a new file."""
-    application, version, tables = database.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-    ).fetchone()
-    if not (application or version or tables):
-        return None
-    if application != _APPLICATION_ID:
-        raise UserError("is not a streamest state file")
-    if version > FORMAT_VERSION:
+def open_service_state(path: Path | str) -> Store:
+    """SQLite takes an empty file for a new one, but a service never leaves its state empty."""
+    path = Path(path).resolve()
+    if path.is_file() and path.stat().st_size < _HEADER and not _holds_something(_side_file(path, "journal")):
         raise UserError(
-            f"has format {version}, from a newer streamest; this one reads up to {FORMAT_VERSION}"
+            f"{path} is empty, so its state is lost. Restore a backup, or delete it to start anew."
         )
-    if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-        raise sqlite3.DatabaseError(" ".join(verdict.split()))
-
-    config, groups = None, dict[str, list[Part]](part=[], set_aside=[])
-    for label, body in _verified(database.execute("SELECT label, body, checksum FROM snapshot ORDER BY id")):
-        role, *names = json.loads(label)
-        if role == "config":
-            config = body.decode()
-        else:
-            groups[role].append(Part._make([*names, unpack_state(body)]))
-    if version == 1:
-        groups = {role: migrate(parts) for role, parts in groups.items()}
-    journal = _verified(database.execute("SELECT x'', body, checksum FROM journal ORDER BY id"))
-    return Contents(config, groups["part"], groups["set_aside"], [body for _, body in journal])
-
-
-def _verified(rows: sqlite3.Cursor) -> Iterator[tuple[bytes, bytes]]:
-    for label, body, checksum in rows.fetchall():
-        if not (
-            isinstance(label, bytes) and isinstance(body, bytes) and crc32(body, crc32(label)) == checksum
-        ):
-            raise sqlite3.DatabaseError("a record does not match its checksum")
-        yield label, body
+    return Store(path)
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def read_only(path: Path) -> Iterator[Tables]:
+    """The tables of a file that stays as it is."""
+    path = path.resolve()
+    with explained(path), ExitStack() as stack:
+        # As immutable, format 1 leaves no side files behind. That ignores locks, so it is for no other.
+        database = stack.enter_context(closing(_connect(path, "mode=ro&immutable=1")))
+        if _side_file(path, "wal").exists() or database.execute("PRAGMA user_version").fetchone() != (1,):
+            database = stack.enter_context(closing(_connect(path, "mode=ro")))
+        if not (version := _verified_version(database)):
+            raise UserError("is empty")
+        if version == 1:
+            original, database = database, stack.enter_context(closing(sqlite3.connect("")))
+            original.backup(database)  # to a temporary file
+            with _transaction(database):
+                format1.upgrade(database)
+        yield Tables(database)
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """SQLite's errors as UserErrors that say what to do."""
     try:
         yield
     except UserError as error:
@@ -150,14 +113,79 @@ def _explained(path: Path) -> Iterator[None]:
     except (sqlite3.Error, UnicodeError) as error:
         code = getattr(error, "sqlite_errorname", "")
         if code.startswith("SQLITE_BUSY"):
-            raise UserError(f"{path} is in use by another streamest service") from None
+            raise InUse(f"{path} is in use by another streamest service") from None
+        if code == "SQLITE_READONLY_ROLLBACK":
+            raise not_closed(path) from None
         if code.startswith(
-            ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PERM")
+            ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")
         ):
-            raise UserError(
-                f"{path} cannot be used: {error}. Check its folder, permissions and disk."
-            ) from None
+            # A disk with no room for a file's name gives CANTOPEN too.
+            passing = code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or _has_no_room(path.parent)
+            cause = f"{path} cannot be used: {error}. Check its folder, permissions and disk."
+            raise (PassingFault if passing else UserError)(cause) from None
         raise UserError(
-            f"{path} is damaged ({error}), and was left untouched. "
-            "Restore a backup, or move it away to start anew."
+            f"{path} is damaged ({error}), and was left untouched. Restore a backup, "
+            f"or move it away, with any {path.name}-journal or -wal beside it, to start anew."
         ) from None
+
+
+def not_closed(path: Path) -> UserError:
+    return UserError(f"{path} was not closed cleanly: start and stop its service, which recovers it")
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.as_uri()}?{mode}", 1, uri=True, check_same_thread=False)
+
+
+@contextmanager
+def _transaction(database: sqlite3.Connection) -> Iterator[None]:
+    with database:
+        database.execute("BEGIN")
+        yield
+
+
+def _side_file(path: Path, ending: str) -> Path:
+    return path.with_name(f"{path.name}-{ending}")
+
+
+def _has_no_room(folder: Path) -> bool:
+    return folder.is_dir() and not shutil.disk_usage(folder).free
+
+
+def _holds_something(side_file: Path) -> bool:
+    """Between commits, a journal's header is zeros."""
+    if not side_file.is_file():
+        return False
+    with side_file.open("rb") as file:
+        return any(file.read(_JOURNAL_HEADER))
+
+
+def _check_no_remains(path: Path) -> None:
+    """SQLite would discard them."""
+    for remains in filter(_holds_something, (_side_file(path, "wal"), _side_file(path, "journal"))):
+        raise UserError(
+            f"{remains} is part of a state file that has been moved or deleted. "
+            "Move it along with that file, or delete it."
+        )
+
+
+def _verified_version(database: sqlite3.Connection) -> int:
+    """0 for a new file."""
+    application, version, tables = database.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if not (application or version or tables):
+        return 0
+    if application != APPLICATION_ID or version < 1:
+        raise UserError("is not a streamest state file")
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"has format {version}, from a newer streamest; this one reads up to {FORMAT_VERSION}"
+        )
+    if (verdict := database.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(" ".join(verdict.split()))
+    if version == 1:
+        format1.verify(database)
+    else:
+        Tables(database).verify()
+    return int(version)

@@ -8,30 +8,33 @@ from streamest.core.estimator import Estimator
 from streamest.core.registry import build, settings_class
 from streamest.core.state import nest, part
 from streamest.engine.state.parts import Part
-from streamest_adapters.store.database import Store, read_contents
+from streamest_adapters.store.database import Store, explained, not_closed, read_only
+from streamest_adapters.store.records import Record, pack_parts
 
 
 def save_estimator(estimator: Estimator, path: Path | str) -> None:
     """Write an estimator's settings and all it has learned, in place of any that was saved there before."""
     terms = {"settings": estimator.settings.model_dump(mode="json")}
-    with closing(Store(path)) as store:
-        if store.take_contents().config:
-            raise UserError(f"{path} holds a service's state, which saving one estimator would erase")
-        store.replace("", [Part("model", "", "", terms, nest("model", estimator.export_state()))])
+    body = pack_parts([Part("model", "", "", terms, nest("model", estimator.export_state()))])
+    with closing(Store(path)) as store, explained(store.path):
+        if "config" in store.notes():
+            raise UserError("holds a service's state, which saving one estimator would erase")
+        store.write([], [Record("key", "", 0, body)])
 
 
 def load_estimator(path: Path | str, name: str = "", key: str = "") -> Estimator:
     """Read what `save_estimator` wrote, or a named estimator from the state of a service that was stopped."""
-    contents = read_contents(Path(path))
-    if contents.journal:
-        raise UserError(f"{path} was not closed cleanly: start and stop its service, which recovers it")
-    models = {(stored.name, stored.key): stored for stored in contents.parts if stored.kind == "model"}
-    if (name, key) not in models:
-        names = sorted({name for name, _ in models})
-        raise UserError(
-            f"{path} has no estimator with the name {name!r} and key {key!r}; its names are {names}"
-        )
-    settings = models[name, key].terms["settings"]
+    with read_only(Path(path)) as tables:
+        if tables.has_journal():
+            raise not_closed(Path(path).resolve())
+        models = {stored.name: stored for stored in tables.parts("key", key) if stored.kind == "model"}
+        if name not in models:
+            keys = sorted(tables.positions("key").keys() - {""})
+            raise UserError(
+                f"has no estimator with the name {name!r} and key {key!r}; with that key its names are "
+                f"{sorted(models)}" + f", and it has {len(keys):,} keys, such as {keys[:3]}" * bool(keys)
+            )
+    settings = models[name].terms["settings"]
     estimator = build(settings_class(settings["kind"])(**settings))
-    estimator.restore_state(part("model", models[name, key].state))
+    estimator.restore_state(part("model", models[name].state))
     return estimator

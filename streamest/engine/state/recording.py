@@ -16,8 +16,18 @@ MARK = b'{"streamest_recording":'
 
 def start_line(parts: Iterable[Part] = ()) -> bytes:
     """Each start of a service adds one, so that a recording spans restarts."""
-    state = [[*part[:-1], b64encode(pack_state(part.state)).decode()] for part in parts]
-    return _line({"streamest_recording": FORMAT_VERSION, "state": state})
+    return b"".join(start_line_in_pieces(parts))
+
+
+def start_line_in_pieces(parts: Iterable[Part]) -> Iterator[bytes]:
+    """So that a large fleet need not be copied whole."""
+    yield MARK + b'%d,"state":[' % FORMAT_VERSION
+    for number, part in enumerate(parts):
+        yield (
+            b"," * bool(number)
+            + json.dumps([*part[:-1], b64encode(pack_state(part.state)).decode()]).encode()
+        )
+    yield b"]}\n"
 
 
 def event_line(event: Event) -> bytes:

@@ -9,12 +9,10 @@ from contextlib import closing
 from pathlib import Path
 
 from streamest.engine.config import parse_config
-from streamest.engine.engine import Engine
 from streamest.engine.messages import Message
 from streamest.engine.state.packing import FORMAT_VERSION, pack_event
-from streamest.engine.state.snapshot import export_parts
-from streamest_adapters.store import Store
-from streamest_adapters.store.recovery import stored_form
+from streamest_adapters.store import Store, recover
+from streamest_adapters.store.snapshots import Snapshots
 
 HERE = Path(__file__).parent
 CONFIG = parse_config((HERE / "rig.toml").read_text(), "rig")
@@ -52,10 +50,13 @@ def feed(engine, first, last):
 
 
 if __name__ == "__main__":
-    path, engine = HERE / f"{FORMAT_VERSION}.db", Engine(CONFIG)
+    path = HERE / f"{FORMAT_VERSION}.db"
     path.touch(exist_ok=False)
-    list(feed(engine, 0, 200))
     with closing(Store(path)) as store:
-        store.replace(stored_form(CONFIG), export_parts(engine))
-        store.append(b"".join(map(pack_event, feed(engine, 200, 220))))
+        engine = recover(CONFIG, store)
+        snapshots = Snapshots(engine, store.last_position())
+        list(feed(engine, 0, 200))
+        store.write([], snapshots.all_at_once())
+        entries, _ = snapshots.next_commit(b"".join(map(pack_event, feed(engine, 200, 220))))
+        store.write(entries, [])
     path.with_suffix(".json").write_text("[\n" + ",\n".join(map(json.dumps, answers_after(engine))) + "\n]\n")

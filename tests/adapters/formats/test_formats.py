@@ -36,7 +36,7 @@ def assert_about_as_good(answers, expected):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_state_file_of_every_format_opens_whole_with_its_journal(version, tmp_path):
     with closing(Store(shutil.copy(HERE / f"{version}.db", tmp_path))) as store:
-        engine, set_aside = recover(CONFIG, store.take_contents())
+        engine, set_aside = recover(CONFIG, store), store.notes()["set_aside"]
     assert (set_aside, engine.keys, engine.learned("a")["tol"]) == ([], ["a"], 220)
     assert_about_as_good(answers_after(engine), json.loads((HERE / f"{version}.json").read_text()))
 

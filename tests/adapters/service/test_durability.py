@@ -1,16 +1,22 @@
 """Crashes, full disks and recordings."""
 
+import asyncio
 import csv
 import random
+import resource
 import signal
 import sqlite3
 import subprocess
+import sys
+import time
+from contextlib import nullcontext
 
 import pytest
 
+from streamest_adapters.errors import PassingFault
 from streamest_adapters.service import journal
 from streamest_adapters.store import Store, load_estimator
-from tests.support.brokers import needs_sessions
+from tests.support.brokers import TestBroker, needs_mosquitto, needs_sessions
 from tests.support.engines import line, tags
 from tests.support.services import STREAMEST, Peer, process, serving, until, write_config
 
@@ -77,10 +83,12 @@ async def test_on_a_full_disk_it_estimates_says_so_and_loses_nothing(
     monkeypatch.setattr(journal, "_RETRY_SECONDS", 0.1)
     config = write_config(tmp_path, broker.url)
     async with Peer(broker.port) as peer:
-        with pytest.MonkeyPatch.context() as disk:
+        ending = (
+            nullcontext() if space_returns else pytest.raises(PassingFault, match="lacks what was learned")
+        )
+        with pytest.MonkeyPatch.context() as disk, ending:
             async with serving(config):
-                disk.setattr(Store, "append", full_disk)
-                disk.setattr(Store, "replace", full_disk)
+                disk.setattr(Store, "write", full_disk)
                 await peer.teach()
                 assert (await peer.ask(20))["quality"] == "good"
                 await until(lambda: peer.status.get("storage") == "failing: database or disk is full")
@@ -97,13 +105,46 @@ async def test_what_a_full_disk_left_unacknowledged_is_not_learned_again_after_a
     broker, tmp_path, monkeypatch
 ):
     async with Peer(broker.port) as peer, serving(write_config(tmp_path, broker.url)) as service:
-        monkeypatch.setattr(Store, "append", full_disk)
-        monkeypatch.setattr(Store, "replace", full_disk)
+        monkeypatch.setattr(Store, "write", full_disk)
         await peer.teach(range(100))
         await peer.ask(100)
         await service._transport._client.disconnect()
         await until(lambda: service.identity.connections == 2 and service.state == "online")
         assert service.status().sources["s"].received == 101
+        monkeypatch.undo()
+
+
+@needs_mosquitto
+async def test_on_a_full_disk_periodic_estimates_of_qos_0_inputs_go_on(tmp_path, monkeypatch):
+    body = tags("x", "y", more='max_age = "500ms"') + line("x", more='publish = "out/e"\nevery = "50ms"')
+    with TestBroker(tmp_path, "allow_anonymous true\nmax_inflight_messages 2\n") as broker:
+        async with Peer(broker.port) as peer, serving(write_config(tmp_path, broker.url, body)) as service:
+            await asyncio.sleep(0.3)  # for the first probes to return
+            monkeypatch.setattr(Store, "write", full_disk)
+            for result in range(3):  # they fill the broker's window
+                peer.send("y", {"t": time.time(), "v": result})
+            for _ in range(150):
+                peer.send("x", {"t": time.time(), "v": 1}, qos=0)
+                await asyncio.sleep(0.02)
+            last = await until(lambda: [e for e in peer.estimates if e["sent"] > time.time() - 0.3], 0.3)
+            assert ({e["quality"] for e in last}, service.status().storage[:7]) == ({"warming"}, "failing")
+            monkeypatch.undo()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the files of a running process")
+@needs_sessions
+async def test_a_stop_that_cannot_store_exits_so_that_it_is_started_again(broker, tmp_path):
+    config = write_config(tmp_path, broker.url)
+    async with Peer(broker.port) as peer:
+        with process("run", config) as service:
+            await peer.sees("online")
+            resource.prlimit(service.pid, resource.RLIMIT_FSIZE, (1000, 1000))
+            await peer.teach()
+            await until(lambda: peer.status["storage"].startswith("failing"))
+            service.terminate()
+            assert await until(service.poll) == 75
+        async with serving(config) as restarted:
+            assert restarted.status().estimators["e"].learned == 20
 
 
 async def test_a_recording_replays_to_the_same_estimates_across_restarts(broker, tmp_path):

@@ -112,6 +112,7 @@ class Frames:
         assert status
         alerts = [f"storage: {status.storage}"] * (status.storage not in ("ok", None))
         alerts += [f"{name}: its saved model no longer fits its settings" for name in status.set_aside]
+        alerts += [f"fleet: {status.fleet}"] * (status.fleet not in ("ok", None))
         alerts += status.broker.values()
         alerts += [f"overload has cost {count:,} ({cause})" for cause, count in status.shed.items()]
         return alerts + [
