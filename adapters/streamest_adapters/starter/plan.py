@@ -8,7 +8,7 @@ import numpy as np
 
 from streamest.core.arrays import Floats
 from streamest.core.errors import UserError
-from streamest_adapters.starter.sample import Sample
+from streamest_adapters.starter.found import Sample
 from streamest_adapters.starter.shape import has_branches, retraces
 from streamest_adapters.tables.names import first_of, fold, require
 

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterable
 
+from streamest_adapters.starter.found import Sample
 from streamest_adapters.starter.plan import Plan
-from streamest_adapters.starter.sample import Sample
 
 _KINDS = {
     "tracker": "follows the branch of a curve or loop that the process is on",
