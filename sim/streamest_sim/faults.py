@@ -22,6 +22,7 @@ class Packet(NamedTuple):
     values: dict[str, float]
     stamp: int
     delay: int = 0
+    bad: frozenset[str] = frozenset()  # the signals whose quality field says so
 
 
 @dataclass(slots=True)
@@ -84,6 +85,23 @@ def stuck(at: float | None = None) -> Fault:
     return fault
 
 
+def fault_code(code: float = -9999, share: float = 1) -> Fault:
+    """That share of the readings is a number that stands for a failure."""
+    strikes = _chance(share)
+    return of_value(lambda value, site: code if strikes(site) else value)
+
+
+def unreadable(share: float = 1) -> Fault:
+    """That share of the readings is no number."""
+    return fault_code(math.nan, share)
+
+
+def bad_quality(share: float = 1) -> Fault:
+    """That share of the readings is marked bad in its source's or its own `quality` field."""
+    strikes = _chance(share)
+    return lambda packet, site: [packet._replace(bad=packet.bad | site.signals) if strikes(site) else packet]
+
+
 def dropouts(share: float, lasting: Duration | None = None) -> Fault:
     """That share of the readings is lost. With `lasting`, each such loss starts a gap of that length."""
     strikes, gap = _chance(share), 0 if lasting is None else to_duration(lasting)
@@ -109,6 +127,20 @@ def reordering(share: float, by: Duration) -> Fault:
     return lambda packet, site: [packet._replace(delay=packet.delay + length) if strikes(site) else packet]
 
 
+def outage(lasting: Duration, trickle: Duration | None = None) -> Fault:
+    """The link is down, and then delivers what it has stored.
+
+    It does so at once, or with `trickle`, over so long and between the live messages.
+    """
+    length, spread = to_duration(lasting), 0 if trickle is None else to_duration(trickle)
+
+    def fault(packet: Packet, site: Site) -> Iterable[Packet]:
+        held = length - site.elapsed + spread * site.elapsed // length if site.elapsed < length else 0
+        yield packet._replace(delay=packet.delay + held)
+
+    return fault
+
+
 def repeats(share: float, after: Duration | None = None) -> Fault:
     """That share of the messages comes twice, as QoS 1 allows."""
     strikes, length = _chance(share), 0 if after is None else to_duration(after)
@@ -126,6 +158,11 @@ def clock_reset(by: float | None = None) -> Fault:
     return lambda packet, site: [
         packet._replace(stamp=site.elapsed if by is None else packet.stamp + round(by * SECOND))
     ]
+
+
+def clock_rate(rate: float) -> Fault:
+    """The sender's clock runs at this multiple of real time. At 0, its stamp stops."""
+    return lambda packet, site: [packet._replace(stamp=packet.stamp - round((1 - rate) * site.elapsed))]
 
 
 def _chance(share: float) -> Callable[[Site], bool]:

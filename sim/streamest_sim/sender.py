@@ -21,6 +21,9 @@ class Sender:
 
     def encode(self, packet: Packet) -> bytes:
         signals, fields = self._source.signals, dict[str, object](self._good)
+        for field, names in self._source.qualities if packet.bad else ():
+            if packet.bad.intersection(names):
+                fields[field.path] = "Bad"
         if self._source.id:
             # It follows from the packet, so that a repeat has the same one.
             fields[self._source.id] = f"{packet.stamp}/{','.join(packet.values)}"

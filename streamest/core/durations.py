@@ -32,10 +32,11 @@ def to_duration(given: object) -> int:
 
 def in_words(length: int) -> str:
     """
-    >>> in_words(50_000_000), in_words(2 * HOUR)
+    >>> in_words(50_012_345), in_words(2 * HOUR + 1234)
     ('0.05 s', '7200 s')
     """
-    return f"{length / SECOND:.6g} s"
+    seconds = length / SECOND
+    return f"{seconds:.3g} s" if seconds < 100 else f"{seconds:.0f} s"
 
 
 Duration = Annotated[

@@ -109,6 +109,10 @@ class Estimator(Method):
                 parts.append(self._run(block.part(done, len(block.x))))
             return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def distrust(self, estimate: Estimate, quality: Quality, reason: str | None) -> None:
+        """Mark down one of its good estimates, on grounds that the model has not seen."""
+        self._distrust(estimate, quality, reason)
+
     def refit(self) -> Job | None:
         """Work too slow for a step, on a copy of the data: a picklable call that gives a JSON summary."""
         with self._exclusive():

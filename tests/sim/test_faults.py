@@ -1,11 +1,12 @@
 import json
+import math
 
 import numpy as np
 import pytest
 
 from streamest.core.durations import SECOND
-from streamest.engine.config import Source
-from streamest_sim import Reading, faults
+from streamest.engine.config import Source, parse_config
+from streamest_sim import Reading, Rig, faults
 from streamest_sim.simulation import START, Simulation
 
 SOURCES = {"pair": Source(topic="pair", time="t", signals=["a", "b"])}
@@ -150,3 +151,43 @@ def test_a_late_reading_travels_alone_with_its_sample_time():
 def test_mistakes_are_named(mistake, words):
     with pytest.raises(ValueError, match=words):
         mistake()
+
+
+def test_an_outage_delivers_all_that_it_stored_at_once_or_between_live_messages():
+    arrival, t, _, _ = faulty(faults.outage("10s"), steps=30)
+    assert (arrival == np.maximum(t, 10)).all() and len(t) == 30
+    arrival, t, _, _ = faulty(faults.outage("10s", trickle="20s"), steps=40)
+    assert (arrival == np.where(t < 10, 10 + 2 * t, t)).all() and len(t) == 40
+
+
+@pytest.mark.parametrize("rate", [0, 0.5, 2])
+def test_a_clock_can_run_at_any_rate_or_stop(rate):
+    arrival, t, _, _ = faulty(faults.clock_rate(rate), steps=20)
+    assert (t == rate * arrival).all()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        faults.fault_code(),
+        faults.unreadable(),
+        faults.bad_quality(),
+        faults.stuck(),
+        faults.clock_rate(0),
+        faults.delay("10s"),
+    ],
+)
+def test_a_failed_input_is_stale(fault):
+    class Wave(Counter):
+        def step(self, dt, command):
+            self.n += 1
+            return {"a": math.sin(self.n / 9), "b": 2 * math.sin(self.n / 9)}
+
+    source = '[sources.s]\ntopic = "s"\ntime = "t"\nsignals = { a = { quality = "q" }, b = "b" }\n'
+    estimator = '[estimators.e]\nkind = "tol"\ny_error = 0.2\ninputs = ["a"]\ntarget = "b"'
+    rig = Rig(parse_config(source + estimator), Wave(), period="1s")
+    rig.inject("a", faults.noise(0.01))
+    assert rig.run("200s")["e"].share("good") > 0.5
+    rig.inject("a", fault)
+    rig.run("15s")
+    assert rig.run("100s")["e"].share("stale") == 1

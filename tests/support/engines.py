@@ -50,9 +50,12 @@ class Driver:
 
     def send(self, topic, payload, at=None, **flags):
         """The messages that it brings. `at` is its arrival, in seconds from the start."""
+        return self._decoded(self.engine.apply(self.message(topic, payload, at, **flags)))
+
+    def message(self, topic, payload, at=None, **flags):
         self.now = self.now if at is None else at
         data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-        return self._decoded(self.engine.apply(Message(topic, data, self._time, **flags)))
+        return Message(topic, data, self._time, **flags)
 
     def tag(self, name, t, value, at=None):
         return self.send(name, {"t": t, "v": value}, t if at is None else at)

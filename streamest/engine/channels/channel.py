@@ -10,13 +10,13 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints
 from streamest.core.durations import SECOND
 from streamest.core.estimate import Estimate, Estimates, Quality
-from streamest.core.reasons import CONTRADICTED, REASONS
+from streamest.core.reasons import CONTRADICTED, explain
 from streamest.core.registry import build
 from streamest.core.state import State, nest, part
 from streamest.engine.agenda import Agenda
 from streamest.engine.channels.crosscheck import CrossCheck
 from streamest.engine.channels.inputs import Inputs, tap_of
-from streamest.engine.channels.late import LateTargets, Target
+from streamest.engine.channels.late import AT_LIMIT, REPEATED, SOUND, LateTargets, Target
 from streamest.engine.codecs.codec import Sample
 from streamest.engine.messages import Answer, Measurement, Refit
 from streamest.engine.plan import Plan
@@ -26,6 +26,8 @@ from streamest.engine.time.clock import UNKNOWN_PACE_AGE
 from streamest.engine.time.history import Timeline
 from streamest.engine.time.sequence import Mode
 from streamest.engine.topics import KEY
+
+Bounds = tuple[float, float]
 
 _USUAL_COVERAGE = 0.9  # for a method that states none
 _NO_BOUNDS = (math.nan, math.nan)
@@ -50,7 +52,7 @@ class Channel(ABC):
         # Each answer's bounds and receipt, so that a late measurement is compared with what was said then.
         self._said = Timeline(plan.reach, plan.max_history)
         self._check = CrossCheck(getattr(self.wiring.settings, "coverage", _USUAL_COVERAGE))
-        self.learned = 0
+        self.learned, self._screened = 0, self.model.screened
         self.alarm: float = math.inf
         self.refit_wanted = False
         self._agenda = agenda
@@ -82,7 +84,7 @@ class Channel(ABC):
         answers = self.model.run(
             values[:, [slots[name] for name in self.wiring.inputs]], targets, times=times / SECOND
         )
-        self._count_learned(int(np.count_nonzero(~np.isnan(targets))))
+        self._count_learned(max(0, int(np.count_nonzero(~np.isnan(targets))) - self._kept_back()))
         return answers
 
     def take_undated(self, feed: Feed, sample: Sample, arrival: int) -> bool:
@@ -123,7 +125,7 @@ class Channel(ABC):
     def restore_state(self, state: State, now: int) -> None:
         """Raises ValueError, and changes nothing, if the model does not fit. "channel" may be absent."""
         resumed = self.model.restore_state(part("model", state))
-        self.learned, self.refit_wanted = state["learned"], True
+        self.learned, self._screened, self.refit_wanted = state["learned"], self.model.screened, True
         if own := part("channel", state):
             self._seq, self._stale_reason, self._check.statistic = (
                 own["seq"],
@@ -152,34 +154,45 @@ class Channel(ABC):
     def _own_target(self, feed: Feed, sample: Sample, arrival: int) -> Target | None:
         if feed is not self._target.feed or not math.isfinite(y := sample.values[self._target_slot]):
             return None
-        sensor = self._target.sensor
+        sensor, doubt = self._target.sensor, SOUND
         # A stopped pump's flow is zero for a reason that its inputs show.
-        doubtful = sensor.verdict != "sound" and not (
+        if sensor.verdict != "sound" and not (
             sensor.rests_at_zero and any(tap.sensor.rests_at_zero for tap in self.inputs.distinct)
-        )
-        return Target(sample.time, arrival, y, doubtful)
+        ):
+            doubt = AT_LIMIT if sensor.at_limit else REPEATED
+        return Target(sample.time, arrival, y, doubt)
 
     def _step(self, time: int, row: Any, target: Target | None, now: int, scored: bool) -> Estimate:
         signals, seconds = self.inputs.signals_at(time, now), time / SECOND
         shown = target is not None and self.inputs.may_learn(time, now)
-        if shown and target and target.doubtful:
-            shown = self._check.agrees(target.value, *_bounds(self.model.estimate(row, signals, seconds)))
+        if shown and target and target.doubt:
+            shown = self._is_borne_out(target, _bounds(self.model.estimate(row, signals, seconds)))
         estimate = self.model.step(row, target.value if shown and target else None, signals, seconds)
         if self.plan.reach or not target:
             self._said.append(time, (*_bounds(estimate), *estimate.receipt))
         if self._check.statistic and self._check.contradicted and estimate.quality == "good":
-            estimate.quality, estimate.reason = REASONS[CONTRADICTED]
+            self.model.distrust(estimate, *explain(CONTRADICTED))
+        kept_back = self._kept_back()
         if target:
-            self._account_for(time if scored else None, target.value, shown, estimate)
+            self._account_for(target, shown, kept_back, _bounds(estimate), scored)
         return estimate
 
     def _learn(self, row: Any, target: Target, said: tuple[float, ...] = ()) -> None:
-        time, arrival, y, doubtful = target
+        time, arrival, y, doubt = target
         lower, upper, *receipt = said or _NO_BOUNDS
-        shown = self.inputs.may_learn(time, arrival) and (not doubtful or self._check.agrees(y, lower, upper))
+        shown = self.inputs.may_learn(time, arrival) and (
+            not doubt or self._is_borne_out(target, (lower, upper))
+        )
         if shown:
             self.model.learn(row, y, self.inputs.signals_at(time, arrival), tuple(receipt), time / SECOND)
-        self._account_for(time, y, shown, (lower, upper))
+        self._account_for(target, shown, self._kept_back(), (lower, upper), scored=True)
+
+    def _is_borne_out(self, target: Target, bounds: Bounds) -> bool:
+        if not (agrees := self._check.agrees(target.value, *bounds)):
+            self.tally.note(
+                "withheld", f"{self.wiring.target} was noisy, repeats exactly, and is not as estimated"
+            )
+        return agrees
 
     def _learn_late(self, before: float, now: int) -> None:
         """Learn the waiting measurements from before that time that can now be paired."""
@@ -194,20 +207,30 @@ class Channel(ABC):
         step = steps.times[max(0, steps.place_at(time, self.inputs.scan(self._target.feed)))]
         return self._said.latest_between(step, max(step, time))
 
-    def _account_for(
-        self, time: int | None, y: float, learned: bool, said: Estimate | tuple[float, float]
-    ) -> None:
-        if learned:
+    def _account_for(self, target: Target, shown: bool, kept_back: int, bounds: Bounds, scored: bool) -> None:
+        if shown and not kept_back:
             self._count_learned(1)
-        if not learned or self._check.statistic:
-            self._check.observe(y, *(said if isinstance(said, tuple) else _bounds(said)))
-        if self._agenda.measurements is not None and time is not None:
-            self._agenda.measurements.append(Measurement(self.plan.name, self.key, time, y))
+        # A model judges what it learns by itself, but that also ends a doubt raised here.
+        if (self._check.statistic and not kept_back) if shown else target.doubt != REPEATED:
+            self._check.observe(target.value, *bounds)
+        if scored and self._agenda.measurements is not None:
+            self._agenda.measurements.append(Measurement(self.plan.name, self.key, target.time, target.value))
 
     def _count_learned(self, count: int) -> None:
         self.learned += count
         self.tally.learned += count
         self.refit_wanted |= count > 0
+
+    def _kept_back(self) -> int:
+        """Count the samples that the model has screened out since the last look."""
+        if (screened := self.model.screened) == self._screened:
+            return 0
+        inputs, targets = screened.inputs - self._screened.inputs, screened.targets - self._screened.targets
+        self._screened = screened
+        for count, where in ((inputs, "an input"), (targets, self.wiring.target)):
+            if count > 0:
+                self.tally.note("screened", f"{where} had a fault code or a wild reading", count)
+        return inputs + targets
 
     def _publish(self, estimate: Estimate, time: int, stamp: Any, now: int, valid_for: int) -> None:
         self._seq += 1
@@ -236,6 +259,6 @@ class Channel(ABC):
         self._publish(self.model.answer(None, None, None, quality, reason), time, stamp, now, 0)
 
 
-def _bounds(estimate: Estimate) -> tuple[float, float]:
+def _bounds(estimate: Estimate) -> Bounds:
     lower, upper = estimate.lower, estimate.upper
     return _NO_BOUNDS if lower is None or upper is None else (lower, upper)

@@ -13,7 +13,7 @@ from streamest.engine.config import Wiring
 from streamest.engine.sensors.feed import Feed
 from streamest.engine.sensors.sensor import Sensor
 from streamest.engine.time.history import History
-from streamest.engine.time.offsets import offset, scan_span
+from streamest.engine.time.offsets import LONGEST_SCAN, offset, scan_span
 from streamest.engine.time.stamps import is_epoch
 
 
@@ -131,6 +131,8 @@ class Inputs:
         if own is None or tap.signal in tap.feed.plan.states:
             return True
         if not tap.feed.clock.stamped:  # its next sample will be dated after now
+            if len(tap.history.times) < 2:  # with no pace to go by, any scan is possible
+                return now > own + LONGEST_SCAN
             return now >= own and (now > own + self.scan(tap.feed) or not self.is_due(tap, time))
         return bool(tap.history.times) and tap.history.times[-1] >= own
 

@@ -20,15 +20,18 @@ from streamest.engine.time.stamps import is_epoch
 
 MOST_WAITING = 10_000
 
+# A measurement that repeats may be a frozen sensor's. At an end of its range, the plant may have saturated.
+SOUND, REPEATED, AT_LIMIT = range(3)
+
 
 class Target(NamedTuple):
     time: int
     arrival: int
     value: float
-    doubtful: bool = False  # its sensor may be frozen
+    doubt: int = SOUND
 
 
-TARGETS = np.dtype([("time", np.int64), ("arrival", np.int64), ("value", np.float64), ("doubtful", np.bool_)])
+TARGETS = np.dtype([("time", np.int64), ("arrival", np.int64), ("value", np.float64), ("doubt", np.int8)])
 
 
 class LateTargets:

@@ -9,7 +9,7 @@ from streamest.core.estimate import Quality
 from streamest.core.state import State
 from streamest.engine.agenda import Agenda
 from streamest.engine.channels.channel import Channel
-from streamest.engine.channels.late import Target
+from streamest.engine.channels.late import SOUND, Target
 from streamest.engine.codecs.codec import Sample
 from streamest.engine.plan import Plan
 from streamest.engine.sensors.feed import Feed
@@ -50,7 +50,7 @@ class SampledChannel(Channel):
             or math.isnan(sample.values[self.plan.first_slot])
         ):
             if row is not None and target:  # an old sample, which needs no history
-                self._learn(row, target._replace(doubtful=False))
+                self._learn(row, target._replace(doubt=SOUND))
             else:
                 self._take_others(feed, sample, target, arrival, mode)
             return

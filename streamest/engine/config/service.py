@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from streamest.core.errors import UserError, nearest
 from streamest.core.settings import Strict
 from streamest.engine.config.broker import Broker
-from streamest.engine.config.source import Source
+from streamest.engine.config.source import Signal, Source
 from streamest.engine.config.wiring import WiredMethod
 from streamest.engine.topics import KEY, Level, covers, overlap, subscription
 
@@ -38,6 +38,9 @@ class Config(Strict):
     def source_of(self) -> dict[str, str]:
         """The name of each signal's source."""
         return {signal: name for name, source in self.sources.items() for signal in source.signals}
+
+    def signal(self, name: str) -> Signal:
+        return self.sources[self.source_of[name]].signals[name]
 
     @property
     def state_file(self) -> str:
@@ -77,6 +80,7 @@ class Config(Strict):
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._check_signals()
+        self._hand_on_periods()
         self._check_topics()
         self._check_feedback()
         return self
@@ -93,6 +97,19 @@ class Config(Strict):
                     raise ValueError(
                         f"estimators.{name}: no source has the signal {signal!r}; the nearest is {meant!r}"
                     )
+
+    def _hand_on_periods(self) -> None:
+        """A signal's `period` becomes a setting of each estimator that reads it."""
+        for name, wiring in self.estimators.items():
+            *inputs, target = (self.signal(signal).period for signal in wiring.modelled)
+            if not any((*inputs, target)):
+                continue
+            if "target_period" not in type(wiring).model_fields:
+                raise ValueError(
+                    f"estimators.{name}: kind {wiring.kind!r} cannot model a signal with a period"
+                )
+            periods = {"input_periods": inputs if any(inputs) else (), "target_period": target}
+            self.estimators[name] = type(wiring)(**wiring.model_dump(exclude_unset=True) | periods)
 
     def _check_topics(self) -> None:
         taken = [("the status", f"{self.status_topic}/#")]

@@ -51,8 +51,13 @@ class Wiring(Strict):
         return self.settings.signals() + ((self.learn_when,) if self.learn_when else ())
 
     @property
+    def modelled(self) -> tuple[str, ...]:
+        """The signal of each input, and then the target."""
+        return (*(signal for signal, _ in self.lagged), self.target)
+
+    @property
     def all_signals(self) -> tuple[str, ...]:
-        return (*(signal for signal, _ in self.lagged), self.target, *self.side_signals)
+        return (*self.modelled, *self.side_signals)
 
     @model_validator(mode="after")
     def _check_inputs(self) -> Self:

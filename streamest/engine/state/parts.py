@@ -53,6 +53,4 @@ class Terms:
         }
 
     def _units(self, names: Iterable[str]) -> list[list[Any]]:
-        config = self._config
-        signals = ((name, config.sources[config.source_of[name]].signals[name]) for name in names)
-        return [[name, signal.scale, signal.offset] for name, signal in signals]
+        return [[name, self._config.signal(name).scale, self._config.signal(name).offset] for name in names]

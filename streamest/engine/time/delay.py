@@ -50,6 +50,8 @@ class LeastDelay:
     def observe(self, time: int, arrival: int) -> None:
         """Take in a sample that came straight from its sender, with a stamp later than the last."""
         delay = arrival - time
+        if self.least < -2 * JITTER and abs(delay) <= JITTER and self._was_on_time():
+            self.restart(time, arrival)  # it was ahead of our clock, and has been put right
         if self._low is None:
             self._low, self._end, self._end_time = delay, arrival, time
         elif arrival - self._end >= _WINDOW:
@@ -96,7 +98,7 @@ class LeastDelay:
         # A clock that shows today's date is no simulator's, unless it never kept real time.
         dated = self._kind == "synchronized" or (is_epoch(time) and abs(self.least) < WIDEST_ZONE)
         proven = dated or arrival - self._base_at > _PROVEN
-        self.least = min(low, self.least + int(span * (_DRIFT if proven else _LEVEL)))
+        self.least = min(low, self.least + int(span * (_DRIFT if proven or abs(slope) > _LEVEL else _LEVEL)))
         if self.least - self._base > JITTER + _DRIFT * (arrival - self._base_at):
             self._base, self._base_at = self.least, arrival
         if low - self.least <= JITTER:
@@ -112,6 +114,9 @@ class LeastDelay:
             self._lagging = -1
         else:
             self.real, self._unproven = False, _PROBATION
+
+    def _was_on_time(self) -> bool:
+        return self.real and self._low is not None and self._low - self.least <= JITTER
 
     def _rebase(self, least: int, arrival: int) -> None:
         self.least, self._base, self._base_at, self._lagging = least, least, arrival, 0

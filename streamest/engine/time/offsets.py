@@ -12,7 +12,7 @@ from streamest.engine.time.stamps import is_epoch
 
 _ZONE_STEP = 900 * SECOND
 _ZONE_TOLERANCE = 10 * SECOND
-_LONGEST_SCAN = SECOND
+LONGEST_SCAN = SECOND
 
 
 def offset(own: Clock, other: Clock, may_be_late: bool = False) -> int | None:
@@ -58,7 +58,7 @@ def offset_to_ours(clock: Clock) -> int:
 
 def scan_span(interval: int, other_interval: int) -> int:
     """Readings of two signals belong to one scan if they are at most this far apart."""
-    return min(interval or other_interval, other_interval or interval, 4 * _LONGEST_SCAN) // 4
+    return min(interval or other_interval, other_interval or interval, 4 * LONGEST_SCAN) // 4
 
 
 def zone_error(clock: Clock) -> int:

@@ -206,7 +206,7 @@ class Sequencer:
             return True
         if is_epoch(time) and last.finding == "in a hole":
             return False
-        if is_epoch(time) and abs(last.arrival - time) <= JITTER < latest - last.arrival:
+        if is_epoch(time) and by_arrival and abs(last.arrival - time) <= JITTER < latest - last.arrival:
             return True  # it was ahead of ours, and has been put right
         long_enough = len(self._held) >= _LEAST_RUN and by_arrival >= _LEAST_RUN_TIME
         if long_enough and abs(by_arrival - by_stamps) <= by_stamps / 4 + SECOND * clock.is_coarse:

@@ -12,9 +12,7 @@ from streamest.engine.state.parts import Part
 
 _LIFTS = {"tracker": tracker.lift, "piecewise": piecewise.lift, "tol": tol.lift, "fuzzy": fuzzy.lift}
 _DAWN = -8 * 10**18
-_TARGETS = np.dtype(
-    [("time", np.int64), ("arrival", np.int64), ("value", np.float64), ("doubtful", np.bool_)]
-)
+_TARGETS = np.dtype([("time", np.int64), ("arrival", np.int64), ("value", np.float64), ("doubt", np.int8)])
 
 
 def migrate(parts: list[Part]) -> list[Part]:
@@ -47,7 +45,7 @@ def _channel(state: State, settings: State) -> State:
     model = lift_model(part("model", state), settings)
     lifted = {"learned": model.get("durable.measurements", 0)} | nest("model", model)
     if old := part("channel", state):
-        waiting = np.array([(*target, False) for target in old["late.waiting"].tolist()], _TARGETS)
+        waiting = np.array([(*target, 0) for target in old["late.waiting"].tolist()], _TARGETS)
         kept = {name: old[name] for name in ("seq", "stale_reason", "alarm", "late.abandoned")}
         lifted |= nest("channel", kept | {"check": 0.0, "late.waiting": waiting})
     return lifted
