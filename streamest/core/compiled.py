@@ -12,9 +12,9 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-TESTED_NUMBA = ("0.61.", "0.64.", "0.68.")
+_OLDEST_TESTED, _NEWEST_TESTED = (0, 61), (0, 68)
 
-if numba.__version__.startswith(TESTED_NUMBA):
+if _OLDEST_TESTED <= numba.version_info.short <= _NEWEST_TESTED:
     from streamest.core.numba_internals import compile_entry, compile_kernel, skip_type_checks
 else:
     compile_entry = compile_kernel = numba.njit

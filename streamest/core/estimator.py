@@ -73,8 +73,8 @@ class Estimator(Method):
                 self._learn(row, target, signals, receipt, time)
             elif finding.target == Verdict.WILD and not finding.input:
                 self._weigh(self._estimate(row, signals, time), target)
-            if finding and finding.expelled:
-                self._expel()
+            if finding:
+                self._follow_up(finding, target)
 
     def estimate(self, x: ArrayLike, signals: Signals = NO_SIGNALS, time: float = math.nan) -> Estimate:
         """What `step(x)` would answer. Changes nothing."""
@@ -223,8 +223,7 @@ class Estimator(Method):
             estimate = self._step(x, math.nan if finding.target else y, signals, time)
             if finding.target == Verdict.WILD:
                 self._weigh(estimate, y)
-        if finding.expelled:
-            self._expel()
+        self._follow_up(finding, y)
         return self._qualified(estimate, finding, x)
 
     def _qualified(self, estimate: Estimate, finding: Finding, x: Floats) -> Estimate:
@@ -248,9 +247,11 @@ class Estimator(Method):
         if not allowed:
             self._screen.raise_doubt(y)
 
-    def _expel(self) -> None:
-        """Begin again without the early readings that have turned out to be wild."""
-        learned = self._learned()
-        rest = learned.only(self._screen.ordinary(learned.x, learned.y))
-        self._allocate(self.inputs)
-        self._relearn(rest)
+    def _follow_up(self, finding: Finding, y: float) -> None:
+        if (finding.input or finding.target) and not math.isnan(y):
+            self._skip()
+        if finding.expelled:  # begin again without the early readings that have turned out to be wild
+            learned = self._learned()
+            rest = learned.only(self._screen.ordinary(learned.x, learned.y))
+            self._allocate(self.inputs)
+            self._relearn(rest)

@@ -111,6 +111,9 @@ class Method(ABC):
         """Become exactly the model that was exported. The checkpoint is only lent, and may be read-only."""
         self._relearn(learned)
 
+    def _skip(self) -> None:  # noqa: B027
+        """Note a measurement that was screened out, for a method that numbers them."""
+
     def _distrust(self, estimate: Estimate, quality: Quality, reason: str | None) -> None:
         """Mark down an estimate, on grounds that the method has not seen."""
         estimate.quality, estimate.reason = quality, reason

@@ -157,6 +157,9 @@ class TolRegressor(Estimator):
         self._time[0] = time
         self._advance(self._sampler.one(x, y, signals), self._time, _NO_OUTCOMES)
 
+    def _skip(self) -> None:
+        self._window.status["measurements"] += 1
+
     def _estimate(self, x: Floats, signals: Signals, time: float) -> Estimate:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))

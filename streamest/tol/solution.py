@@ -31,7 +31,8 @@ from streamest.tol.table import Table, coefficient_map, rounding_at, table_of
 
 MOST_OPEN_SIGNS = 12  # weak compatibility takes a program for each orthant
 
-_LARGEST_FRAMED = 1e8  # in output sizes; larger terms cancel too many digits
+_LARGEST_FRAMED = 1e7  # in output sizes; larger terms cancel too many digits
+_CAGE = 1e-3  # of that, for a maximiser beyond it: a slope too slight to see then costs under 10⁻⁶
 _LEAST_WEIGHT = 1e-9  # of a row that the maximum rests on; the weights sum to 1
 
 Verdict = Literal["empty", "boundary", "interior"]
@@ -186,7 +187,7 @@ class TolFit:
         elif not math.isfinite(tol) or np.abs(bases.points).max() > largest > 0:
             # Nearly dependent columns draw the maximiser so far out that rounding would swamp its outputs.
             axes = np.eye(len(objective), self._m)
-            cage = Constraints(np.hstack([axes, -axes]), np.full(2 * self._m, largest / 10))
+            cage = Constraints(np.hstack([axes, -axes]), np.full(2 * self._m, _CAGE * largest))
             tol = self._solve_within(program, cage, bases)
         return tol, bases
 

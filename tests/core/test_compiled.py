@@ -56,6 +56,6 @@ def test_old_code_under_a_new_index_is_a_miss(call, tmp_path):
 
 
 def test_an_untested_numba_is_used_plainly(call):
-    untested = "import sys, numba; numba.__version__ = '0.99.0'; "
+    untested = "import sys, numba; numba.version_info = numba.version_info._replace(short=(9, 9)); "
     untested += "sys.modules['streamest.core.numba_internals'] = None; "
     assert [call(2, untested), call(3, untested)] == [(2, 0), (3, 0)]

@@ -41,7 +41,7 @@ def test_a_wild_reading_raises_the_alarm_only_until_the_next_measurement(size):
 def test_several_faults_are_named_worst_first_even_in_an_input():
     x, y, _ = plant(200, x_error=0.02)
     y[[50, 120]] += [2, -6]
-    x[80, 0] = 12
+    x[80, 0], x[30, 1], y[40] = 12, 500, -9999
     model = TolRegressor(0.3, 0.02)
     model.run(x, y)
     assert model.estimate([0, 0]).at_fault == [80, 120, 50]
