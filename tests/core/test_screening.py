@@ -5,6 +5,7 @@ import pytest
 
 from streamest import BranchTracker, FuzzyRegressor, PiecewiseRegressor, TolRegressor
 from streamest.core.screening import Screen
+from tests.support.engines import ONE_SOURCE, Driver, line
 
 SIZE = 1000
 COUNT = np.arange(SIZE)
@@ -166,3 +167,12 @@ def test_codes_that_were_learned_without_a_screen_are_dropped_on_relearning(rand
     model.restore_state(state)
     assert len(model.export_state()["durable.y"]) == 550
     assert model.estimate(2).value == pytest.approx(40, abs=0.1)
+
+
+def test_the_engine_counts_what_was_screened_and_names_the_signal(random):
+    driver = Driver(ONE_SOURCE + line("x"))
+    for t, x in enumerate(random.uniform(0, 1, 60).tolist()):
+        driver.send("s", {"t": t, "x": x, "y": -9999 if t in (40, 45) else 2 * x}, t)
+    (answer,) = driver.send("s", {"t": 60, "x": 32767}, 60)
+    assert (answer["quality"], answer["reason"]) == ("lost", "x reads 32767, which is a fault code")
+    assert driver.engine.tallies["estimator", "e"].reasons == {"screened": 3}
