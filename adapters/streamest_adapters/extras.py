@@ -4,7 +4,13 @@ from importlib.util import find_spec
 
 from streamest.core.errors import UserError
 
-_MODULES = {"plot": "bokeh", "metrics": "prometheus_client", "sklearn": "sklearn", "river": "river"}
+_MODULES = {
+    "plot": "bokeh",
+    "metrics": "prometheus_client",
+    "sklearn": "sklearn",
+    "river": "river",
+    "robot": "rosbags",
+}
 
 
 def installed(extra: str) -> bool:
