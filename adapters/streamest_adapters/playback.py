@@ -52,4 +52,5 @@ def _messages(config: Config, columns: Columns, start: int) -> Iterator[tuple[in
                         values = {signal: value for signal, value in values.items() if signal not in signals}
                 if values:
                     own = sender(name, columns.key and chunk.texts[columns.key][row])
-                    yield int(arrivals[row]) - first, own.topic, own.encode(Packet(values, start + elapsed))
+                    for topic, payload in own.messages(Packet(values, start + elapsed)):
+                        yield int(arrivals[row]) - first, topic, payload

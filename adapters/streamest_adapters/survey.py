@@ -9,7 +9,7 @@ from streamest.core.durations import SECOND
 from streamest.engine.config import Config
 from streamest.engine.messages import Message
 from streamest.engine.sensors.intake import Intake
-from streamest.engine.topics import key_in
+from streamest.engine.topics import key_among
 from streamest_adapters.mqtt.connection import listen, until_first_ends, visit
 from streamest_adapters.mqtt.transport import Incoming
 
@@ -49,7 +49,7 @@ class Survey:
     def _take(self, message: Incoming) -> None:
         for heard in self.sources.values():
             intake = heard.intake
-            if key_in(message.topic, intake.source.topic) is not None:
+            if key_among(message.topic, intake.codec.topics) is not None:
                 heard.payload = message.payload[:300].decode(errors="replace")
                 for sample in intake.read(Message(message.topic, message.payload, time.time_ns())):
                     intake.convert(sample)

@@ -16,7 +16,7 @@ from streamest.engine.published import EXPIRED, NONE_YET, EstimateMessage
 from streamest.engine.state.packing import pack_event, unpack_events
 from streamest.engine.state.recording import event_line, read_lines, start_line
 from streamest.engine.state.snapshot import export_parts, restore_parts
-from streamest.engine.topics import key_in
+from streamest.engine.topics import key_among
 from streamest_sim.faults import Duration
 from streamest_sim.loop import Controller, Loop
 from streamest_sim.readings import Plant
@@ -57,7 +57,7 @@ class Rig(Loop):
             topic
             for own in self._topics.values()
             for topic in (own, f"{own}/model")
-            if any(key_in(topic, source.topic) is not None for source in config.sources.values())
+            if any(key_among(topic, source.topics) is not None for source in config.sources.values())
         }
         self._reads_models = not self._read_back.issubset(self._topics.values())
 

@@ -95,8 +95,8 @@ class Simulation:
             arrival, _, rank, packet = heappop(self._waiting)
             self.readings |= packet.values
             if rank >= 0:
-                sender = self._senders[rank]
-                yield Message(sender.topic, sender.encode(packet), arrival)
+                for topic, payload in self._senders[rank].messages(packet):
+                    yield Message(topic, payload, arrival)
 
     def inject(self, name: str, faults: Sequence[Fault], lasting: float = math.inf) -> None:
         signals = self.signals_called(name)

@@ -21,11 +21,11 @@ from streamest.engine.fleet import Fleet, Unit
 from streamest.engine.messages import Adoption, Answer, Drop, Event, Measurement, Message, Refit
 from streamest.engine.plan import Plan
 from streamest.engine.router import Router, Stretch
-from streamest.engine.sensors.intake import Intake
+from streamest.engine.sensors.intake import Intake, by_key
 from streamest.engine.state.parts import Part, Terms
 from streamest.engine.tally import Tallies, Tally
 from streamest.engine.time.stamps import LAST_TIME
-from streamest.engine.topics import is_key, key_in
+from streamest.engine.topics import is_key, key_among
 
 
 class Engine:
@@ -35,6 +35,7 @@ class Engine:
         self.received = 0
         self.plans = {name: Plan(config, name) for name in config.estimators}
         self._intakes = {name: Intake(source, config.max_payload) for name, source in config.sources.items()}
+        self.codecs = {name: intake.codec for name, intake in self._intakes.items()}
         self.tallies: Tallies = {("source", name): intake.tally for name, intake in self._intakes.items()}
         self.tallies |= {("estimator", name): Tally() for name in self.plans}
         self.changed: set[str] = set()
@@ -55,12 +56,13 @@ class Engine:
             self.received += 1
             if not event.backlog:
                 self._last_live = now
-            for source, intake, key in self._routes(event.topic):
+            for source, intake, topic_key in self._routes(event.topic):
                 samples = intake.read(event if event.arrival == now else event._replace(arrival=now))
-                if samples and (unit := self._unit(source, key)):
-                    self._router.take_message(
-                        intake, unit.feeds[source], samples, event, now, self._last_live
-                    )
+                for key, own in by_key(samples, topic_key):
+                    if unit := self._unit(source, key):
+                        self._router.take_message(
+                            intake, unit.feeds[source], own, event, now, self._last_live
+                        )
         elif isinstance(event, Drop):
             self.drop_key(event.key)
         elif (channel := self._channel(event.estimator, event.key)) and channel.plan.needs_refit:
@@ -212,9 +214,14 @@ class Engine:
             self.changed.discard(key)
 
     def export_shared(self) -> list[Part]:
-        """The engine's time and its counts, which belong to no key."""
+        """The engine's time, its counts and what its codecs remember, which belong to no key."""
         own = {"now": self.now, "last_live": self._last_live, "received": self.received}
-        return [Part("engine", "", "", None, own)] + [
+        codecs = [
+            Part("codec", name, "", self._terms.codecs[name], state)
+            for name, codec in self.codecs.items()
+            if (state := codec.export_state())
+        ]
+        return [Part("engine", "", "", None, own), *codecs] + [
             Part(
                 kind,
                 name,
@@ -226,9 +233,11 @@ class Engine:
         ]
 
     def import_shared(self, parts: Iterable[Part]) -> None:
-        for kind, name, _, _, state in parts:
+        for kind, name, _, terms, state in parts:
             if kind == "engine":
                 self.now, self._last_live, self.received = state["now"], state["last_live"], state["received"]
+            elif kind == "codec" and terms == self._terms.codecs.get(name):
+                self.codecs[name].restore_state(state)
             elif kind in ("source", "estimator") and (kind, name) in self.tallies:
                 self.tallies[kind, name].restore_state(state)
 
@@ -240,7 +249,7 @@ class Engine:
         return part.kind == "feed" and part.terms == self._terms.sources.get(part.name)
 
     def _route(self, topic: str) -> list[tuple[str, Intake, str]]:
-        keys = {name: key_in(topic, source.topic) for name, source in self.config.sources.items()}
+        keys = {name: key_among(topic, intake.codec.topics) for name, intake in self._intakes.items()}
         routes = [(name, self._intakes[name], key) for name, key in keys.items() if key is not None]
         return sorted(routes, key=lambda route: self.config.makes_steps(route[0]))
 

@@ -58,6 +58,10 @@ class Router:
         self, intake: Intake, feed: Feed, sample: Sample, now: int, mode: Mode, mark: int | None = None
     ) -> None:
         intake.convert(sample)
+        if sample.when == "past":
+            mode = "retained"
+        elif sample.when:
+            sample.time = feed.clock.latest or sample.time
         self.hand_on(feed, feed.take(sample, mark, now, mode), now)
 
     def hand_on(self, feed: Feed, placed: Iterable[Placed], now: int) -> None:
@@ -122,7 +126,8 @@ class Router:
         self, intake: Intake, feed: Feed, samples: list[Sample], now: int, mode: Mode
     ) -> None:
         left_over: Iterable[Sample] = samples
-        if len(samples) > _SHORTEST_BLOCK and self.takes_blocks(feed) and not any(s.fold for s in samples):
+        unusual = (sample.fold or sample.when or sample.restated for sample in samples)
+        if len(samples) > _SHORTEST_BLOCK and self.takes_blocks(feed) and not any(unusual):
             times = np.array([sample.time for sample in samples])
             raw = np.fromiter(chain.from_iterable([s.values for s in samples]), np.float64).reshape(
                 len(times), -1

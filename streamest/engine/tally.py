@@ -15,6 +15,7 @@ REJECTIONS = frozenset(
         "bad_time",
         "bad_quality",
         "out_of_range",
+        "mixed_series",
         "bad_key",
         "too_many_keys",
         "clock_jump",

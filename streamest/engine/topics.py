@@ -1,11 +1,12 @@
 """MQTT topic patterns. `{key}` is a level that matches like `+`, and names a unit of a fleet."""
 
+from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Annotated
 
 from pydantic import AfterValidator
 
-KEY = "{key}"
+KEY, TAG = "{key}", "{tag}"
 _ONE_LEVEL = ("+", KEY)
 _LONGEST_KEY = 200
 
@@ -34,6 +35,11 @@ def key_in(topic: str, pattern: str) -> str | None:
         if wanted == KEY:
             key = level
     return key
+
+
+def key_among(topic: str, patterns: Iterable[str]) -> str | None:
+    """`key_in` for the first of the patterns that matches."""
+    return next((key for pattern in patterns if (key := key_in(topic, pattern)) is not None), None)
 
 
 def overlap(first: str, second: str) -> bool:
@@ -66,14 +72,16 @@ def _pattern(text: str) -> str:
         raise ValueError("a topic must have 1 to 1,000 printable characters")
     if levels[0] == "$share":
         raise ValueError("$share deals one stream out among consumers, which ruins a model; split by topic")
-    mixed = any(set(level) & set("+#{}") and level not in (*_ONE_LEVEL, "#") for level in levels)
-    if mixed or "#" in levels[:-1] or levels.count(KEY) > 1:
-        raise ValueError(f"in {text!r}, +, # and {KEY} must be whole levels, with # last and {KEY} once")
+    mixed = any(set(level) & set("+#{}") and level not in (*_ONE_LEVEL, TAG, "#") for level in levels)
+    if mixed or "#" in levels[:-1] or levels.count(KEY) > 1 or levels.count(TAG) > 1:
+        raise ValueError(
+            f"in {text!r}, +, #, {KEY} and {TAG} must be whole levels, with # last and each name once"
+        )
     return text
 
 
 def _outgoing(text: str) -> str:
-    if set(_pattern(text)) & set("+#") or text.startswith("$"):
+    if set(_pattern(text)) & set("+#") or TAG in text or text.startswith("$"):
         raise ValueError(f"{text!r} cannot be published to: it has a wildcard or starts with $")
     return text
 

@@ -32,7 +32,8 @@ def test_a_source_reads_what_its_sender_wrote(keys):
     values = {name: 1.5 + place for place, name in enumerate(source.signals)}
     assert key_in(sender.topic, source.topic) == "r2"
     for stamp in (STAMP, STAMP + 1000):
-        (sample,) = intake.read(Message(sender.topic, sender.encode(Packet(values, stamp)), arrival=7))
+        (sent,) = sender.messages(Packet(values, stamp))
+        (sample,) = intake.read(Message(*sent, arrival=7))
         intake.convert(sample)
         assert sample.values == pytest.approx(list(values.values()))
         assert sample.time == (stamp if source.time else 7)

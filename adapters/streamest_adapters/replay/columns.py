@@ -74,6 +74,9 @@ class Columns:
         readings = np.column_stack([chunk.numbers[column] for column in columns])
         for slot, column in enumerate(columns):
             readings[chunk.faulty.get(column, []), slot] = UNREADABLE
+        for path, labels in self.config.sources[source].allowed.items():
+            if path in chunk.texts:
+                readings[[cell not in labels for cell in chunk.texts[path]]] = np.nan
         return readings
 
     def _timed_chunks(self) -> Iterator[tuple[Chunk, Ints]]:

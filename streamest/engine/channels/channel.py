@@ -154,6 +154,8 @@ class Channel(ABC):
     def _own_target(self, feed: Feed, sample: Sample, arrival: int) -> Target | None:
         if feed is not self._target.feed or not math.isfinite(y := sample.values[self._target_slot]):
             return None
+        if sample.restated >> self._target_slot & 1:
+            return None
         sensor, doubt = self._target.sensor, SOUND
         # A stopped pump's flow is zero for a reason that its inputs show.
         if sensor.verdict != "sound" and not (

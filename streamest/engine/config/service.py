@@ -57,7 +57,7 @@ class Config(Strict):
     @property
     def subscriptions(self) -> list[str]:
         """Without those that another covers, which some brokers would deliver twice."""
-        wanted = {subscription(source.topic) for source in self.sources.values()}
+        wanted = {subscription(topic) for source in self.sources.values() for topic in source.topics}
         return sorted(one for one in wanted if not any(covers(other, one) for other in wanted - {one}))
 
     def sources_read_by(self, estimator: str) -> list[str]:
@@ -128,7 +128,8 @@ class Config(Strict):
         def reads(reader: str, writer: str) -> bool:
             topics = (self.topic_of(writer), f"{self.topic_of(writer)}/model")
             sources = [self.sources[name] for name in self.sources_read_by(reader)]
-            return any(overlap(s.topic, topic) for s in sources if not s.feedback for topic in topics)
+            heard = [pattern for source in sources if not source.feedback for pattern in source.topics]
+            return any(overlap(pattern, topic) for pattern in heard for topic in topics)
 
         graph = {name: [other for other in self.estimators if reads(name, other)] for name in self.estimators}
         try:

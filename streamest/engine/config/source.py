@@ -10,11 +10,14 @@ from streamest.core.errors import nearest
 from streamest.core.settings import Strict
 from streamest.engine.codecs import opc_ua
 from streamest.engine.codecs.codec import ABSENT, CODECS, WITHDRAWN, Codec, Layout
+from streamest.engine.codecs.paths import label
+from streamest.engine.codecs.per_tag import PerTagCodec
 from streamest.engine.time.delay import ClockKind
 from streamest.engine.time.stamps import TimeUnit
-from streamest.engine.topics import KEY, Pattern
+from streamest.engine.topics import KEY, TAG, Pattern
 
 Path = Annotated[str, Field(min_length=1)]
+Label = bool | int | str
 
 
 def _from_path(given: object) -> object:
@@ -74,11 +77,20 @@ class Source(Strict):
     """A topic that samples arrive on."""
 
     topic: Pattern
-    """May hold + and #. A {key} level gives each unit of a fleet its own estimators."""
+    """May hold + and #. A {key} level gives each unit of a fleet its own estimators. A {tag} level
+    names the one signal that a message holds."""
     signals: dict[str, SignalOrPath] = Field(min_length=1)
     """A list of names, or a table from each name to its path or its settings."""
     format: str = "json"
-    """The codec that reads the payloads."""
+    """The codec that reads the payloads: json, line, senml, sparkplug, or one of another package."""
+    key: Path | None = None
+    """The path to the name of a fleet's unit, where the topic has no {key}."""
+    where: dict[Path, Label | Annotated[tuple[Label, ...], Field(min_length=1)]] = Field(default_factory=dict)
+    """Only samples with these values at these paths are read. A list allows any of its values."""
+    value: Path = "."
+    """With a {tag} in the topic: the path to the reading. Each signal's path is then its tag."""
+    passive: bool = False
+    """For Sparkplug: never ask an edge node for a rebirth."""
     time: Path | None = None
     """The path to the sample time. Without it, a sample's time is its arrival."""
     time_unit: TimeUnit | None = None
@@ -108,7 +120,12 @@ class Source(Strict):
 
     @property
     def keyed(self) -> bool:
-        return KEY in self.topic
+        return KEY in self.topic or bool(self.key)
+
+    @property
+    def topics(self) -> list[str]:
+        """The patterns of all that it must hear, which is up to its format."""
+        return self.codec().topics
 
     @property
     def stamped(self) -> bool:
@@ -119,8 +136,8 @@ class Source(Strict):
         """Each field that must be good, with the signals that it speaks for."""
         stated = [(self.quality, [*self.signals])] + [(s.quality, [name]) for name, s in self.signals.items()]
         usual: dict[str, list[str]] = {}
-        for name, path in self.paths.items():
-            for status in opc_ua.status_paths(path):
+        for name, path in self.paths.items() if self.format == "json" else ():
+            for status in opc_ua.status_paths(self.value if TAG in self.topic else path):
                 usual.setdefault(status, []).append(name)
         unstated = [(QualityField(path=path, good="opc_ua"), names) for path, names in usual.items()]
         return [(field, names) for field, names in stated if field] + unstated
@@ -128,9 +145,17 @@ class Source(Strict):
     @property
     def fields(self) -> tuple[str, ...]:
         """The paths that are read beside the signals and the time."""
-        return tuple(
-            dict.fromkeys([field.path for field, _ in self.qualities] + ([self.id] if self.id else []))
-        )
+        qualities = [field.path for field, _ in self.qualities]
+        return tuple(dict.fromkeys(filter(None, [*qualities, self.id, *self.labels])))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(filter(None, [self.key, *self.where]))
+
+    @property
+    def allowed(self) -> dict[str, list[str | None]]:
+        """The labels that `where` lets through, by path."""
+        return {path: [*map(label, v if isinstance(v, tuple) else [v])] for path, v in self.where.items()}
 
     @property
     def longest_delay(self) -> int:
@@ -144,10 +169,23 @@ class Source(Strict):
         zone = ZoneInfo(self.timezone) if self.timezone else None
         null = WITHDRAWN if self.null == "bad" else ABSENT
         layout = Layout(self.paths, self.time, self.time_unit, zone, self.samples, self.fields, null)
-        return CODECS.load(self.format)(layout)
+        layout = layout._replace(labels=self.labels, topic=self.topic, passive=self.passive)
+        kind = CODECS.load(self.format)
+        return PerTagCodec(kind, layout, self.value) if TAG in self.topic else kind(layout)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _hold_values_of_a_session(cls, given: object) -> object:
+        if isinstance(given, dict) and isinstance(name := given.get("format"), str):
+            return given | {"on_change": True} if CODECS.load(name).sessions else given
+        return given
 
     @model_validator(mode="after")
     def _suit_the_codec(self) -> Self:
+        if self.key and KEY in self.topic:
+            raise ValueError(f"a unit has one name: give key, or {KEY} in the topic, and not both")
+        if self.value != "." and TAG not in self.topic:
+            raise ValueError(f"value needs a {TAG} level in the topic")
         self.codec()
         return self
 

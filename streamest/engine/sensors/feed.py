@@ -73,7 +73,8 @@ class Feed:
 
     def has_date(self, sample: Sample, retained: bool) -> bool:
         """A relative stamp that was retained may count from an earlier start of its device."""
-        return self._stamped and (not retained or is_epoch(sample.time))
+        dated = self._stamped and (sample.stamp is not None or sample.when is not None)
+        return dated and (not retained or is_epoch(sample.time))
 
     def take_states(self, sample: Sample, time: int, arrival: int) -> bool:
         """Of a sample with no date, keep the switches and set points: the last one sent still stands.

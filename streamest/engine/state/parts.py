@@ -8,9 +8,9 @@ from streamest.engine.config import Config
 
 
 class Part(NamedTuple):
-    """The kinds "unit", "feed" and "model" belong to a key. The others are the engine's time and counts."""
+    """The kinds "unit", "feed" and "model" belong to a key. The others are shared."""
 
-    kind: Literal["engine", "source", "estimator", "unit", "feed", "model"]
+    kind: Literal["engine", "source", "codec", "estimator", "unit", "feed", "model"]
     name: str
     key: str
     terms: Any  # JSON
@@ -18,7 +18,7 @@ class Part(NamedTuple):
 
     @property
     def is_shared(self) -> bool:
-        return self.kind in ("engine", "source", "estimator")
+        return self.kind in ("engine", "source", "codec", "estimator")
 
 
 class Terms:
@@ -28,6 +28,10 @@ class Terms:
         self._config = config
         self.sources = {
             name: {"stamped": source.stamped, "keyed": source.keyed, "units": self._units(source.signals)}
+            for name, source in config.sources.items()
+        }
+        self.codecs = {
+            name: [source.format, source.topic, *source.paths.values()]
             for name, source in config.sources.items()
         }
         self.models = {name: self._of_model(name) for name in config.estimators}

@@ -10,10 +10,11 @@ from typing import Protocol
 
 from pydantic import ValidationError
 
+from streamest.engine.codecs.codec import Sample
 from streamest.engine.config import Config
 from streamest.engine.messages import Message
 from streamest.engine.published import EstimateMessage, Status
-from streamest.engine.sensors.intake import Intake
+from streamest.engine.sensors.intake import Intake, by_key
 from streamest.engine.time.stamps import to_nanoseconds
 from streamest.engine.topics import KEY, is_key, key_in, subscription
 from streamest_adapters.mqtt.transport import Incoming
@@ -57,10 +58,12 @@ class Board:
         self.counts: dict[str, deque[tuple[float, int]]] = {}  # each source's latest changes of `received`
         self.caught_up: float | None = None  # all that the broker sent before this has been read
         self._intakes = {name: Intake(source, config.max_payload) for name, source in config.sources.items()}
+        self.codecs = [intake.codec for intake in self._intakes.values()]
         self._keyed = {name: config.is_keyed(name) for name in config.estimators}
         self._first_source = {name: config.sources_read_by(name)[0] for name in config.estimators}
         self._readers: list[tuple[str, _Reader]] = [(config.status_topic, self._take_status)]
-        self._readers += [(s.topic, partial(self._take_samples, name)) for name, s in config.sources.items()]
+        for name, intake in self._intakes.items():
+            self._readers += [(topic, partial(self._take_payload, name)) for topic in intake.codec.topics]
         for name in config.estimators:
             self._readers.append((config.topic_of(name), partial(self._take_estimate, name)))
             self._readers.append((f"{config.topic_of(name)}/model", partial(self._take_model, name)))
@@ -131,12 +134,17 @@ class Board:
     def _readings(self, source: str, unit: str) -> Readings:
         return self.pasts[unit if self.config.sources[source].keyed else ""].readings[source]
 
-    def _take_samples(self, source: str, key: str, message: Incoming, now: float) -> None:
-        if key not in self.pasts or message.retain:
-            return
+    def _take_payload(self, source: str, topic_key: str, message: Incoming, now: float) -> None:
         intake = self._intakes[source]
-        if not (samples := intake.read(Message(message.topic, message.payload, time_ns()))):
+        if message.retain or not (topic_key in self.pasts or intake.codec.sessions):
             return
+        samples = intake.read(Message(message.topic, message.payload, time_ns()))
+        for key, own in by_key([sample for sample in samples if not sample.when], topic_key):
+            if (key in self.units or self._admit(key)) and key in self.pasts:
+                self._take_samples(source, key, own, now)
+
+    def _take_samples(self, source: str, key: str, samples: list[Sample], now: float) -> None:
+        intake = self._intakes[source]
         for sample in samples:
             intake.convert(sample)
             sample.values = [value if math.isfinite(value) else math.nan for value in sample.values]
@@ -147,7 +155,7 @@ class Board:
             slot, first = list(intake.source.signals).index(wiring.target), self._first_source[name]
             for unit in [key] if key or not self._keyed[name] else filter(None, self.pasts):
                 for sample, time in zip(samples, times, strict=True):
-                    if not math.isnan(y := sample.values[slot]):
+                    if not (math.isnan(y := sample.values[slot]) or sample.restated >> slot & 1):
                         at = (
                             time if first == source else self._readings(first, unit).time_of(sample.time, now)
                         )
