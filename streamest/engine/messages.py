@@ -91,14 +91,15 @@ class Answer:
 
     def expired(self, now: int, waited: int = 0) -> bool:
         """`waited` is how long its inputs queued before they reached us. `stale` never expires."""
-        return now - self.made + max(0, waited - self.age) > self.valid_for + _GRACE and not self.is_stale
+        unseen = waited - self.age if waited > self.age else 0
+        return now - self.made + unseen > self.valid_for + _GRACE and not self.is_stale
 
     def encode(self, now: int | None = None, waited: int = 0) -> bytes:
         """Strict JSON, with what is left of `valid_for`."""
         kind: type = type(self.estimate)
         names, read = _published_fields(kind)
         sent = self.made if now is None else now
-        left = self.valid_for - (sent - self.made) - max(0, waited - self.age)
+        left = self.valid_for - (sent - self.made) - (waited - self.age if waited > self.age else 0)
         values = (self.t, self.seq, *read(self.estimate), left / SECOND if left > 0 else 0.0, sent / SECOND)
         message = dict(zip(names, values))  # noqa: B905
         message["quality"] = str(self.estimate.quality)  # an enum would double the cost of encoding

@@ -84,7 +84,10 @@ class Channel(ABC):
         answers = self.model.run(
             values[:, [slots[name] for name in self.wiring.inputs]], targets, times=times / SECOND
         )
-        self._count_learned(max(0, int(np.count_nonzero(~np.isnan(targets))) - self._kept_back()))
+        learned = max(0, int(np.count_nonzero(~np.isnan(targets))) - self._kept_back())
+        self.learned += learned
+        self.tally.learned += learned
+        self.refit_wanted |= learned > 0
         return answers
 
     def take_undated(self, feed: Feed, sample: Sample, arrival: int) -> bool:
@@ -176,7 +179,7 @@ class Channel(ABC):
             self.model.distrust(estimate, *explain(CONTRADICTED))
         kept_back = self._kept_back()
         if target:
-            self._account_for(target, shown, kept_back, _bounds(estimate), scored)
+            self._account_for(target, shown, kept_back, estimate, scored)
         return estimate
 
     def _learn(self, row: Any, target: Target, said: tuple[float, ...] = ()) -> None:
@@ -205,23 +208,22 @@ class Channel(ABC):
         """Of the answer that stood at that time, if there was one."""
         if period := self.wiring.every:
             return self._said.latest_between(time - period + 1, time)
-        steps = self.inputs.first.history
+        steps = self.inputs.first.sensor
         step = steps.times[max(0, steps.place_at(time, self.inputs.scan(self._target.feed)))]
         return self._said.latest_between(step, max(step, time))
 
-    def _account_for(self, target: Target, shown: bool, kept_back: int, bounds: Bounds, scored: bool) -> None:
+    def _account_for(
+        self, target: Target, shown: bool, kept_back: int, said: Estimate | Bounds, scored: bool
+    ) -> None:
         if shown and not kept_back:
-            self._count_learned(1)
+            self.learned += 1
+            self.tally.learned += 1
+            self.refit_wanted = True
         # A model judges what it learns by itself, but that also ends a doubt raised here.
         if (self._check.statistic and not kept_back) if shown else target.doubt != REPEATED:
-            self._check.observe(target.value, *bounds)
+            self._check.observe(target.value, *(said if isinstance(said, tuple) else _bounds(said)))
         if scored and self._agenda.measurements is not None:
             self._agenda.measurements.append(Measurement(self.plan.name, self.key, target.time, target.value))
-
-    def _count_learned(self, count: int) -> None:
-        self.learned += count
-        self.tally.learned += count
-        self.refit_wanted |= count > 0
 
     def _kept_back(self) -> int:
         """Count the samples that the model has screened out since the last look."""

@@ -12,7 +12,6 @@ from streamest.core.durations import in_words
 from streamest.engine.config import Wiring
 from streamest.engine.sensors.feed import Feed
 from streamest.engine.sensors.sensor import Sensor
-from streamest.engine.time.history import History
 from streamest.engine.time.offsets import LONGEST_SCAN, offset, scan_span
 from streamest.engine.time.stamps import is_epoch
 
@@ -22,11 +21,10 @@ class Tap(NamedTuple):
     lag: int
     feed: Feed
     sensor: Sensor
-    history: History
 
 
 def tap_of(signal: str, feed: Feed, lag: int = 0) -> Tap:
-    return Tap(signal, lag, feed, feed.sensors[signal], feed.sensors[signal].history)
+    return Tap(signal, lag, feed, feed.sensors[signal])
 
 
 class Inputs:
@@ -65,28 +63,28 @@ class Inputs:
     def fresh_for(self, time: int, longest: int) -> int:
         """How long after `time` the held readings stay fresh, up to `longest`."""
         for tap in self.taps:
-            age = (self._own_time(tap, time) or 0) - tap.history.times[-1]
+            age = (self._own_time(tap, time) or 0) - tap.sensor.times[-1]
             if age > 0:
-                longest = min(longest, tap.history.max_age - age)
+                longest = min(longest, tap.sensor.max_age - age)
         return longest
 
     def scan(self, feed: Feed) -> int:
         """How far apart the first input and a reading of that feed can be, and belong to one scan."""
         if feed is self.first.feed:  # whose clock ticks with each message, and so several times a scan
-            return scan_span(self.first.history.interval, 0)
+            return scan_span(self.first.sensor.interval, 0)
         return scan_span(self.clock.interval, feed.clock.interval)
 
     def is_due(self, tap: Tap, time: int) -> bool:
         """Whether, going by its pace, that input's reading of the scan at this time has yet to come."""
-        times, own = tap.history.times, self._own_time(tap, time)
+        times, own = tap.sensor.times, self._own_time(tap, time)
         if tap.lag or not times or own is None or own <= times[-1] or tap.signal in tap.feed.plan.states:
             return False
         scan, age = self.scan(tap.feed), own - times[-1]
-        if not scan or not scan < age <= tap.history.max_age:
+        if not scan or not scan < age <= tap.sensor.max_age:
             return False
-        if interval := tap.history.interval:
+        if interval := tap.sensor.interval:
             return (age + scan) % interval <= 2 * scan
-        return abs(age - self.first.history.interval) <= scan
+        return abs(age - self.first.sensor.interval) <= scan
 
     def awaited(self, time: int, now: int) -> bool:
         """Whether an input may yet get a newer sample up to that time, or its step is still to come."""
@@ -122,64 +120,64 @@ class Inputs:
     def _reading(self, tap: Tap, time: int) -> float | None:
         if (own := self._own_time(tap, time)) is None:
             return None
-        times = tap.history.times
+        times = tap.sensor.times
         has_later = not tap.lag and times and times[-1] > own
-        return tap.history.fresh_at(own, self.scan(tap.feed) if has_later else 0)
+        return tap.sensor.fresh_at(own, self.scan(tap.feed) if has_later else 0)
 
     def _has_reached(self, tap: Tap, time: int, now: int) -> bool:
         own = self._own_time(tap, time)
         if own is None or tap.signal in tap.feed.plan.states:
             return True
         if not tap.feed.clock.stamped:  # its next sample will be dated after now
-            if len(tap.history.times) < 2:  # with no pace to go by, any scan is possible
+            if len(tap.sensor.times) < 2:  # with no pace to go by, any scan is possible
                 return now > own + LONGEST_SCAN
             return now >= own and (now > own + self.scan(tap.feed) or not self.is_due(tap, time))
-        return bool(tap.history.times) and tap.history.times[-1] >= own
+        return bool(tap.sensor.times) and tap.sensor.times[-1] >= own
 
     def _fault(self, tap: Tap, time: int, now: int) -> str | None:
-        history, clock = tap.history, tap.feed.clock
-        if not history.times:
+        sensor, clock = tap.sensor, tap.feed.clock
+        if not sensor.times:
             return "no reading yet"
         if now > (deadline := _silent_after(tap)):
             if clock.age > clock.silence >= now - clock.heard - clock.age:
                 remedy = (
-                    "" if is_epoch(history.times[-1]) else ' (if it is a simulator, set clock = "simulated")'
+                    "" if is_epoch(sensor.times[-1]) else ' (if it is a simulator, set clock = "simulated")'
                 )
                 return (
                     f"its samples come over {in_words(clock.silence)} late, or its stamp has stopped{remedy}"
                 )
-            return f"silent for over {in_words(deadline - history.heard)}"
+            return f"silent for over {in_words(deadline - sensor.heard)}"
         if self._reading(tap, time) is not None:
             return None
         if (own := self._own_time(tap, time)) is None:
             return self.clocks_disagree(tap.feed)
-        if is_epoch(own + tap.lag) != is_epoch(history.times[-1]):
+        if is_epoch(own + tap.lag) != is_epoch(sensor.times[-1]):
             return "epoch and relative times cannot be compared"
-        if (place := history.place_at(own)) < 0:
+        if (place := sensor.place_at(own)) < 0:
             return "no reading that early"
-        if math.isinf(history.values[place]):
+        if math.isinf(sensor.values[place]):
             return tap.sensor.fault
-        if own < history.thinned_until:
-            return f"max_history keeps only a reading every {in_words(history.grid)} that far back"
-        return f"older than {in_words(history.max_age)}"
+        if own < sensor.thinned_until:
+            return f"max_history keeps only a reading every {in_words(sensor.grid)} that far back"
+        return f"older than {in_words(sensor.max_age)}"
 
     def _side_value(self, tap: Tap, time: int, now: int, is_state: bool) -> float | None:
         """A switch or set point is sent when it changes, so it ages only by a stated `max_age`."""
-        history = tap.history
-        if not history.times:
+        sensor = tap.sensor
+        if not sensor.times:
             return None
         own = self._own_time(tap, time)
         if not tap.feed.clock.stamped and self.clock.delay.real:
             own = now if time == self.clock.latest and not self.clock.age else time + self.clock.delay.least
-        elif own is None or is_epoch(own) != is_epoch(history.times[-1]):
+        elif own is None or is_epoch(own) != is_epoch(sensor.times[-1]):
             # An operator's switch seldom shares the sensors' kind of clock.
-            own = now if is_epoch(history.times[-1]) else history.times[-1]
-        return history.held_at(own) if is_state and not tap.feed.source.max_age else history.fresh_at(own)
+            own = now if is_epoch(sensor.times[-1]) else sensor.times[-1]
+        return sensor.held_at(own) if is_state and not tap.feed.source.max_age else sensor.fresh_at(own)
 
 
 def _silent_after(tap: Tap) -> int:
-    clock, history = tap.feed.clock, tap.history
-    if history.heard >= clock.heard:
+    clock, sensor = tap.feed.clock, tap.sensor
+    if sensor.heard >= clock.heard:
         return clock.heard + clock.silence
     # The sender has spoken since, and left this signal out.
-    return min(clock.heard + clock.silence, history.heard + max(clock.silence, history.max_age))
+    return min(clock.heard + clock.silence, sensor.heard + max(clock.silence, sensor.max_age))

@@ -6,7 +6,8 @@ not pair with older ones, nor be learned before the estimate for its time has go
 
 from bisect import insort
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,11 +25,18 @@ MOST_WAITING = 10_000
 SOUND, REPEATED, AT_LIMIT = range(3)
 
 
-class Target(NamedTuple):
+@dataclass(slots=True, order=True)
+class Target:
     time: int
     arrival: int
     value: float
     doubt: int = SOUND
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.time, self.arrival, self.value, self.doubt))
+
+    def at(self, time: int) -> "Target":
+        return Target(time, self.arrival, self.value, self.doubt)
 
 
 TARGETS = np.dtype([("time", np.int64), ("arrival", np.int64), ("value", np.float64), ("doubt", np.int8)])
@@ -56,7 +64,7 @@ class LateTargets:
         """The measurement of the scan at that time, if it is next in line and its inputs are all in."""
         if not self.waiting or abs(self._next().time - time) > self._inputs.scan(self._feed):
             return None
-        return None if self._inputs.awaited(time, now) else self.waiting.pop(0)._replace(time=time)
+        return None if self._inputs.awaited(time, now) else self.waiting.pop(0).at(time)
 
     def pair(self, before: float, now: int) -> Iterator[tuple[Target, list[float]]]:
         """Each measurement before that time whose inputs are known, with those inputs."""
@@ -86,7 +94,7 @@ class LateTargets:
         self.waiting.clear()
 
     def export_state(self) -> State:
-        return {"waiting": np.array(self.waiting, TARGETS), "abandoned": self._abandoned}
+        return {"waiting": np.array([*map(tuple, self.waiting)], TARGETS), "abandoned": self._abandoned}
 
     def restore_state(self, state: State) -> None:
         self.waiting = [Target(*target) for target in state["waiting"].tolist()]
@@ -95,10 +103,10 @@ class LateTargets:
     def _next(self) -> Target:
         target = self.waiting[0]
         apart = offset(self._inputs.clock, self._feed.clock, may_be_late=True)
-        return target._replace(time=target.time - apart) if apart else target
+        return target.at(target.time - apart) if apart else target
 
     def _hopeless(self, time: int) -> str | None:
-        history = self._inputs.first.history
+        history = self._inputs.first.sensor
         if not history.times:
             return None
         if (apart := offset(self._inputs.clock, self._feed.clock, may_be_late=True)) is None:
@@ -119,7 +127,7 @@ class LateTargets:
 
     def _may_have_own_start(self, time: int, newest: int) -> bool:
         """Whether a board that started later would explain it as well as a steady delay does."""
-        own, other, history = self._inputs.clock, self._feed.clock, self._inputs.first.history
+        own, other, history = self._inputs.clock, self._feed.clock, self._inputs.first.sensor
         stated = self._feed.source.max_delay or own.kind or other.kind
         if is_epoch(time) or stated or own is other or not (own.delay.real and other.delay.real):
             return False

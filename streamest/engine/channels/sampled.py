@@ -9,11 +9,13 @@ from streamest.core.estimate import Quality
 from streamest.core.state import State
 from streamest.engine.agenda import Agenda
 from streamest.engine.channels.channel import Channel
-from streamest.engine.channels.late import SOUND, Target
+from streamest.engine.channels.late import Target
 from streamest.engine.codecs.codec import Sample
 from streamest.engine.plan import Plan
 from streamest.engine.sensors.feed import Feed
 from streamest.engine.tally import Tally
+from streamest.engine.time.clock import LEAST_SILENCE
+from streamest.engine.time.offsets import offset
 from streamest.engine.time.sequence import Mode
 
 
@@ -37,6 +39,7 @@ class SampledChannel(Channel):
         self._others = [tap for tap in self.inputs.taps[1:] if not tap.lag]
         self._apart: set[str] = set()  # the inputs that last came in another message than the first one
         self._scan: _Scan | None = None
+        self._on_change = self.inputs.first.feed.source.on_change
 
     @property
     def is_settled(self) -> bool:
@@ -44,32 +47,35 @@ class SampledChannel(Channel):
 
     def take(self, feed: Feed, sample: Sample, arrival: int, mode: Mode) -> None:
         target, row = self._own_target(feed, sample, arrival), self._own_row(feed, sample)
-        if (
-            feed is not self.inputs.first.feed
-            or mode == "no step"
-            or math.isnan(sample.values[self.plan.first_slot])
-        ):
+        is_first = feed is self.inputs.first.feed and not math.isnan(sample.values[self.plan.first_slot])
+        # While the first input stands still, only another's change can renew the estimate.
+        if mode == "no step" or not (is_first or (self._on_change and self._inputs_in(feed, sample))):
             if row is not None and target:  # an old sample, which needs no history
-                self._learn(row, target._replace(doubt=SOUND))
+                self._learn(row, Target(target.time, arrival, target.value))
             else:
                 self._take_others(feed, sample, target, arrival, mode)
             return
 
         if self._scan:
-            self._end_scan(arrival)
-        time, answered = sample.time, mode == "answered"
-        if row is not None:
-            if self._apart:
-                self._apart.clear()
-        else:
+            self._end_scan(arrival, superseded=self._on_change)
+        time, answered, wait = sample.time, mode == "answered", 0
+        if row is None:
             self._apart.difference_update(self._inputs_in(feed, sample))
-            if wait := self._wait_for_scan(time):
-                stamp = arrival / SECOND if sample.stamp is None else sample.stamp
-                self._scan = _Scan(time, stamp, answered, arrival + wait, target)
-                if arrival + wait < self.alarm:
-                    self._set_alarm(arrival + wait)
-                return
-        self._answer(time, sample.stamp, answered, row, target, arrival)
+            wait = self._wait_for_scan(time)
+        elif self._apart:
+            self._apart.clear()
+        if self._on_change:
+            time = max(time - (offset(self.inputs.clock, feed.clock) or 0), self.inputs.clock.latest or time)
+            # A change that was held back is the present state, unless another follows it at once.
+            if mode == "backlog" or (answered and feed.clock.age > LEAST_SILENCE):
+                answered, wait = True, LEAST_SILENCE
+        if wait:
+            stamp = arrival / SECOND if sample.stamp is None else sample.stamp
+            self._scan = _Scan(time, stamp, answered, arrival + wait, target)
+            if arrival + wait < self.alarm:
+                self._set_alarm(arrival + wait)
+        else:
+            self._answer(time, sample.stamp, answered, row, target, arrival)
 
     def ring(self, due: int, now: int) -> None:
         if self._scan and due < self._scan.deadline:
@@ -91,19 +97,20 @@ class SampledChannel(Channel):
             self._set_alarm(now)
 
     def finish(self, now: int) -> None:
-        self.end_scan(now)
+        self._cut_scan_short(now)
         super().finish(now)
 
-    def end_scan(self, now: int) -> None:
+    def _cut_scan_short(self, now: int) -> None:
         if self._scan:
             self._end_scan(min(now, self._scan.deadline))
 
     def note_clock_reset(self, feed: Feed, now: int) -> None:
-        self.end_scan(now)
+        self._cut_scan_short(now)
         super().note_clock_reset(feed, now)
 
     def export_state(self) -> State:
-        return super().export_state() | {"channel.scan": self._scan, "channel.apart": sorted(self._apart)}
+        scan = self._scan and [*self._scan[:-1], self._scan.target and [*self._scan.target]]
+        return super().export_state() | {"channel.scan": scan, "channel.apart": sorted(self._apart)}
 
     def restore_state(self, state: State, now: int) -> None:
         super().restore_state(state, now)
@@ -147,10 +154,10 @@ class SampledChannel(Channel):
                 longest = max(longest, inputs.scan(tap.feed))
         return longest
 
-    def _end_scan(self, now: int) -> None:
+    def _end_scan(self, now: int, superseded: bool = False) -> None:
         assert self._scan
         (time, stamp, answered, _, target), self._scan = self._scan, None
-        self._answer(time, stamp, answered, None, target, now)
+        self._answer(time, stamp, answered and not superseded, None, target, now)
 
     def _answer(
         self,

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from zlib import crc32
 
@@ -15,7 +15,6 @@ from streamest.engine.plan import SourcePlan
 from streamest.engine.sensors.sensor import Sensor
 from streamest.engine.tally import Tally
 from streamest.engine.time.clock import LEAST_SILENCE, Clock
-from streamest.engine.time.history import History
 from streamest.engine.time.repeats import Identifiers
 from streamest.engine.time.sequence import Mode, Placed, Sequencer
 from streamest.engine.time.stamps import is_epoch
@@ -35,7 +34,10 @@ class Feed:
         least_age = 0 if self._stamped else LEAST_SILENCE
         self.sensors = {
             name: Sensor(
-                History(horizon, plan.max_history, plan.max_age, least_age),
+                horizon,
+                plan.max_history,
+                plan.max_age,
+                least_age,
                 source.signals[name].may_hold or name in plan.states,
                 source.signals[name].offset,
             )
@@ -43,7 +45,7 @@ class Feed:
         }
         self._slots = [(plan.slots[name], name, sensor) for name, sensor in self.sensors.items()]
 
-    def take(self, sample: Sample, mark: int | None, arrival: int, mode: Mode) -> Iterator[Placed]:
+    def take(self, sample: Sample, mark: int | None, arrival: int, mode: Mode) -> Iterable[Placed]:
         """The samples that are now in the histories, each as it gets there.
 
         `mark` is the checksum of the sample's message. Without one, it is recognised by its readings.
@@ -52,24 +54,24 @@ class Feed:
         if sample.fields and (identifier := self._identifier(sample)) is not None:
             if self._identifiers.seen(identifier):
                 self.tally.note("repeat", "an id came again")
-                return
+                return ()
             mark = identifier % 2**32
         if not self._stamped:
             self.clock.advance(sample.time, arrival, True)
             self._record(sample, mode)
-            yield sample, mode
-            return
+            return ((sample, mode),)
         mark = crc32(array("d", values)) if mark is None else mark
         for slot in plan.held_slots:
-            if not math.isnan(values[slot]):
-                placed = self._sequencer.place(sample, mark, arrival, mode, plan.patience(values))
+            if values[slot] == values[slot]:
                 break
         else:
-            placed = self._sequencer.place_target(sample, mark, arrival, mode, timed=not plan.held_slots)
-        for sample, mode in placed:
-            if mode != "reset":
-                self._record(sample, mode)
-            yield sample, mode
+            return self._recorded(
+                self._sequencer.place_target(sample, mark, arrival, mode, not plan.held_slots)
+            )
+        if not self._sequencer.take_next(sample, mark, arrival, mode):
+            return self._recorded(self._sequencer.place(sample, mark, arrival, mode, plan.patience(values)))
+        self._record(sample, mode)
+        return ((sample, mode),)
 
     def has_date(self, sample: Sample, retained: bool) -> bool:
         """A relative stamp that was retained may count from an earlier start of its device."""
@@ -87,7 +89,7 @@ class Feed:
         states = [(sensor, value) for sensor, value in states if not math.isnan(value)]
         time = sample.time if self._stamped else max(time, self.clock.latest or time)
         for sensor, value in states:
-            sensor.take(max([time, *sensor.history.times[-1:]]), value, arrival)
+            sensor.take(max([time, *sensor.times[-1:]]), value, arrival)
         if states and len(self.plan.states) == len(self._slots):
             self.clock.advance(max(time, self.clock.latest or time), arrival, live=not self._stamped)
         return bool(states)
@@ -117,21 +119,19 @@ class Feed:
 
     def release(self) -> Iterator[Placed]:
         """No more samples will come, so those that are held aside were old."""
-        for sample, mode in self._sequencer.release():
-            self._record(sample, mode)
-            yield sample, mode
+        return self._recorded(self._sequencer.release())
 
     def forget(self) -> None:
         """Drop all that is dated by this clock."""
         self._sequencer.forget()
         for sensor in self.sensors.values():
-            sensor.forget()
+            sensor.clear()
 
     def rewind(self, step: int) -> None:
         """Our own clock was set back, by this negative step."""
         self.clock.rewind(step)
         for sensor in self.sensors.values():
-            sensor.history.heard += step
+            sensor.heard += step
 
     def export_state(self) -> State:
         state: State = {"clock": self.clock.export_state(), "ids": self._identifiers.export_state()}
@@ -155,19 +155,26 @@ class Feed:
         digest = blake2b(f"{self.key}/{identifier}".encode(errors="replace"), digest_size=8).digest()
         return int.from_bytes(digest, signed=True)
 
+    def _recorded(self, placed: Iterable[Placed]) -> Iterator[Placed]:
+        for sample, mode in placed:
+            if mode != "reset":
+                self._record(sample, mode)
+            yield sample, mode
+
     def _record(self, sample: Sample, mode: Mode) -> None:
         time, values, heard = sample.time, sample.values, self.clock.heard
+        may_be_old = mode == "no step"
         for slot, name, sensor in self._slots:
             value = values[slot]
-            if value != value:
-                continue
-            if mode == "no step" and sensor.history.times and time < sensor.history.times[-1]:
-                sensor.history.add(time, value, heard)
+            if value - value != 0:  # no number
+                if value != value:
+                    continue
+                sensor.fault = _FAULTS[value]
+            if may_be_old and sensor.times and time < sensor.times[-1]:
+                sensor.add(time, value, heard)
             elif not sensor.take(time, value, heard):
                 self.tally.note("frozen", f"{name} was noisy, and repeats exactly")
                 sensor.fault = _FROZEN
                 # A target that may be saturated is still compared with its estimate.
                 if slot in self.plan.held_slots or not sensor.at_limit:
                     values[slot] = WITHDRAWN
-            elif value in _FAULTS:
-                sensor.fault = _FAULTS[value]

@@ -10,12 +10,15 @@ from streamest.engine.sensors.freezing import LONGEST_RUN, PAST, Verdict, judge_
 from streamest.engine.time.history import History
 
 
-class Sensor:
-    __slots__ = ("_last", "_repeats", "_zero", "at_limit", "fault", "history", "may_hold", "verdict")
+class Sensor(History):
+    __slots__ = ("_last", "_repeats", "_zero", "at_limit", "fault", "may_hold", "verdict")
 
-    def __init__(self, history: History, may_hold: bool, zero: float) -> None:
+    def __init__(
+        self, horizon: int, cap: int, max_age: int | None, least_age: int, may_hold: bool, zero: float
+    ) -> None:
         """`zero` is what a raw reading of 0 becomes."""
-        self.history, self.may_hold, self._zero = history, may_hold, zero
+        super().__init__(horizon, cap, max_age, least_age)
+        self.may_hold, self._zero = may_hold, zero
         self.verdict: Verdict = "sound"  # on the run of equal readings that the newest is part of
         self.at_limit = False  # whether that run is at an end of the range, as if saturated
         self.fault = ""  # why a reading last ended the one before, in words
@@ -27,19 +30,26 @@ class Sensor:
 
     def take(self, time: int, value: float, heard: int) -> bool:
         """Keep the newest reading. Gives False if the sensor is frozen, and so the reading ends the last."""
-        if value != self._last:
-            self._last, self._repeats, self.verdict = value, 0, "sound"
-        elif self._is_frozen(time):
-            self.history.add(time, math.inf, heard)
-            return False
-        self.history.add(time, value, heard)
+        if value == self._last:
+            frozen = self._is_frozen(time)
+            self.add(time, math.inf if frozen else value, heard)
+            return not frozen
+        self._last, times = value, self.times
+        if self._repeats:
+            self._repeats, self.verdict = 0, "sound"
+        if 0 < len(times) < self._trim_at and time > times[-1]:  # `add`, written out for speed
+            times.append(time)
+            self.values.append(value)
+            self.heard = heard
+        else:
+            self.add(time, value, heard)
         return True
 
     def ordinary(self, values: Floats) -> Bools:
         """Which of these readings, were they to come next, `take` would find nothing in."""
         if self.may_hold:
             return np.ones(len(values), bool)
-        past = self.history.values[-PAST - LONGEST_RUN :]
+        past = self.values[-PAST - LONGEST_RUN :]
         unusual = may_be_unusual(np.r_[past, values])[len(past) :]
         if self.verdict != "sound":
             unusual |= np.cumprod(values == self._last).astype(bool)
@@ -50,31 +60,30 @@ class Sensor:
         changes = np.flatnonzero(np.r_[self._last, values[:-1]] != values)
         self._repeats = len(values) - 1 - int(changes[-1]) if len(changes) else self._repeats + len(values)
         self._last, self.verdict = float(values[-1]), "sound"
-        self.history.extend(times, values, heard)
+        self.extend(times, values, heard)
 
-    def forget(self) -> None:
-        self.history.clear()
+    def clear(self) -> None:
+        super().clear()
         self._last, self._repeats, self.verdict = math.nan, 0, "sound"
 
     def export_state(self) -> State:
         run = [self._last, self._repeats, self.verdict, self.at_limit]
-        return self.history.export_state() | {"run": run, "fault": self.fault}
+        return super().export_state() | {"run": run, "fault": self.fault}
 
     def restore_state(self, state: State) -> None:
-        self.history.restore_state(state)
+        super().restore_state(state)
         if "run" in state and not self.may_hold:
             self._last, self._repeats, self.verdict, self.at_limit = state["run"]
         self.fault = state.get("fault", "")
 
     def _is_frozen(self, time: int) -> bool:
-        history = self.history
         if self.may_hold or math.isinf(self._last):
             return False
-        if history.times and time > history.times[-1]:
+        if self.times and time > self.times[-1]:
             self._repeats += 1
             if self.verdict != "frozen" and self._repeats <= LONGEST_RUN:
-                end = len(history.values) - self._repeats + 1
-                past = history.values[max(0, end - PAST) : end]
+                end = len(self.values) - self._repeats + 1
+                past = self.values[max(0, end - PAST) : end]
                 self.verdict = judge_run(past, self._repeats)
                 if self.verdict != "sound":
                     self.at_limit = self.rests_at_zero or self._last in (min(past), max(past))

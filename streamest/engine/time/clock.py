@@ -125,7 +125,7 @@ class Clock:
         if not self._max_age:
             if pause > 0:
                 self._pauses.append(pause)
-            by_stamps = max(LEAST_SILENCE, self.usual_age)
+            by_stamps = self.usual_age if self.usual_age > LEAST_SILENCE else LEAST_SILENCE
             if self.silence != by_stamps or _AGE_IN_INTERVALS * pause > by_stamps:
                 self.silence = max(by_stamps, default_max_age(self._pauses) if self._pauses else 0)
 

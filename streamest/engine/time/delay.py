@@ -45,12 +45,13 @@ class LeastDelay:
         self._base = self._base_at = 0  # a least delay that it has kept to within its drift, and since when
 
     def excess(self, time: int, arrival: int) -> int:
-        return max(0, arrival - time - self.least) if self.real else 0
+        excess = arrival - time - self.least
+        return excess if excess > 0 and self.real else 0
 
     def observe(self, time: int, arrival: int) -> None:
         """Take in a sample that came straight from its sender, with a stamp later than the last."""
         delay = arrival - time
-        if self.least < -2 * JITTER and abs(delay) <= JITTER and self._was_on_time():
+        if abs(delay) <= JITTER and self.least < -2 * JITTER and self._was_on_time():
             self.restart(time, arrival)  # it was ahead of our clock, and has been put right
         if self._low is None:
             self._low, self._end, self._end_time = delay, arrival, time

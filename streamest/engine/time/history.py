@@ -103,29 +103,27 @@ class History(Timeline):
     [None, 1.0, 2.0, None, 3.0, None]
     """
 
-    __slots__ = ("_least_age", "_max_age", "_stated_age", "heard")
+    __slots__ = ("_least_age", "_pace", "_pace_at", "_stated_age", "heard")
 
     def __init__(self, horizon: int, cap: int, max_age: int | None, least_age: int = 0) -> None:
         super().__init__(horizon, cap)
         self.heard = 0  # when the newest reading would have arrived, had it waited nowhere
-        self._stated_age = self._max_age = max_age
-        self._least_age = least_age
+        self._stated_age, self._least_age = max_age, least_age
+        self._pace, self._pace_at = (0, 0), -LAST_TIME  # `interval` and the default `max_age`, and as of when
 
     @property
     def max_age(self) -> int:
-        if self._max_age is None:
-            self._max_age = self._max_age_at(len(self.times) - 1)
-        return self._max_age
+        return self._stated_age or self._recent_pace()[1]
 
     @property
     def interval(self) -> int:
         """The usual one of late, or 0 while there has been none."""
-        return median(intervals) if (intervals := self._intervals_until(len(self.times) - 1)) else 0
+        return self._recent_pace()[0]
 
     def add(self, time: int, value: float, heard: int) -> None:
         if len(self.times) >= self._trim_at:
             self._trim()
-        times, self._max_age = self.times, self._stated_age
+        times = self.times
         if not times or time > times[-1]:
             times.append(time)
             self.values.append(value)
@@ -136,12 +134,13 @@ class History(Timeline):
         else:
             times.insert(place, time)
             self.values.insert(place, value)
+            self._pace_at = -LAST_TIME
 
     def extend(self, times: Ints, values: Floats, heard: int) -> None:
         """`add` for readings in strict time order, all after those kept."""
         self.times.frombytes(times.tobytes())
         self.values.frombytes(values.tobytes())
-        self._max_age, self.heard = self._stated_age, heard
+        self.heard = heard
         self._trim()
 
     def place_at(self, time: int, scan: int = 0) -> int:
@@ -181,6 +180,16 @@ class History(Timeline):
     def restore_state(self, state: State) -> None:
         super().restore_state(state)
         self.heard = state["heard"]
+
+    def _recent_pace(self) -> tuple[int, int]:
+        if not self.times or self._pace_at != self.times[-1] or len(self.times) <= INTERVALS:
+            intervals = self._intervals_until(len(self.times) - 1)
+            self._pace = (
+                median(intervals) if intervals else 0,
+                max(self._least_age, default_max_age(intervals)),
+            )
+            self._pace_at = self.times[-1] if self.times else -LAST_TIME
+        return self._pace
 
     def _max_age_at(self, place: int) -> int:
         """The default, by the pace up to that reading."""

@@ -34,10 +34,11 @@ class Ledger:
     ['repeat', 'forgotten', 'in a hole', 'new']
     """
 
-    __slots__ = ("_marks", "_size", "_spans", "_times")
+    __slots__ = ("_marks", "_room", "_size", "_spans", "_times")
 
     def __init__(self, size: int) -> None:
         self._times, self._marks, self._size = array("q"), array("I"), size
+        self._room = _FIRST + size + size // 4  # forgetting moves every entry, so it is done seldom
         self._spans: list[int] = []  # starts and ends by turns, ascending
 
     def find(self, time: int, mark: int, interval: int) -> Finding:
@@ -63,14 +64,14 @@ class Ledger:
         else:
             times.insert(place := bisect_right(times, time), time)
             self._marks.insert(place, mark)
-        if len(times) > self._size + self._size // 4 + _FIRST:
+        if len(times) > self._room:
             self._forget()
 
     def extend(self, times: Ints, marks: Ints) -> None:
         """`add` for samples in order, all after those kept."""
         self._times.frombytes(times.tobytes())
         self._marks.frombytes(marks.astype(np.uint32).tobytes())
-        if len(self._times) > self._size + self._size // 4 + _FIRST:
+        if len(self._times) > self._room:
             self._forget()
 
     def clear(self) -> None:

@@ -51,6 +51,20 @@ class Sequencer:
         self._lone_targets = Ledger(remembered)  # they come in any order, and would hide the others' holes
         self._held: list[_Suspect] = []
 
+    def take_next(self, sample: Sample, mark: int, arrival: int, mode: Mode) -> bool:
+        """Take a sample that plainly follows the last, as nearly all do. Any other is for `place`."""
+        clock, time = self._clock, sample.time
+        if (
+            clock.latest is None
+            or not 0 < time - clock.latest < 2 * clock.interval
+            or self._held
+            or sample.fold
+        ):
+            return False
+        self._ledger.add(time, mark)
+        clock.advance(time, arrival, mode == "answered" or mode == "unanswered")
+        return True
+
     def place(
         self, sample: Sample, mark: int, arrival: int, mode: Mode, patience: float = 0
     ) -> Iterator[Placed]:

@@ -270,3 +270,18 @@ def test_no_count_quotes_a_payload():
         driver.send("s", payload)
     assert len(driver.reasons("s")) == 5
     assert "swordfish" not in json.dumps([tally.examples for tally in driver.engine.tallies.values()])
+
+
+def test_any_change_renews_an_estimate_whose_first_input_is_sent_on_change():
+    driver, random, now = (
+        Driver(THREE + "on_change = true\n" + line("x", "z")),
+        np.random.default_rng(0),
+        {"x": 1, "z": 1},
+    )
+    for t in range(0, 6000, 100):
+        now |= (change := {"xz"[t // 100 % 2]: random.uniform(0, 9)})
+        (answer,) = driver.send("s", {"t": START + t, "y": sum(now.values())} | change, at=t)
+    assert (answer["quality"], answer["value"]) == ("good", pytest.approx(sum(now.values()), abs=0.01))
+    held_back = [driver.send("s", {"t": START + 6000 + n, "z": n}, at=7000) for n in range(5)]
+    (answer,) = driver.wait_until(7002)
+    assert (held_back, answer["value"]) == ([[]] * 5, pytest.approx(now["x"] + 4, abs=0.01))
