@@ -115,6 +115,10 @@ def megabytes_of(process):
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+def peak_megabytes_of(process):
+    return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
 def sleep_until(moment):
     time.sleep(max(0, moment - time.perf_counter()))
 

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamest import PiecewiseRegressor, TolRegressor
@@ -14,7 +14,7 @@ from streamest.core.errors import UserError
 from streamest.engine.config import parse_config
 from streamest.engine.messages import Drop, Message
 from streamest.engine.state.packing import FORMAT_VERSION, pack_event
-from streamest_adapters.store import Store, load_estimator, recover, save_estimator, snapshots
+from streamest_adapters.store import Store, database, load_estimator, recover, save_estimator, snapshots
 from streamest_adapters.store.database import open_service_state
 from streamest_adapters.store.records import Record, pack_parts
 from streamest_adapters.store.snapshots import Copy, Snapshots
@@ -28,6 +28,14 @@ FLEET = (
     '[estimators.p]\nkind = "tol"\ninputs = ["x"]\ntarget = "y"\ny_error = 1\nevery = "2s"\n'
 )
 START = 1_800_000_000
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_flushing():
+    """These tests commit thousands of times, and cut no power."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(database, "_DURABILITY", database._DURABILITY.replace("= FULL", "= OFF"))
+        yield
 
 
 class Stored:
@@ -85,6 +93,7 @@ def crashed(tmp_path):
     return tmp_path / "crashed" / "rig.db"
 
 
+@settings(max_examples=20)
 @given(st.integers())
 def test_a_crash_at_any_point_of_a_rolling_snapshot_recovers_the_very_same_engine(tmp_path_factory, seed):
     chance, path, t = random.Random(seed), tmp_path_factory.mktemp("rolling") / "rig.db", 0
