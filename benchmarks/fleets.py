@@ -9,12 +9,11 @@ from itertools import count
 
 import numpy as np
 
-from benchmarks.service import NAMES, PIECEWISE, SOURCE, payloads
+from benchmarks.service import PIECEWISE, SOURCE, payloads
 from benchmarks.timing import print_table
 from benchmarks.wire import bench, cpu_seconds_of, peak_megabytes_of, sleep_until
 from streamest.engine.config import parse_config
 from streamest.engine.messages import Message
-from streamest_adapters.service.journal import SNAPSHOT_EVENTS
 from streamest_adapters.store import Store, recover
 from streamest_adapters.store.snapshots import Snapshots
 
@@ -46,8 +45,9 @@ def fill(path, config, keys, messages):
 def measure(kind):
     keys, estimator, make = FLEETS[kind]
     config = SOURCE.replace('"in"', '"in/{key}"') + estimator.replace('"out"', '"out/{key}/e"')
+    journal = parse_config(config).max_journal
     taught = 2 * parse_config(config).estimators["e"].settings.window
-    messages, numbers = make(taught + 3 * SNAPSHOT_EVENTS // keys), count()
+    messages, numbers = make(taught + 3 * journal // keys), count()
 
     def send(wire, qos):
         step, key = divmod(next(numbers), keys)
@@ -67,7 +67,7 @@ def measure(kind):
         state, start = (stand.folder / "bench.db").stat().st_size / 1e6, time.perf_counter()
         with stand.service(config) as process:
             clean = time.perf_counter() - start
-            flood(stand.wire, SNAPSHOT_EVENTS - 1000)
+            flood(stand.wire, journal - 1000)
             trips, start = [], time.perf_counter()
             for number in range(20_000):  # a snapshot of every key falls among these
                 sleep_until(start + number / 1000)
@@ -75,7 +75,7 @@ def measure(kind):
                 send(stand.wire, 0)
                 stand.wire.estimate()
                 trips.append(time.perf_counter() - sent)
-            flood(stand.wire, SNAPSHOT_EVENTS - 20_000)  # the journal is then as long as it gets
+            flood(stand.wire, journal - 20_000)  # the journal is then as long as it gets
             time.sleep(0.5)
             serving = peak_megabytes_of(process)
         stand.wire.await_state("offline")

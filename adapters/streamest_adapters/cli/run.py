@@ -38,6 +38,7 @@ def run(
     config = load_config(config_file)
     if metrics:
         require("metrics")
+    gc.set_threshold(20_000)  # messages die young, and leave no cycles
     log_to_stderr(json_logs)
     log = logging.getLogger("streamest")
     log.info("starting; the first start compiles the estimators", extra={"state": config.state_file})
@@ -51,7 +52,6 @@ def run(
             # Neither a sweep of numba's many objects nor a background thread should hold up an answer.
             gc.collect()
             gc.freeze()
-            gc.set_threshold(20_000)  # messages die young, and leave no cycles
             sys.setswitchinterval(0.0002)
             jobs: list[Coroutine[Any, Any, None]] = [service.run()]
             if metrics:

@@ -25,9 +25,8 @@ from streamest_adapters.store.snapshots import Copy, Snapshots
 
 log = logging.getLogger("streamest")
 
-# Whichever comes first brings a snapshot. They bound the recovery time and the file's size.
-SNAPSHOT_EVENTS, SNAPSHOT_BYTES, SNAPSHOT_SECONDS = 50_000, 8 << 20, 600
-
+_USUAL_BYTES = 256  # of a message. A larger one counts as several towards `max_journal`.
+_SNAPSHOT_SECONDS = 600  # at most, between snapshots of a state that is changing
 _RETRY_SECONDS = 2.0
 _STALLED_SECONDS = 10
 _IDLE_PAUSE = 0.2  # between commits that no acknowledgement waits on
@@ -133,11 +132,9 @@ class Journal:
         stored, events, self._group = self.acknowledgements.next_number, self._group, []
         packed, now, snapshots = b"".join(events), time.monotonic(), self._snapshots
         self._events, self._bytes = self._events + len(events), self._bytes + len(packed)
-        due = (
-            self._events >= SNAPSHOT_EVENTS
-            or self._bytes >= SNAPSHOT_BYTES
-            or (bool(self._events or self._engine.changed) and now - self._snapshot_time >= SNAPSHOT_SECONDS)
-        )
+        due = max(self._events, self._bytes // _USUAL_BYTES) >= self._engine.config.max_journal
+        if now - self._snapshot_time >= _SNAPSHOT_SECONDS:
+            due = bool(self._events or self._engine.changed)
         if begin := due and snapshots.rested and not snapshots.rolling:
             self._events, self._bytes, self._snapshot_time = 0, 0, now
         entries, copies = snapshots.next_commit(packed, begin)

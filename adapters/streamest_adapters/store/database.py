@@ -45,6 +45,7 @@ class Store(Tables):
             if _side_file(self.path, "wal").exists():
                 with closing(_connect(self.path, "mode=ro")) as database:
                     _verified_version(database)
+                format1.verify_log(_side_file(self.path, "wal"), _side_file(self.path, "shm"))
             super().__init__(_connect(self.path, "mode=rwc"))
             undo.callback(self._database.close)
             self._database.executescript(_LOCK)

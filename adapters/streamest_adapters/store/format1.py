@@ -1,8 +1,10 @@
-"""Format 1 kept one snapshot of the whole engine, a part to a row."""
+"""Format 1 kept one snapshot of the whole engine, a part to a row, under a write-ahead log."""
 
 import json
 import sqlite3
+import struct
 from collections.abc import Iterator
+from pathlib import Path
 from zlib import crc32
 
 from streamest.engine.state.format1 import migrate
@@ -12,6 +14,8 @@ from streamest.engine.topics import subscription
 from streamest_adapters.store.records import Entry, Record, Shelf, note, pack_parts
 from streamest_adapters.store.tables import Tables
 
+_FRAME = 24 + 4096  # bytes of the log: a header and a page
+
 
 def verify(database: sqlite3.Connection) -> None:
     for query in ("SELECT label, body, checksum FROM snapshot", "SELECT x'', body, checksum FROM journal"):
@@ -20,6 +24,29 @@ def verify(database: sqlite3.Connection) -> None:
                 isinstance(label, bytes) and isinstance(body, bytes) and crc32(body, crc32(label)) == checksum
             ):
                 raise sqlite3.DatabaseError("a record does not match its checksum")
+
+
+def verify_log(log: Path, index: Path) -> None:
+    """SQLite stops at a damaged frame, as at one that a power cut tore. Only the last commit can tear.
+
+    `index` is the -shm file that a reader has left, which has the number of frames that it accepted.
+    """
+    with log.open("rb") as file:
+        if len(header := file.read(32)) < 32:
+            return
+        (accepted,), salts = (
+            struct.unpack_from("=I", index.read_bytes(), 16),
+            struct.unpack_from(">II", header, 16),
+        )
+        file.seek(32 + accepted * _FRAME)
+        commits = 0
+        while len(frame := file.read(_FRAME)) == _FRAME:
+            _, ends_commit, *own = struct.unpack_from(">4I", frame)
+            commits += bool(ends_commit) and (
+                own[0] == salts[0] or own[1] == salts[1]
+            )  # or it is an old frame
+    if commits > 1:
+        raise sqlite3.DatabaseError(f"{log.name} has commits behind a damaged one")
 
 
 def upgrade(database: sqlite3.Connection) -> None:

@@ -39,7 +39,7 @@ def term_notes(config: Config) -> list[Record]:
     """What a state file keeps of a config, with nothing about the broker or this machine."""
     kinds = sorted({wiring.kind for wiring in config.estimators.values()})
     return [
-        note("config", config.model_dump_json(exclude={"broker", "state"})),
+        note("config", config.model_dump_json(exclude={"broker", "state", "max_journal"})),
         note("algorithms", {kind: METHODS.load(kind).version for kind in kinds}),
     ]
 

@@ -14,8 +14,8 @@ APPLICATION_ID = int.from_bytes(b"Stre")
 _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
-    "CREATE TABLE record (shelf TEXT, key TEXT, position INTEGER, checksum INTEGER, body BLOB, "
-    "UNIQUE (shelf, key))",
+    "CREATE TABLE record (shelf TEXT, key TEXT, position INTEGER, checksum INTEGER, body BLOB)",
+    "CREATE INDEX by_key ON record (shelf, key)",
     "CREATE TABLE journal (position INTEGER PRIMARY KEY, now INTEGER, checksum INTEGER, body BLOB)",
 )
 
@@ -61,10 +61,14 @@ class Tables:
         for shelf, key, position, body in records:
             if (shelf, key) == ("key", ""):
                 execute("DELETE FROM journal WHERE position <= ?", (position,))
-            execute("DELETE FROM record WHERE shelf = ? AND key = ?", (shelf, key))
+            # The old record goes last: pages that are reused in their own transaction are written twice.
+            new_row = None
             if body is not None:
                 fields = shelf, key, position, _checksum(body, shelf, key, position), body
-                execute("INSERT INTO record VALUES (?, ?, ?, ?, ?)", fields)
+                new_row = execute("INSERT INTO record VALUES (?, ?, ?, ?, ?)", fields).lastrowid
+            execute(
+                "DELETE FROM record WHERE shelf = ? AND key = ? AND rowid IS NOT ?", (shelf, key, new_row)
+            )
 
     def verify(self) -> None:
         """Raises sqlite3.DatabaseError."""

@@ -30,6 +30,8 @@ class Config(Strict):
     """The largest payload, in bytes."""
     max_history: int = Field(250_000, ge=100)
     """The most samples of one signal kept for lags and late targets."""
+    max_journal: int = Field(50_000, ge=100)
+    """The messages between snapshots. More means less writing, and a longer recovery after a crash."""
     broker: Broker = Broker()
     sources: dict[str, Source] = Field(min_length=1)
     estimators: dict[Level, WiredMethod] = Field(min_length=1)

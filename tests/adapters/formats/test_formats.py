@@ -9,6 +9,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from streamest.core.errors import UserError
 from streamest.core.registry import METHODS
 from streamest.engine.engine import Engine
 from streamest.engine.state.packing import FORMAT_VERSION
@@ -39,6 +40,27 @@ def test_a_state_file_of_every_format_opens_whole_with_its_journal(version, tmp_
         engine, set_aside = recover(CONFIG, store), store.notes()["set_aside"]
     assert (set_aside, engine.keys, engine.learned("a")["tol"]) == ([], ["a"], 220)
     assert_about_as_good(answers_after(engine), json.loads((HERE / f"{version}.json").read_text()))
+
+
+@pytest.mark.parametrize("flipped", [None, 0, 17, 30, 32 + 9, 5000, 30_000])
+def test_the_log_that_a_crash_left_in_format_1_is_read_whole_or_refused(flipped, tmp_path):
+    (tmp_path / "live").mkdir()
+    with closing(sqlite3.connect(shutil.copy(HERE / "1.db", tmp_path / "live"))) as database:
+        database.execute("PRAGMA locking_mode = EXCLUSIVE")
+        for _ in range(10):
+            with database:
+                database.execute("INSERT INTO journal SELECT NULL, body, checksum FROM journal LIMIT 1")
+        files = [shutil.copy(path, tmp_path) for path in sorted((tmp_path / "live").iterdir())]
+    if flipped is None:
+        with closing(Store(files[0])) as store:
+            assert len(list(store.journal())) == 11
+        return
+    log = bytearray((tmp_path / "1.db-wal").read_bytes())
+    log[flipped] ^= 1
+    (tmp_path / "1.db-wal").write_bytes(log)
+    with pytest.raises(UserError, match="is damaged"):
+        Store(files[0])
+    assert (tmp_path / "1.db-wal").read_bytes() == log
 
 
 def test_after_every_algorithm_has_changed_the_models_relearn_and_go_on(monkeypatch):

@@ -19,6 +19,7 @@ from tests.support.brokers import OPEN, TestBroker, needs_mosquitto
 from tests.support.engines import ONE_SOURCE, line
 from tests.support.services import Peer, process, serving, until, write_config
 
+DEPLOY = Path(__file__).parents[3] / "examples" / "deploy"
 pytestmark = needs_mosquitto
 both_clients = pytest.mark.parametrize(
     "client", ['client = "mqttium"\n', 'client = "aiomqtt"\n'], ids=["mqttium", "aiomqtt"]
@@ -156,10 +157,24 @@ async def test_of_two_services_with_one_id_the_younger_gives_way(broker, tmp_pat
         assert await peer.ask(0)
 
 
+async def test_the_readmes_broker_keeps_a_long_backlog_through_its_own_restart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = (DEPLOY / "local.conf").read_text().replace("listener 1883 127.0.0.1", "")
+    with TestBroker(tmp_path, settings) as broker:
+        async with Peer(broker.port) as peer:
+            async with serving(config := write_config(tmp_path, broker.url)):
+                pass
+            await peer.teach(range(3000))
+        broker.process.terminate()
+        broker.process.wait()
+        broker.start()
+        async with serving(config) as service:
+            assert (service.status().estimators["e"].learned, service.status().broker) == (3000, {})
+
+
 async def test_the_shipped_mosquitto_config_lets_each_user_do_its_job(tmp_path, monkeypatch):
-    deploy = Path(__file__).parents[3] / "examples" / "deploy"
-    settings = (deploy / "mosquitto.conf").read_text().replace("listener 1883 127.0.0.1", "")
-    settings = settings.replace("/etc/mosquitto/streamest.acl", f"{deploy}/streamest.acl")
+    settings = (DEPLOY / "mosquitto.conf").read_text().replace("listener 1883 127.0.0.1", "")
+    settings = settings.replace("/etc/mosquitto/streamest.acl", f"{DEPLOY}/streamest.acl")
     settings = settings.replace("/etc/mosquitto/", f"{tmp_path}/").replace(
         "/var/lib/mosquitto/", f"{tmp_path}/"
     )

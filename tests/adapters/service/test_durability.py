@@ -61,9 +61,10 @@ async def test_a_lab_result_that_comes_after_a_kill_still_pairs(broker, tmp_path
     assert peer.estimates[-1]["value"] == pytest.approx(6, abs=0.01)
 
 
-async def test_snapshots_bound_the_journal(broker, tmp_path, monkeypatch):
-    monkeypatch.setattr(journal, "SNAPSHOT_EVENTS", 100)
-    async with Peer(broker.port) as peer, serving(write_config(tmp_path, broker.url)) as service:
+async def test_snapshots_bound_the_journal(broker, tmp_path):
+    config = write_config(tmp_path, broker.url)
+    config.write_text(f"max_journal = 100\n{config.read_text()}")
+    async with Peer(broker.port) as peer, serving(config) as service:
         for first in range(0, 1000, 100):
             await peer.teach(range(first, first + 99))
             await peer.ask(first + 99)
@@ -71,7 +72,7 @@ async def test_snapshots_bound_the_journal(broker, tmp_path, monkeypatch):
         (size,) = service.runtime.journal._store._database.execute(
             "SELECT total(length(body)) FROM journal"
         ).fetchone()
-    assert size < 100 * 60
+    assert size < 300 * 60  # a snapshot may wait for its turn
     assert load_estimator(tmp_path / "rig.db", "e").estimate(3).value == pytest.approx(6, abs=0.01)
 
 
