@@ -4,13 +4,17 @@ import math
 from collections.abc import Iterator
 from heapq import heappop, heappush
 
+from streamest.engine.codecs.codec import Sample
 from streamest.engine.messages import Answer, Measurement
+from streamest.engine.sensors.feed import Feed
+from streamest.engine.time.sequence import Mode
 
 
 class Agenda:
     def __init__(self) -> None:
         self.answers: list[Answer] = []
         self.measurements: list[Measurement] | None = None  # kept only for whoever puts a list here
+        self.relayed: list[tuple[Feed, Sample, Mode]] = []  # estimates on their way to other estimators
         self.next_alarm: float = math.inf
         self._alarms: list[tuple[int, str, str]] = []
 

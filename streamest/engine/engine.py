@@ -46,7 +46,7 @@ class Engine:
         """While False, no event makes a key join, nor another make way for it."""
         self._agenda, self._terms = Agenda(), Terms(config)
         self._fleet = Fleet(config, self.plans, self.tallies, self._agenda)
-        self._router = Router(self._fleet.readers, self.changed)
+        self._router = Router(self._fleet.readers, self.changed, self._agenda)
         self._routes = lru_cache(4 * config.max_keys)(self._route)
 
     def apply(self, event: Event) -> list[Answer]:
@@ -306,6 +306,7 @@ class Engine:
                     channel.ring(due, now)
                 except Exception as error:  # one estimator's fault must not stop the others
                     channel.fail(error, None, due)
+                self._router.relay(due)
 
     def _rewind(self, now: int) -> None:
         """Our own clock was set back, so times of arrival no longer compare with it."""

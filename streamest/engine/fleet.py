@@ -9,7 +9,7 @@ from streamest.engine.channels.sampled import SampledChannel
 from streamest.engine.config import Config
 from streamest.engine.plan import Plan, SourcePlan
 from streamest.engine.sensors.feed import Feed
-from streamest.engine.tally import Tallies
+from streamest.engine.tally import Tallies, Tally
 
 
 @dataclass(slots=True)
@@ -29,7 +29,9 @@ class Unit:
 class Fleet:
     def __init__(self, config: Config, plans: dict[str, Plan], tallies: Tallies, agenda: Agenda) -> None:
         self._config, self._plans, self._tallies, self._agenda = config, plans, tallies, agenda
-        self._sources = {name: SourcePlan(config, name, plans.values()) for name in config.sources}
+        self._sources = {
+            name: SourcePlan(config, name, plans.values()) for name in config.sources | config.relays
+        }
         self.units: dict[str, Unit] = {}  # in the order that they joined
         self.readers: dict[Feed, list[Channel]] = {}
         self._untaught: dict[str, Unit] = {}  # those that had learned nothing when last looked at
@@ -51,16 +53,17 @@ class Fleet:
             self._untaught[key] = unit
         for name, source in self._sources.items():
             if source.source.keyed == bool(key):
-                feed = unit.feeds[name] = Feed(source, key, self._tallies["source", name])
+                feed = unit.feeds[name] = Feed(source, key, self._tallies.get(("source", name)) or Tally())
                 self.readers[feed] = []
         feeds = self.units[""].feeds | unit.feeds
         for name, plan in self._plans.items():
             if plan.keyed == bool(key):
-                feed_of = {signal: feeds[config.source_of[signal]] for signal in plan.wiring.all_signals}
+                feed_of = {signal: feeds[config.origin(signal)[0]] for signal in plan.wiring.all_signals}
                 kind = PeriodicChannel if plan.wiring.every else SampledChannel
                 channel = unit.channels[name] = kind(
                     plan, key, feed_of, self._tallies["estimator", name], self._agenda
                 )
+                channel.outlet = unit.feeds.get(plan.relay or "")
                 for feed in channel.feeds:
                     self.readers[feed].append(channel)
         return unit

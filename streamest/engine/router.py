@@ -13,6 +13,7 @@ import numpy as np
 
 from streamest.core.arrays import Floats, Ints
 from streamest.core.estimate import Estimates
+from streamest.engine.agenda import Agenda
 from streamest.engine.channels.channel import Channel
 from streamest.engine.codecs.codec import Sample
 from streamest.engine.messages import Message
@@ -33,8 +34,8 @@ class Stretch(NamedTuple):
 
 
 class Router:
-    def __init__(self, readers: dict[Feed, list[Channel]], changed: set[str]) -> None:
-        self._readers, self._changed = readers, changed
+    def __init__(self, readers: dict[Feed, list[Channel]], changed: set[str], agenda: Agenda) -> None:
+        self._readers, self._changed, self._relayed = readers, changed, agenda.relayed
 
     def take_message(
         self, intake: Intake, feed: Feed, samples: list[Sample], message: Message, now: int, last_live: int
@@ -77,6 +78,14 @@ class Router:
                     channel.take(feed, sample, now, mode)
                 except Exception as error:  # one estimator's fault must not stop the others
                     channel.fail(error, sample, now)
+            if self._relayed:
+                self.relay(now)
+
+    def relay(self, now: int) -> None:
+        """Hand the estimates that other estimators read to their feeds, like any sender's samples."""
+        while self._relayed:
+            feed, sample, mode = self._relayed.pop(0)
+            self.hand_on(feed, feed.take(sample, None, now, mode), now)
 
     def takes_blocks(self, feed: Feed) -> bool:
         return feed.source.stamped and all(channel.plan.takes_blocks for channel in self._readers[feed])

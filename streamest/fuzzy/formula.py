@@ -1,21 +1,16 @@
-"""Models written as arithmetic, such as `a*x/(b+x)`.
-
-The text is parsed and never executed. It becomes a postfix program over a fixed table of operations, so the
-worst that a formula can do is give NaN.
-"""
+"""Models written as arithmetic, such as `a*x/(b+x)`."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from streamest.core.arrays import Floats
+from streamest.core.arithmetic import FUNCTIONS, Instruction, evaluate, parse, postfix
 from streamest.core.errors import UserError
 
 MOST_PARAMETERS = 8  # a box of parameters has 2ᵖ corners
-_LONGEST = 400
 
 # Each model's formula, and its parameters that cannot be negative.
 BUILT_IN = {
@@ -27,37 +22,6 @@ BUILT_IN = {
     "exponential": ("scale*exp(rate*x)", ()),
     "logistic": ("top/(1 + exp(-rate*(x - middle)))", ()),
 }
-
-
-def _exprel(z: Floats) -> Floats:
-    return np.where(z == 0, 1.0, np.expm1(z) / z)
-
-
-UNARY: dict[str, Callable[..., Any]] = {
-    "-": np.negative,
-    "abs": np.abs,
-    "sqrt": np.sqrt,
-    "exp": np.exp,
-    "exprel": _exprel,
-    "log": np.log,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tanh": np.tanh,
-    "atan": np.arctan,
-}
-BINARY: dict[str, Callable[..., Any]] = {
-    "Add": np.add,
-    "Sub": np.subtract,
-    "Mult": np.multiply,
-    "Div": np.divide,
-    "Pow": np.power,
-    "min": np.minimum,
-    "max": np.maximum,
-}
-_ARGUMENTS = {name: 1 for name in UNARY if name != "-"} | {"min": 2, "max": 2}
-
-# An instruction is ("number", value), ("name", name), ("unary", key) or ("binary", key).
-Instruction = tuple[str, Any]
 
 
 class Formula:
@@ -74,7 +38,7 @@ class Formula:
     def __init__(self, model: str, inputs: Sequence[str] = ("x",)) -> None:
         self.text, positive = BUILT_IN.get(model, (model.strip(), ()))
         self.inputs = tuple(inputs)
-        self.program = tuple(_postfix(_parse(self.text)))
+        self.program = tuple(postfix(_parse(self.text), _name))
         used = dict.fromkeys(name for kind, name in self.program if kind == "name")
         self.names = tuple(name for name in used if name not in self.inputs)
         if unused := [name for name in self.inputs if name not in used]:
@@ -86,56 +50,26 @@ class Formula:
     def __call__(self, x: Any, *parameters: Any) -> Any:
         values = dict(zip(self.names, parameters, strict=True))
         values |= zip(self.inputs, x if len(self.inputs) > 1 else [x], strict=True)
-        stack: list[Any] = []
-        with np.errstate(all="ignore"):
-            for kind, operand in self.program:
-                if kind == "unary":
-                    stack.append(UNARY[operand](stack.pop()))
-                elif kind == "binary":
-                    stack.append(BINARY[operand](stack.pop(-2), stack.pop()))
-                else:
-                    stack.append(values[operand] if kind == "name" else operand)
-        return stack.pop()
+        return evaluate(self.program, values.__getitem__)
 
     def __repr__(self) -> str:
         return f"Formula({self.text!r})"
 
 
 def _parse(text: str) -> ast.expr:
-    if len(text) > _LONGEST:
-        raise UserError(f"a formula has at most {_LONGEST} characters, but this has {len(text)}")
     try:
-        return ast.parse(text.replace("^", "**"), mode="eval").body
-    except (SyntaxError, ValueError):
+        return parse(text)
+    except SyntaxError:
         raise UserError(f"{text!r} is not a formula such as a*x/(b+x). {_built_ins(text)}") from None
 
 
-def _postfix(node: ast.expr) -> Iterator[Instruction]:
-    match node:
-        case ast.Constant(int() | float() as number) if type(number) is not bool and number < 1e300:
-            yield "number", float(number)
-        case ast.Name("pi"):
-            yield "number", np.pi
-        case ast.Name(name) if name not in _ARGUMENTS:
-            yield "name", name
-        case ast.UnaryOp(ast.UAdd(), operand):
-            yield from _postfix(operand)
-        case ast.UnaryOp(ast.USub(), operand):
-            yield from _postfix(operand)
-            yield "unary", "-"
-        case ast.BinOp(left, operator, right) if type(operator).__name__ in BINARY:
-            yield from _postfix(left)
-            yield from _postfix(right)
-            yield "binary", type(operator).__name__
-        case ast.Call(ast.Name(name), arguments, []) if _ARGUMENTS.get(name) == len(arguments):
-            for argument in arguments:
-                yield from _postfix(argument)
-            yield "unary" if name in UNARY else "binary", name
-        case _:
-            raise UserError(
-                f"a formula cannot hold {ast.unparse(node)!r}. "
-                f"It has numbers, names, + - * / ^ and calls of {', '.join(_ARGUMENTS)}"
-            )
+def _name(node: ast.expr) -> Iterator[Instruction]:
+    if not isinstance(node, ast.Name) or node.id in FUNCTIONS:
+        raise UserError(
+            f"a formula cannot hold {ast.unparse(node)!r}. "
+            f"It has numbers, names, + - * / ^ and calls of {', '.join(FUNCTIONS)}"
+        )
+    yield "name", node.id
 
 
 def _built_ins(text: str) -> str:

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from streamest.core.arithmetic import BINARY, UNARY
 from streamest.core.arrays import Floats, Records
 from streamest.core.compiled import kernel
-from streamest.fuzzy.formula import BINARY, UNARY, Formula
+from streamest.fuzzy.formula import Formula
 
 _OPERATIONS = ("number", "x", *UNARY, *BINARY)
 (NUMBER, INPUT, NEGATE, ABS, SQRT, EXP, EXPREL, LOG, SIN, COS, TANH, ATAN) = range(2 + len(UNARY))

@@ -126,7 +126,9 @@ def _check_delays(config: Config, delays: Mapping[str, int]) -> None:
 def _signal_columns(config: Config, table: Table) -> dict[str, str]:
     """The column of each signal that is used: by its name, or else by a path that is its alone."""
     paths = {signal: path for source in config.sources.values() for signal, path in source.paths.items()}
-    used = dict.fromkeys(signal for wiring in config.estimators.values() for signal in wiring.all_signals)
+    used = dict.fromkeys(
+        signal for wiring in config.estimators.values() for signal in wiring.all_signals if signal in paths
+    )
     signal_in: dict[str, str] = {}
     for signal in used:
         column = table.find(signal)

@@ -80,7 +80,7 @@ class TableReplay:
             if answers is None:
                 self._take_each(rows, stretch)
             for name, estimates in (answers or {}).items():
-                y = values[:, signals.index(engine.config.estimators[name].target)]
+                y = values[:, signals.index(engine.config.estimators[name].target_signals[0])]
                 codes = rows.results.put_block(name, stretch, estimates)
                 self._scoreboard.see_block(name, "", rows.times[stretch], y, [*estimates[:3]], codes)
 
@@ -98,6 +98,7 @@ class TableReplay:
         firsts = {
             name: rows.readings[plan.sources[0]][stretch, plan.first_slot]
             for name, plan in engine.plans.items()
+            if plan.sources[0] in rows.readings
         }
         for at, (time, arrival) in enumerate(zip(times, arrivals, strict=True)):
             row = stretch.start + at
@@ -119,7 +120,7 @@ class TableReplay:
                 owner = name, key if plan.keyed else ""
                 if estimate := self._unwritten.pop(owner, None):
                     rows.results.put(name, row, estimate)
-                elif not math.isnan(firsts[name][at]):
+                elif name not in firsts or not math.isnan(firsts[name][at]):
                     self._stepped[owner] = time, rows.results, row
 
     def _end_row(self, arrival: int) -> None:

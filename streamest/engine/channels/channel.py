@@ -17,7 +17,8 @@ from streamest.engine.agenda import Agenda
 from streamest.engine.channels.crosscheck import CrossCheck
 from streamest.engine.channels.inputs import Inputs, tap_of
 from streamest.engine.channels.late import AT_LIMIT, REPEATED, SOUND, LateTargets, Target
-from streamest.engine.codecs.codec import Sample
+from streamest.engine.channels.windows import value_of
+from streamest.engine.codecs.codec import WITHDRAWN, Sample
 from streamest.engine.messages import Answer, Measurement, Refit
 from streamest.engine.plan import Plan
 from streamest.engine.sensors.feed import Feed
@@ -46,8 +47,11 @@ class Channel(ABC):
         self.model.input_names = self.wiring.inputs
         self.model.defer_refits()
         self.inputs = Inputs(self.wiring, feed_of)
-        self._target = tap_of(self.wiring.target, feed_of[self.wiring.target])
-        self._target_slot = self._target.feed.plan.slots[self.wiring.target]
+        measured = self.wiring.target_signals[0]
+        self._target = tap_of(measured, feed_of[measured])
+        self._target_slot = self._target.feed.plan.slots[measured]
+        self._formula = None if (meaning := self.wiring.meaning(self.wiring.target)).is_signal else meaning
+        self.outlet: Feed | None = None  # where its estimates go, if another estimator reads them
         self.late = LateTargets(self.inputs, self._target.feed, tally)
         # Each answer's bounds and receipt, so that a late measurement is compared with what was said then.
         self._said = Timeline(plan.reach, plan.max_history)
@@ -82,7 +86,7 @@ class Channel(ABC):
         slots = self._target.feed.plan.slots
         targets = values[:, self._target_slot]
         answers = self.model.run(
-            values[:, [slots[name] for name in self.wiring.inputs]], targets, times=times / SECOND
+            values[:, [slots[signal] for signal, _ in self.wiring.lagged]], targets, times=times / SECOND
         )
         learned = max(0, int(np.count_nonzero(~np.isnan(targets))) - self._kept_back())
         self.learned += learned
@@ -159,6 +163,10 @@ class Channel(ABC):
             return None
         if sample.restated >> self._target_slot & 1:
             return None
+        if self._formula:
+            read = {signal: sample.values[feed.plan.slots[signal]] for signal in self._formula.reach}
+            if not all(map(math.isfinite, read.values())) or math.isnan(y := value_of(self._formula, read)):
+                return None
         sensor, doubt = self._target.sensor, SOUND
         # A stopped pump's flow is zero for a reason that its inputs show.
         if sensor.verdict != "sound" and not (
@@ -235,6 +243,13 @@ class Channel(ABC):
             if count > 0:
                 self.tally.note("screened", f"{where} had a fault code or a wild reading", count)
         return inputs + targets
+
+    def _relay(self, estimate: Estimate | None, time: int, stamp: Any, answered: bool) -> None:
+        """Only a good estimate is a reading for others. Any other ends the last."""
+        if self.outlet:
+            value = estimate.value if estimate and estimate.quality == "good" else None
+            sample = Sample(time, stamp, [WITHDRAWN if value is None else value])
+            self._agenda.relayed.append((self.outlet, sample, "answered" if answered else "backlog"))
 
     def _publish(self, estimate: Estimate, time: int, stamp: Any, now: int, valid_for: int) -> None:
         self._seq += 1

@@ -6,14 +6,22 @@ Every time here is by the clock of the first input.
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from streamest.core.durations import in_words
+from streamest.engine.channels.windows import value_of
 from streamest.engine.config import Wiring
+from streamest.engine.config.derived import Expression
 from streamest.engine.sensors.feed import Feed
 from streamest.engine.sensors.sensor import Sensor
 from streamest.engine.time.offsets import LONGEST_SCAN, offset, scan_span
 from streamest.engine.time.stamps import is_epoch
+
+_NO_VALUE, _TOO_SHORT = (
+    "it has no finite value",
+    "too little of its window has readings, or it has no finite value",
+)
 
 
 class Tap(NamedTuple):
@@ -33,28 +41,32 @@ class Inputs:
         self.first = self.taps[0]
         self.clock = self.first.feed.clock
         self.distinct = list({tap.signal: tap for tap in self.taps}.values())
-        self._side = [tap_of(signal, feed_of[signal]) for signal in wiring.settings.signals()]
+        self._feed_of = feed_of
+        self._derived = [
+            (name, wiring.meaning(name), lag) for name, lag in wiring.named_inputs if wiring.derives
+        ]
+        self._side = {name: wiring.meaning(name) for name in wiring.settings.signals()}
+        self._side_taps = {signal: tap_of(signal, feed_of[signal]) for signal in wiring.side_signals}
         self._set_points = wiring.settings.signals_are_set_points
-        self._switch = tap_of(wiring.learn_when, feed_of[wiring.learn_when]) if wiring.learn_when else None
+        self._switch = wiring.meaning(wiring.learn_when) if wiring.learn_when else None
 
     def row_at(self, time: int) -> list[float] | None:
         """The inputs as of that time, or of its scan, or None if any is missing, bad or too old."""
-        row = []
-        for tap in self.taps:
-            if (value := self._reading(tap, time)) is None:
-                return None
-            row.append(value)
-        return row
+        row = self._readings(time)
+        if row is None or not self._derived:
+            return row
+        row = self._worked_out(row, time)
+        return None if any(map(math.isnan, row)) else row
 
     def signals_at(self, time: int, now: int) -> dict[str, float]:
         """The values of the signals that the method's settings name, for those that have one."""
         if not self._side:
             return {}
-        values = {tap.signal: self._side_value(tap, time, now, self._set_points) for tap in self._side}
-        return {signal: value for signal, value in values.items() if value is not None}
+        values = {name: self._beside(each, time, now, self._set_points) for name, each in self._side.items()}
+        return {name: value for name, value in values.items() if not math.isnan(value)}
 
     def may_learn(self, time: int, now: int) -> bool:
-        return not self._switch or bool(self._side_value(self._switch, time, now, is_state=True))
+        return not self._switch or abs(self._beside(self._switch, time, now, is_state=True)) > 0
 
     def silent_after(self) -> int:
         """The arrival time at which the first of the inputs will have been silent too long."""
@@ -100,6 +112,12 @@ class Inputs:
         for tap in self.taps:
             if cause := self._fault(tap, time, now):
                 signals[cause][tap.signal] = None
+        if not signals and self._derived and (readings := self._readings(time)):
+            for (name, meaning, _), value in zip(
+                self._derived, self._worked_out(readings, time), strict=True
+            ):
+                if math.isnan(value):
+                    signals[_TOO_SHORT if any(meaning.reach.values()) else _NO_VALUE][name] = None
         return "; ".join(f"{', '.join(names)}: {cause}" for cause, names in signals.items())
 
     def clocks_disagree(self, other: Feed) -> str:
@@ -109,6 +127,35 @@ class Inputs:
             f"the stamps of sources {first} and {other.plan.name} are {in_words(apart)} apart on arrival: "
             f'set their clocks or timezone, or if {first} is only slow, give it clock = "synchronized"'
         )
+
+    def _readings(self, time: int) -> list[float] | None:
+        row = []
+        for tap in self.taps:
+            if (value := self._reading(tap, time)) is None:
+                return None
+            row.append(value)
+        return row
+
+    def _worked_out(self, readings: list[float], time: int) -> list[float]:
+        """The inputs as they are named, from the readings of the taps."""
+        unused = iter(readings)
+        return [
+            value_of(meaning, dict(zip(meaning.reach, unused, strict=False)), partial(self._past, time - lag))
+            for _, meaning, lag in self._derived
+        ]
+
+    def _past(self, time: int, signal: str) -> tuple[Sensor, int]:
+        feed = self._feed_of[signal]
+        return feed.sensors[signal], time + (offset(self.clock, feed.clock) or 0)
+
+    def _beside(self, meaning: Expression, time: int, now: int, is_state: bool) -> float:
+        """The value of a switch, a set point or an error's size, or NaN if it has none."""
+        present = {}
+        for signal in meaning.reach:
+            if (value := self._side_value(self._side_taps[signal], time, now, is_state)) is None:
+                return math.nan
+            present[signal] = value
+        return present[signal] if meaning.is_signal else value_of(meaning, present, partial(self._past, time))
 
     def _own_time(self, tap: Tap, time: int) -> int | None:
         """When to read that input, by its own clock."""

@@ -34,7 +34,8 @@ class PeriodicChannel(Channel):
         row = None if silent or undated else self.inputs.row_at(time)
         if row is not None:
             valid_for = self.inputs.fresh_for(time, silent_after - due)
-            self._publish(self._step(time, row, None, due, True), time, None, due, valid_for)
+            self._publish(estimate := self._step(time, row, None, due, True), time, None, due, valid_for)
+            self._relay(estimate, time, None, answered=True)
         else:
             reason = self.inputs.why_stale(time, due) or f"{self.inputs.first.signal}: no live reading yet"
             if reason != self._stale_reason:

@@ -181,6 +181,8 @@ class SampledChannel(Channel):
             late.note_unpaired(time, now)
         if late.waiting:
             self._learn_late(math.inf, now)
+        if self.outlet:
+            self._relay(estimate, time, stamp, answered)
         if not answered:
             return
 

@@ -12,9 +12,12 @@ from pydantic_core import ErrorDetails
 from streamest.core.errors import UserError, nearest
 from streamest.core.settings import Strict
 from streamest.engine.config.broker import Broker
+from streamest.engine.config.derived import Definitions
 from streamest.engine.config.source import Signal, Source
-from streamest.engine.config.wiring import WiredMethod
+from streamest.engine.config.wiring import WiredMethod, Wiring
 from streamest.engine.topics import KEY, Level, covers, overlap, subscription
+
+VALUE = ".value"  # after an estimator's name, it names the signal of its estimates
 
 
 class Config(Strict):
@@ -34,6 +37,8 @@ class Config(Strict):
     """The messages between snapshots. More means less writing, and a longer recovery after a crash."""
     broker: Broker = Broker()
     sources: dict[str, Source] = Field(min_length=1)
+    derived: dict[str, str] = {}  # noqa: RUF012
+    """Signals worked out from others, such as ratio = "a / b"."""
     estimators: dict[Level, WiredMethod] = Field(min_length=1)
 
     @cached_property
@@ -41,8 +46,28 @@ class Config(Strict):
         """The name of each signal's source."""
         return {signal: name for name, source in self.sources.items() for signal in source.signals}
 
+    @cached_property
+    def relays(self) -> dict[str, Source]:
+        """For each estimate that another estimator reads, a source of that name inside the engine."""
+        read = {signal for wiring in self.estimators.values() for signal in wiring.all_signals}
+        return {
+            signal: Source(
+                topic=self.topic_of(name),
+                time="t",
+                clock=self.sources[self.sources_read_by(name)[0]].clock,
+                signals={signal: Signal(may_hold=True, period=self._period(self.estimators[name], -1))},
+            )
+            for name in self.estimators
+            if (signal := f"{name}{VALUE}") in read and signal not in self.source_of
+        }
+
+    def origin(self, signal: str) -> tuple[str, Source]:
+        """The source or the relay that has a signal, and its name."""
+        name = self.source_of.get(signal)
+        return (name, self.sources[name]) if name else (signal, self.relays[signal])
+
     def signal(self, name: str) -> Signal:
-        return self.sources[self.source_of[name]].signals[name]
+        return self.origin(name)[1].signals[name]
 
     @property
     def state_file(self) -> str:
@@ -63,12 +88,17 @@ class Config(Strict):
         return sorted(one for one in wanted if not any(covers(other, one) for other in wanted - {one}))
 
     def sources_read_by(self, estimator: str) -> list[str]:
-        return list(dict.fromkeys(self.source_of[name] for name in self.estimators[estimator].all_signals))
+        """Directly, or through the estimators that it reads. That of its first input comes first."""
+        sources: list[str] = []
+        for signal in self.estimators[estimator].all_signals:
+            own = self.source_of.get(signal)
+            sources += [own] if own else self.sources_read_by(signal.removesuffix(VALUE))
+        return list(dict.fromkeys(sources))
 
     def makes_steps(self, source: str) -> bool:
         """Of sources that share a message or a row, these go last, to see the others' readings."""
         return any(
-            self.source_of[w.lagged[0].signal] == source and not w.every for w in self.estimators.values()
+            self.source_of.get(w.lagged[0].signal) == source and not w.every for w in self.estimators.values()
         )
 
     def is_keyed(self, estimator: str) -> bool:
@@ -82,6 +112,7 @@ class Config(Strict):
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._check_signals()
+        self._resolve_names()
         self._hand_on_periods()
         self._check_topics()
         self._check_feedback()
@@ -92,19 +123,50 @@ class Config(Strict):
             for signal in source.signals:
                 if (other := self.source_of[signal]) != name:
                     raise ValueError(f"sources {name!r} and {other!r} both have the signal {signal!r}")
+        for name in self.derived:
+            if name in self.source_of or "@" in name:
+                raise ValueError(f"derived.{name}: its name must be its own, and cannot hold @")
+
+    def _resolve_names(self) -> None:
         for name, wiring in self.estimators.items():
-            for signal in wiring.all_signals:
-                if signal not in self.source_of:
-                    meant = nearest(signal, self.source_of)
-                    raise ValueError(
-                        f"estimators.{name}: no source has the signal {signal!r}; the nearest is {meant!r}"
-                    )
+            try:
+                wiring.resolve(Definitions(self.derived, self._signal_called))
+            except ValueError as error:
+                raise ValueError(f"estimators.{name}: {error}") from None
+            if len({self.source_of.get(signal, signal) for signal in wiring.target_signals}) > 1:
+                raise ValueError(f"estimators.{name}: a derived target's signals must come in one message")
+        graph = {
+            name: [
+                signal.removesuffix(VALUE) for signal in wiring.all_signals if signal not in self.source_of
+            ]
+            for name, wiring in self.estimators.items()
+        }
+        if loop := _cycle(graph):
+            raise ValueError(f"estimator {loop[0]!r} would read its own value ({' → '.join(loop)})")
+
+    def _signal_called(self, name: str) -> str:
+        if name in self.source_of:
+            return name
+        if (estimator := name.removesuffix(VALUE)) in self.estimators:
+            return f"{estimator}{VALUE}"
+        meant = nearest(name, [*self.source_of, *self.derived])
+        raise UserError(f"no source has the signal {name!r}; the nearest is {meant!r}")
+
+    def _period(self, wiring: Wiring, place: int) -> float | None:
+        """Of an input, or at −1, of the target."""
+        meaning = wiring.meaning([*(name for name, _ in wiring.named_inputs), wiring.target][place])
+        if not meaning.is_signal:
+            return None
+        (signal,) = meaning.reach
+        if signal in self.source_of:
+            return self.signal(signal).period
+        return self._period(self.estimators[signal.removesuffix(VALUE)], -1)
 
     def _hand_on_periods(self) -> None:
         """A signal's `period` becomes a setting of each estimator that reads it."""
         for name, wiring in self.estimators.items():
-            *inputs, target = (self.signal(signal).period for signal in wiring.modelled)
-            if not any((*inputs, target)):
+            inputs = [self._period(wiring, place) for place in range(len(wiring.inputs))]
+            if not any((*inputs, target := self._period(wiring, -1))):
                 continue
             if "target_period" not in type(wiring).model_fields:
                 raise ValueError(
@@ -112,6 +174,7 @@ class Config(Strict):
                 )
             periods = {"input_periods": inputs if any(inputs) else (), "target_period": target}
             self.estimators[name] = type(wiring)(**wiring.model_dump(exclude_unset=True) | periods)
+            self.estimators[name].resolve(Definitions(self.derived, self._signal_called))
 
     def _check_topics(self) -> None:
         taken = [("the status", f"{self.status_topic}/#")]
@@ -134,14 +197,19 @@ class Config(Strict):
             return any(overlap(pattern, topic) for pattern in heard for topic in topics)
 
         graph = {name: [other for other in self.estimators if reads(name, other)] for name in self.estimators}
-        try:
-            TopologicalSorter(graph).prepare()
-        except CycleError as error:
-            loop = error.args[1]
+        if loop := _cycle(graph):
             raise ValueError(
                 f"estimator {loop[0]!r} would read its own output, {self.topic_of(loop[0])} "
                 f"({' → '.join(loop)}); change a topic, or set feedback = true on the source"
-            ) from None
+            )
+
+
+def _cycle(graph: dict[str, list[str]]) -> list[str]:
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return list(error.args[1])
+    return []
 
 
 def parse_config(text: str, name: str = "streamest") -> Config:

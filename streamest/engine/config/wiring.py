@@ -3,11 +3,13 @@
 from functools import cache, cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, create_model, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, SerializeAsAny, create_model, model_validator
 
 from streamest.core.durations import Duration, to_duration
+from streamest.core.errors import UserError
 from streamest.core.registry import settings_class
 from streamest.core.settings import Settings, Strict
+from streamest.engine.config.derived import Definitions, Expression
 from streamest.engine.topics import Outgoing
 
 
@@ -31,7 +33,9 @@ class Wiring(Strict):
     refit_every: Duration = Field("5s", validate_default=True)
     """How often the model is refitted and published to <publish>/model."""
     learn_when: str | None = None
-    """Learn only while this signal is true."""
+    """Learn only while this signal, or this expression, is true."""
+
+    _meanings: dict[str, Expression] = PrivateAttr(default_factory=dict)
 
     @cached_property
     def settings(self) -> Settings:
@@ -40,28 +44,64 @@ class Wiring(Strict):
             **{name: getattr(self, name) for name in self.model_fields_set & {*method.model_fields}}
         )
 
+    @property
+    def named_inputs(self) -> list[Input]:
+        """As they are written, derived ones included."""
+        parts = [text.partition("@") for text in self.inputs]
+        return [Input(name, to_duration(lag) if at else 0) for name, at, lag in parts]
+
+    def resolve(self, definitions: Definitions) -> None:
+        """Give each name its meaning. The config does so before anything else is asked."""
+        names = [*(name for name, _ in self.named_inputs), self.target]
+        self._meanings = {name: definitions.of_name(name) for name in names}
+        if text := self.learn_when:
+            self._meanings[text] = definitions.of_name_or_text(text)
+        for name in self.settings.signals():
+            self._meanings[name] = definitions.of_name(name)
+        if any(self.meaning(self.target).reach.values()):
+            raise UserError(f"the target {self.target!r} is a measurement, so it cannot look back")
+        own = {*self.target_signals} & {signal for signal, lag in self.lagged if not lag}
+        if own == {*self.target_signals}:
+            raise UserError(
+                f"the inputs give away the target, since they read {', '.join(sorted(own))} with no lag"
+            )
+
+    def meaning(self, name: str) -> Expression:
+        return self._meanings[name]
+
+    @property
+    def derives(self) -> bool:
+        """Whether an input or the target is worked out from others."""
+        names = (*(name for name, _ in self.named_inputs), self.target)
+        return not all(self.meaning(name).is_signal for name in names)
+
     @cached_property
     def lagged(self) -> tuple[Input, ...]:
-        parts = [text.partition("@") for text in self.inputs]
-        return tuple(Input(name, to_duration(lag) if at else 0) for name, at, lag in parts)
+        """The signals that its inputs read. Each sample of the first makes a step."""
+        return tuple(
+            Input(signal, lag) for name, lag in self.named_inputs for signal in self.meaning(name).reach
+        )
+
+    @property
+    def target_signals(self) -> tuple[str, ...]:
+        return (*self.meaning(self.target).reach,)
+
+    @property
+    def side_names(self) -> tuple[str, ...]:
+        return self.settings.signals() + ((self.learn_when,) if self.learn_when else ())
 
     @property
     def side_signals(self) -> tuple[str, ...]:
         """The signals that it reads beside its inputs and target."""
-        return self.settings.signals() + ((self.learn_when,) if self.learn_when else ())
-
-    @property
-    def modelled(self) -> tuple[str, ...]:
-        """The signal of each input, and then the target."""
-        return (*(signal for signal, _ in self.lagged), self.target)
+        return tuple(signal for name in self.side_names for signal in self.meaning(name).reach)
 
     @property
     def all_signals(self) -> tuple[str, ...]:
-        return (*self.modelled, *self.side_signals)
+        return (*(signal for signal, _ in self.lagged), *self.target_signals, *self.side_signals)
 
     @model_validator(mode="after")
     def _check_inputs(self) -> Self:
-        if (self.target, 0) in self.lagged:
+        if (self.target, 0) in self.named_inputs:
             raise ValueError(f'the target can be an input only with a lag, such as "{self.target}@1s"')
         self.settings.check_inputs(len(self.inputs))
         return self

@@ -20,6 +20,7 @@ from streamest.engine.time.sequence import Mode, Placed, Sequencer
 from streamest.engine.time.stamps import is_epoch
 
 _FAULTS = {UNREADABLE: "its last reading was unreadable", WITHDRAWN: "its last reading was bad or withdrawn"}
+_NOT_GOOD = "that estimate is not good"
 _FROZEN = "frozen: it was noisy, and repeats exactly (if it can, set may_hold = true)"
 
 
@@ -169,7 +170,7 @@ class Feed:
             if value - value != 0:  # no number
                 if value != value:
                     continue
-                sensor.fault = _FAULTS[value]
+                sensor.fault = _NOT_GOOD if self.plan.is_relay else _FAULTS[value]
             if may_be_old and sensor.times and time < sensor.times[-1]:
                 sensor.add(time, value, heard)
             elif not sensor.take(time, value, heard):

@@ -28,11 +28,11 @@ class Terms:
         self._config = config
         self.sources = {
             name: {"stamped": source.stamped, "keyed": source.keyed, "units": self._units(source.signals)}
-            for name, source in config.sources.items()
+            for name, source in (config.sources | config.relays).items()
         }
         self.codecs = {
             name: [source.format, source.topic, *source.paths.values()]
-            for name, source in config.sources.items()
+            for name, source in (config.sources | config.relays).items()
         }
         self.models = {name: self._of_model(name) for name in config.estimators}
 
@@ -49,8 +49,10 @@ class Terms:
 
     def _of_model(self, name: str) -> Any:
         wiring = self._config.estimators[name]
-        signals = [*wiring.lagged, (wiring.target, 0)]
-        return {
+        signals = [*wiring.lagged, *((signal, 0) for signal in wiring.target_signals)]
+        names = [*(name for name, _ in wiring.named_inputs), wiring.target]
+        derived = {"derived": [wiring.meaning(name).text for name in names]} if wiring.derives else {}
+        return derived | {
             "settings": wiring.settings.model_dump(mode="json"),
             "lags": [lag for _, lag in signals],
             "units": self._units(signal for signal, _ in signals),

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from streamest.core.arithmetic import BINARY, UNARY
 from streamest.core.compiled import entry
 from streamest.core.errors import UserError
-from streamest.fuzzy.formula import BINARY, BUILT_IN, UNARY, Formula
+from streamest.fuzzy.formula import BUILT_IN, Formula
 from streamest.fuzzy.machine import assemble, evaluate
 
 X = np.array([0.3, 1, 2.5])

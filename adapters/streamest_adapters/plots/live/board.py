@@ -112,11 +112,14 @@ class Board:
     def inputs(self, name: str, unit: str) -> list[float]:
         """The inputs of the latest estimate, for a unit that is followed."""
         config, stamp = self.config, self.units[unit][name].stamp
+        wiring = config.estimators[name]
+        if wiring.derives or not all(signal in config.source_of for signal, _ in wiring.lagged):
+            return [math.nan] * len(wiring.inputs)  # only the service works those out
         return [
             self._readings(source := config.source_of[signal], unit).value(
                 list(config.sources[source].signals).index(signal), stamp, lag
             )
-            for signal, lag in config.estimators[name].lagged
+            for signal, lag in wiring.lagged
         ]
 
     def _match(self, topic: str) -> list[tuple[str, _Reader]]:
