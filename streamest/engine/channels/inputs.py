@@ -15,6 +15,7 @@ from streamest.engine.config import Wiring
 from streamest.engine.config.derived import Expression
 from streamest.engine.sensors.feed import Feed
 from streamest.engine.sensors.sensor import Sensor
+from streamest.engine.time.delay import JITTER
 from streamest.engine.time.offsets import LONGEST_SCAN, offset, scan_span
 from streamest.engine.time.stamps import is_epoch
 
@@ -214,8 +215,11 @@ class Inputs:
         if not sensor.times:
             return None
         own = self._own_time(tap, time)
-        if not tap.feed.clock.stamped and self.clock.delay.real:
-            own = now if time == self.clock.latest and not self.clock.age else time + self.clock.delay.least
+        clock, undated = self.clock, not tap.feed.clock.stamped
+        if undated and time == clock.latest and clock.age <= JITTER:
+            own = now  # it governs all that arrives after it, whatever the sensors' clock says
+        elif undated and clock.delay.real:
+            own = time + clock.delay.least
         elif own is None or is_epoch(own) != is_epoch(sensor.times[-1]):
             # An operator's switch seldom shares the sensors' kind of clock.
             own = now if is_epoch(sensor.times[-1]) else sensor.times[-1]

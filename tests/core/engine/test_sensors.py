@@ -232,7 +232,7 @@ def test_reasons_use_the_signals_names_and_fault_codes_are_counted():
 
 
 @pytest.mark.parametrize("flags", [{"retained": True}, {"backlog": True}], ids=str)
-@pytest.mark.parametrize("origin", [0, START])
+@pytest.mark.parametrize("origin", [0, START, START - 3600, START + 3600])
 def test_a_switch_that_was_set_during_an_outage_is_the_present_state(flags, origin):
     switch = '[sources.switch]\ntopic = "teach"\nsignals = { teach = "." }\n'
     driver = Driver(ONE_SOURCE + switch + line("x", more='learn_when = "teach"'))
