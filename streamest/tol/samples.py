@@ -32,13 +32,13 @@ class Sampler:
         self._varying = bool(self._signals or self._shares.any())
         self._blank = np.array([[(1.0, error.absolute, error.absolute) for error in errors]], _CELL)
         self._one = self._blank.copy()
+        self._one_x, self._one_y = self._one["mid"][0, self._inputs], self._one["mid"][:, OUTPUT]
 
     def one(self, x: Floats, y: float, signals: Mapping[str, float]) -> Records:
         """A single sample, in memory that the next call uses again."""
         if self._varying:
             return self.many(x, y, signals, 1)
-        mid = self._one["mid"]
-        mid[0, self._inputs], mid[0, OUTPUT] = x, y
+        self._one_x[...], self._one_y[0] = x, y
         return self._one
 
     def many(

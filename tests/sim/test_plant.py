@@ -17,10 +17,11 @@ def test_the_truth_is_the_papers_formula_and_the_noise_is_bounded():
 
 def test_crowding_brings_samples_closer():
     def typical_gap(crowding):
-        x = plant(400, crowding=crowding).x
-        return np.median(np.sort(np.linalg.norm(x[:, None] - x, axis=2))[:, 1])
+        draws = (plant(400, crowding=crowding, seed=seed).x for seed in range(9))
+        return np.median([np.sort(np.linalg.norm(x[:, None] - x, axis=2))[:, 1] for x in draws])
 
-    assert typical_gap("even") > 2 * typical_gap("uneven") > 3 * typical_gap("severe")
+    even, uneven, severe = map(typical_gap, ("even", "uneven", "severe"))
+    assert even > 2 * uneven > 3 * severe
 
 
 def test_no_sample_falls_in_a_void():

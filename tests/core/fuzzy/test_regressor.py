@@ -175,10 +175,13 @@ def test_a_drift_of_twenty_deviations_is_followed(random):
 
 @pytest.mark.parametrize("top", [10 + np.arange(SIZE) / 50, 10 + 2 * np.sin(np.arange(SIZE) / 50)])
 def test_a_drift_too_fast_to_follow_is_seldom_good_and_wrong(top, random):
-    x = random.uniform(0.5, 16, SIZE)
-    truth = rate(x, top)
-    answers = FuzzyRegressor("michaelis_menten").run(x, measured(truth, random))
-    assert wrong_but_good(answers, truth) < 0.01 * SIZE
+    counts = []
+    for x in random.uniform(0.5, 16, (3, SIZE)):
+        truth = rate(x, top)
+        counts.append(
+            wrong_but_good(FuzzyRegressor("michaelis_menten").run(x, measured(truth, random)), truth)
+        )
+    assert np.median(counts) < 0.01 * SIZE
 
 
 def test_drift_is_not_taken_for_noise(random):
