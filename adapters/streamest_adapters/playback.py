@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 from streamest.core.errors import UserError
 from streamest.engine.config import Config, Signal
@@ -25,6 +26,8 @@ async def play_table(transport: Transport, config: Config, columns: Columns, spe
 
 
 def _messages(config: Config, columns: Columns, start: int) -> Iterator[tuple[int, str, bytes]]:
+    plant: dict[str, Any] = {}
+
     @cache
     def sender(name: str, key: str | None) -> Sender:
         source = config.sources[name]
@@ -34,7 +37,7 @@ def _messages(config: Config, columns: Columns, start: int) -> Iterator[tuple[in
         raw = {
             name: Signal(path=signal.path, quality=signal.quality) for name, signal in source.signals.items()
         }
-        return Sender(source.model_copy(update={"signals": raw}), key or "")
+        return Sender(source.model_copy(update={"signals": raw}), key or "", plant)
 
     names = sorted(columns.config.sources, key=config.makes_steps)
     qualities = {name: source.qualities for name, source in columns.config.sources.items()}

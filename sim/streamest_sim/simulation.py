@@ -47,7 +47,8 @@ class Simulation:
         self.readings: dict[str, float] = {}  # the last of each signal to have arrived
         self.named: set[str] = set()  # every signal that the plant has given
         self._sources, self._seed = sources, seed
-        self._senders = [Sender(source, key) for source in sources.values()]
+        shared: dict[str, Any] = {}
+        self._senders = [Sender(source, key, shared) for source in sources.values()]
         self._rank = {name: rank for rank, source in enumerate(sources.values()) for name in source.signals}
         self._injections: list[_Injection] = []
         self._waiting: list[tuple[int, int, int, Packet]] = []

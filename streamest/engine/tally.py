@@ -16,6 +16,7 @@ REJECTIONS = frozenset(
         "bad_quality",
         "out_of_range",
         "mixed_series",
+        "no_birth",
         "bad_key",
         "too_many_keys",
         "clock_jump",

@@ -97,6 +97,8 @@ class Codec(ABC):
         """The source's counts, for what is left out of a payload that is not refused whole."""
         self.requests: dict[str, bytes] = {}
         """Payloads for its senders, by topic. Whoever publishes them takes them out."""
+        self.plant: dict[str, Any] = {}
+        """For `messages` to keep things in. The codecs that write for one plant share it."""
 
     @abstractmethod
     def decode(self, topic: str, payload: bytes, arrival: int) -> list[Sample]:
@@ -112,7 +114,7 @@ class Codec(ABC):
         """`encode` with topics, for a format that needs several messages."""
         return [(topic, self.encode(readings, time, fields))]
 
-    def greet(self) -> None:  # noqa: B027
+    def greet(self, now: int) -> None:  # noqa: B027
         """A connection has begun, and messages may have been missed. It may add to `requests`."""
 
     def export_state(self) -> State:
@@ -148,5 +150,6 @@ CODECS = Registry[Codec](
         "json": "streamest.engine.codecs.json:JsonCodec",
         "line": "streamest.engine.codecs.line:LineCodec",
         "senml": "streamest.engine.codecs.senml:SenmlCodec",
+        "sparkplug": "streamest.engine.codecs.sparkplug.host:SparkplugCodec",
     },
 )
