@@ -17,7 +17,7 @@ def check(
         str | None, typer.Option(metavar="30s", help="Also listen so long, and show what each source sends.")
     ] = None,
 ) -> None:
-    """Validate a config, and optionally try it on the broker's messages. It publishes nothing."""
+    """Validate a config, and optionally try it on the broker's messages. It publishes no estimate."""
     from streamest_adapters.config_file import load_config
 
     config = load_config(config_file)
@@ -48,6 +48,7 @@ def _print_survey(survey: "Survey") -> None:
         lines = [
             f"{tally.received:,} messages, {rate:.3g} a second, {tally.rejected:,} rejected",
             f"last, {survey.age(heard):.3g} s ago: {heard.payload!r}",
+            *([f"keys: {', '.join(map(repr, heard.keys))}"] if heard.keys else []),
             *(f"{signal} = {heard.readings.get(signal, 'no reading')}" for signal in source.signals),
             *tally.in_words(),
         ]

@@ -51,7 +51,7 @@ def unusable(broker: Broker, error: Exception) -> Refused:
 
 async def stay_connected(
     broker: Broker,
-    login: Login,
+    login: Login | Callable[[], Login],
     use: Callable[[Transport], Awaitable[object]],
     prepare: Callable[[], Awaitable[object]] | None = None,
 ) -> NoReturn:
@@ -66,7 +66,7 @@ async def stay_connected(
         try:
             if prepare:
                 await prepare()
-            async with connect(broker, login) as transport:
+            async with connect(broker, login() if callable(login) else login) as transport:
                 connected, reported = time.monotonic(), ""
                 await use(transport)
         except (ConnectionLost, Refused) as error:

@@ -37,7 +37,8 @@ class Rejected(Exception):
 class Login(NamedTuple):
     client_id: str
     durable: bool = False  # keep a session at the broker, and acknowledge by hand
-    will: tuple[str, bytes] | None = None  # a retained topic and payload
+    will: tuple[str, bytes] | None = None  # a topic and payload
+    retains_will: bool = True
 
 
 class Incoming(Protocol):

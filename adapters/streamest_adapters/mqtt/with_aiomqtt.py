@@ -142,7 +142,7 @@ async def connect(broker: Broker, login: Login) -> AsyncIterator[AiomqttTranspor
         username=username,
         password=password,
         keepalive=broker.keepalive // SECOND,
-        will=login.will and aiomqtt.Will(*login.will, qos=1, retain=True),
+        will=login.will and aiomqtt.Will(*login.will, qos=1, retain=login.retains_will),
         transport="websockets" if broker.websocket_path else "tcp",
         websocket_path=broker.websocket_path,
         tls_context=tls_context(broker),

@@ -123,7 +123,7 @@ async def connect(broker: Broker, login: Login) -> AsyncIterator[MqttiumTranspor
         keepalive=broker.keepalive // SECOND,
         username=username,
         password=password,
-        will=login.will and PublishMessage(*login.will, qos=1, retain=True),
+        will=login.will and PublishMessage(*login.will, qos=1, retain=login.retains_will),
         manual_ack=login.durable,
         max_inbound_inflight=65535,  # Mosquitto 2.0 overruns a smaller window during a backlog
         max_outbound_inflight=1000,  # under overload, replies to the status and probes wait behind samples

@@ -13,7 +13,9 @@ from streamest.engine.config import Config
 from streamest.engine.published import Status
 from streamest_adapters.mqtt.connection import stay_connected, until_first_ends
 from streamest_adapters.mqtt.preflight import Findings, preflight
+from streamest_adapters.mqtt.requests import pass_on_requests
 from streamest_adapters.mqtt.transport import Login, Transport
+from streamest_adapters.outputs.relay import Relay
 from streamest_adapters.service.commands import take_commands
 from streamest_adapters.service.compiling import compile_estimators
 from streamest_adapters.service.echoes import EchoCheck
@@ -76,7 +78,7 @@ class Service:
     async def run(self) -> None:
         """Serve on the configured broker, reconnecting as needed. Raises UserError if it refuses us."""
         serving = stay_connected(self.config.broker, self.login, self.serve, self._try_broker)
-        await until_first_ends(serving, EchoCheck(self.runtime).run())
+        await until_first_ends(serving, EchoCheck(self.runtime).run(), Relay(self.config).run())
 
     async def serve(self, transport: Transport) -> None:
         """Serve on one connection, until it raises ConnectionLost."""
@@ -87,7 +89,8 @@ class Service:
         runtime.journal.acknowledgements.reconnected(transport)
         runtime.retained.reconnected()
         storing = [runtime.journal.run(), *([runtime.recorder.run()] if runtime.recorder else [])]
-        await until_first_ends(Session(runtime, transport, self._findings).run(), *storing)
+        asking = pass_on_requests(transport, runtime.engine.codecs.values(), lambda: self.state == "online")
+        await until_first_ends(Session(runtime, transport, self._findings).run(), asking, *storing)
 
     async def _try_broker(self) -> None:
         self.runtime.beat()

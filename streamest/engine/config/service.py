@@ -13,6 +13,7 @@ from streamest.core.errors import UserError, nearest
 from streamest.core.settings import Strict
 from streamest.engine.config.broker import Broker
 from streamest.engine.config.derived import Definitions
+from streamest.engine.config.outputs import Outputs
 from streamest.engine.config.source import Signal, Source
 from streamest.engine.config.wiring import WiredMethod, Wiring
 from streamest.engine.topics import KEY, Level, covers, overlap, subscription
@@ -40,6 +41,7 @@ class Config(Strict):
     derived: dict[str, str] = {}  # noqa: RUF012
     """Signals worked out from others, such as ratio = "a / b"."""
     estimators: dict[Level, WiredMethod] = Field(min_length=1)
+    outputs: Outputs = Outputs()
 
     @cached_property
     def source_of(self) -> dict[str, str]:
@@ -185,6 +187,10 @@ class Config(Strict):
                     f"estimators.{name}.publish must have {KEY} exactly when a source of it does"
                 )
             taken += [(f"estimator {name!r}", topic), (f"the model of {name!r}", f"{topic}/model")]
+        if line := self.outputs.line:
+            if KEY in line.topic or any(overlap(line.topic, heard) for heard in self.subscriptions):
+                raise ValueError(f"outputs.line.topic cannot have {KEY}, nor be a source's")
+            taken.append(("outputs.line", line.topic))
         for (first, topic), (second, other) in combinations(taken, 2):
             if overlap(topic, other):
                 raise ValueError(f"{first} and {second} would both publish to {other}")

@@ -165,10 +165,13 @@ class Source(Strict):
     def paths(self) -> dict[str, str]:
         return {name: signal.path or name for name, signal in self.signals.items()}
 
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return ZoneInfo(self.timezone) if self.timezone else None
+
     def codec(self) -> Codec:
-        zone = ZoneInfo(self.timezone) if self.timezone else None
         null = WITHDRAWN if self.null == "bad" else ABSENT
-        layout = Layout(self.paths, self.time, self.time_unit, zone, self.samples, self.fields, null)
+        layout = Layout(self.paths, self.time, self.time_unit, self.zone, self.samples, self.fields, null)
         layout = layout._replace(labels=self.labels, topic=self.topic, passive=self.passive)
         kind = CODECS.load(self.format)
         return PerTagCodec(kind, layout, self.value) if TAG in self.topic else kind(layout)

@@ -1,4 +1,4 @@
-"""Feeding the board from the broker, without publishing anything.
+"""Feeding the board from the broker, without publishing anything but a codec's requests.
 
 A guest that falls behind reads old estimates as if they were new. To know, it keeps repeating one of its
 subscriptions: the broker's reply queues behind whatever was sent before it.
@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from streamest.engine.topics import subscription
 from streamest_adapters.mqtt.connection import guest, listen, stay_connected, until_first_ends
+from streamest_adapters.mqtt.requests import pass_on_requests
 from streamest_adapters.mqtt.transport import Incoming, Transport
 from streamest_adapters.plots.live.board import Board
 
@@ -34,7 +35,11 @@ async def keep_up(board: Board) -> NoReturn:
     async def use(transport: Transport) -> None:
         board.caught_up = time.monotonic()
         try:
-            await until_first_ends(listen(transport, board.subscriptions, take), ask(transport))
+            await until_first_ends(
+                listen(transport, board.subscriptions, take),
+                ask(transport),
+                pass_on_requests(transport, board.codecs),
+            )
         finally:
             board.caught_up = None
             board.expire_all(time.monotonic())

@@ -42,7 +42,7 @@ class EdgeNode:
         return [*births, self._message("DDATA" if device else "NDATA", device, values, time)]
 
     def births(self, time: int) -> list[Publication]:
-        self._seq, self._time = 0, time
+        self._seq, self._time = 0, max(self._time, time)
         own = {wire.SESSION: self._session, wire.REBIRTH: False, **self.values.setdefault("", {})}
         return [
             self._message("DBIRTH" if device else "NBIRTH", device, values if device else own, time)

@@ -1,0 +1,1 @@
+"""The estimates in other systems' forms: `[outputs]` of a config."""
