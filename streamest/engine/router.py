@@ -12,6 +12,7 @@ from zlib import crc32
 import numpy as np
 
 from streamest.core.arrays import Floats, Ints
+from streamest.core.durations import in_words
 from streamest.core.estimate import Estimates
 from streamest.engine.agenda import Agenda
 from streamest.engine.channels.channel import Channel
@@ -61,8 +62,13 @@ class Router:
         intake.convert(sample)
         if sample.when == "past":
             mode = "retained"
-        elif sample.when:
-            sample.time = feed.clock.latest or sample.time
+        elif sample.when and (latest := feed.clock.latest) is not None:
+            if sample.when == "present" and feed.jumps(sample.time, now):
+                intake.tally.note("clock_reset", f"the clock moved by {in_words(abs(sample.time - latest))}")
+                self._reset_clock(feed, now)
+                feed.clock.delay.restart(sample.time, now)
+            elif sample.when == "latest" or sample.time < latest:
+                sample.time = latest
         self.hand_on(feed, feed.take(sample, mark, now, mode), now)
 
     def hand_on(self, feed: Feed, placed: Iterable[Placed], now: int) -> None:

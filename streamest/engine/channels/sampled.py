@@ -67,7 +67,7 @@ class SampledChannel(Channel):
         if self._on_change:
             time = max(time - (offset(self.inputs.clock, feed.clock) or 0), self.inputs.clock.latest or time)
             # A change that was held back is the present state, unless another follows it at once.
-            if mode == "backlog" or (answered and feed.clock.age > LEAST_SILENCE):
+            if mode == "backlog" or (answered and feed.clock.age > LEAST_SILENCE and sample.when != "latest"):
                 answered, wait = True, LEAST_SILENCE
         if wait:
             stamp = arrival / SECOND if sample.stamp is None else sample.stamp

@@ -42,8 +42,9 @@ class Sample:
     """Its unit of a fleet, if the topic's `{key}` does not say."""
     restated: int = 0
     """A bit for each of `values` that merely still stands. It serves as an input, and is no measurement."""
-    when: Literal["past", "latest"] | None = None
-    """"past" is never answered. "latest" amends its sender's newest sample, and takes that one's time."""
+    when: Literal["past", "present", "latest"] | None = None
+    """For a format that knows more than its stamps say. "past" is never answered, and "present" always is.
+    "latest" amends its sender's newest sample, and takes that one's time."""
 
 
 class Layout(NamedTuple):

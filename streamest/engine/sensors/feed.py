@@ -79,6 +79,10 @@ class Feed:
         dated = self._stamped and (sample.stamp is not None or sample.when is not None)
         return dated and (not retained or is_epoch(sample.time))
 
+    def jumps(self, time: int, arrival: int) -> bool:
+        """Whether a stamp that is known to be of the present shows that the clock was set."""
+        return time < (self.clock.latest or 0) - LEAST_SILENCE or self._sequencer.leaps(time, arrival)
+
     def take_states(self, sample: Sample, time: int, arrival: int) -> bool:
         """Of a sample with no date, keep the switches and set points: the last one sent still stands.
 

@@ -78,7 +78,7 @@ class Sequencer:
             self._note_repeat()
             return
         latest = clock.latest
-        if latest is None or (time >= latest and not self._leaps(time, arrival)):
+        if latest is None or (time >= latest and not self.leaps(time, arrival)):
             if self._held:
                 yield from self.release()
             yield self._advance(sample, mark, arrival, mode)
@@ -189,7 +189,7 @@ class Sequencer:
             self._ledger.add(sample.time, suspect.mark)
             yield sample, "no step"
 
-    def _leaps(self, time: int, arrival: int) -> bool:
+    def leaps(self, time: int, arrival: int) -> bool:
         """Whether a stamp is further on than the time that has passed can explain."""
         clock = self._clock
         step = time - (clock.latest or 0)

@@ -142,7 +142,7 @@ class Board:
         if message.retain or not (topic_key in self.pasts or intake.codec.sessions):
             return
         samples = intake.read(Message(message.topic, message.payload, time_ns()))
-        for key, own in by_key([sample for sample in samples if not sample.when], topic_key):
+        for key, own in by_key([sample for sample in samples if sample.when in (None, "present")], topic_key):
             if (key in self.units or self._admit(key)) and key in self.pasts:
                 self._take_samples(source, key, own, now)
 

@@ -1,7 +1,7 @@
 """What a host knows of one device, or of a node's own metrics: their aliases, types and present values."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from math import isfinite
 from operator import itemgetter
@@ -35,25 +35,21 @@ class Device:
         self.stamp = sent
         return self._restated(sent, {})
 
-    def change(self, changes: list[Change], sent: int, arrival: int) -> list[Sample]:
-        """A sample for each scan, with every value that stands."""
-        samples: list[Sample] = []
-        for stamp, scan in _scans(changes):
-            if stamp < self.stamp and not self._was_set_back(stamp, arrival // MILLISECOND):
-                # A result that took time to reach the node, or a tag of a slower scan.
-                samples += [self._past(stamp, scan), self._amended(sent, scan)]
+    def change(self, live: list[Change], historical: list[Change], sent: int, arrival: int) -> list[Sample]:
+        """A sample for each scan, with every value that stands. Historical metrics change none of those."""
+        samples = [self._past(stamp, scan) for stamp, scan in _scans(historical)] if historical else []
+        is_outdated = bool(samples) and samples[-1].stamp >= self.stamp  # it would pass for the present
+        if is_outdated:
+            self.stamp = samples[-1].stamp
+        for stamp, scan in _scans(live):
+            present = self._restated(stamp, scan)
+            # A result that took time to reach the node, or a tag of a slower scan, is behind the others.
+            if is_outdated := stamp < self.stamp and not self._was_set_back(stamp, arrival // MILLISECOND):
+                samples.append(self._past(stamp, scan))
             else:
                 self.stamp, self.behind = stamp, None
-                samples.append(self._restated(stamp, scan))
-        return samples
-
-    def recall(self, changes: list[Change], sent: int) -> list[Sample]:
-        """Historical metrics, which say nothing of the present."""
-        samples = [self._past(stamp, scan) for stamp, scan in _scans(changes)]
-        if (newest := samples[-1].stamp) >= self.stamp:  # it must not pass for the value that stands
-            self.stamp = newest
-            samples.append(self._amended(sent, {}))
-        return samples
+                samples.append(present)
+        return [*samples, replace(self._restated(sent, {}), when="latest")] if is_outdated else samples
 
     def end(self, arrival: int) -> list[Sample]:
         """No value stands any longer."""
@@ -83,13 +79,7 @@ class Device:
         for slot, value in scan.items():
             values[slot], self.values[slot] = value, value if isfinite(value) else WITHDRAWN
             restated ^= 1 << slot
-        return Sample(stamp * MILLISECOND, stamp, values, key=self.key, restated=restated)
-
-    def _amended(self, stamp: int, scan: Mapping[int, float]) -> Sample:
-        self._restated(stamp, scan)
-        sample = self._restated(stamp, {})
-        sample.when = "latest"
-        return sample
+        return Sample(stamp * MILLISECOND, stamp, values, key=self.key, restated=restated, when="present")
 
     def _past(self, stamp: int, scan: Mapping[int, float]) -> Sample:
         values = [scan.get(slot, ABSENT) for slot in range(len(self.values))]

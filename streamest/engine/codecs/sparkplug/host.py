@@ -128,8 +128,7 @@ class SparkplugCodec(Codec):
             return []
         if is_birth:
             return [device.begin(live, sent)]
-        samples = device.recall(historical, sent) if historical else []
-        return samples + device.change(live, sent, arrival)
+        return device.change(live, historical, sent, arrival)
 
     def _has_room(self, count: int, senders: str) -> bool:
         if count >= MOST_SENDERS:

@@ -129,7 +129,7 @@ def test_a_clock_that_is_set_back_is_followed():
     edge = taught()
     for x in range(12):
         answers = edge.send("DDATA", [edge.metric("x", x % 7, timestamp=(START - 3600 + x) * 1000)])
-        assert said(answers) in ([], [2 * (x % 7) + 1])
+        assert said(answers) == [2 * (x % 7) + 1]
     assert answers[0]["t"] == (START - 3600 + 11) * 1000
 
 
@@ -211,7 +211,7 @@ def test_whatever_is_lost_no_good_answer_is_wrong(seed):
             edge.session += 1
         if 0.02 <= event < 0.07 or edge.asked:
             edge.aliases = dict(zip("xzy", random.permutation([1, 2, 3]).tolist(), strict=True))
-            answers = edge.birth(lost=lost, **now, y=999)
+            answers = edge.birth(lost=lost and edge.seq != 2, **now, y=999)  # else seq could not show it
         else:
             changed = {"x": int(random.integers(7))} if event < 0.8 else {"z": int(random.integers(-2, 1))}
             now |= changed
