@@ -53,6 +53,7 @@ def fit(run):
         ("y,x\n1,1\n4,2\n2,1\n2,2\n4,1\n8,2\n", ""),
         ("dose,rep 1,rep 2,rep 3,rep 4\n1,1,2,4,\n2,,8,4,2\n", ""),
         ("dose;rate_a;rate_b;rate_c\n1;1,0;2,0;4,0\n2;8,0;4,0;2,0\n", ""),
+        ("Row,dose,rate\n1,1,1\n2,1,2\n3,1,4\n4,2,2\n5,2,4\n6,2,8\n", ""),
         ("id,low,dose,mid,high\n7,1,1,2,4\n8,2,2,4,8\n", "--x Dose --y low --y mid --y high"),
         ("batch,dose,rate\nA,1,1\nA,1,2\nB,1,99\nA,1,4\nA,2,2\nA,2,4\nA,2,8\n", "--where batch=a"),
     ],
@@ -123,7 +124,7 @@ def test_a_line_through_fuzzy_numbers(run, fit):
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        ("id,dose,rate\n1,1,1\n2,2,2\n", "", "give the input as --x and the response as --y"),
+        ("heat,dose,rate\n1,1,1\n2,2,2\n", "", "give the input as --x and the response as --y"),
         ("dose,rep1,rep2\nlow,1,2\nhigh,3,4\n", "", "give the input as --x"),
         ("dose\n1\n2\n", "", "give the input as --x"),
         (LONG, "--y rates", "no column 'rates'"),
@@ -152,7 +153,8 @@ def test_the_commands_import_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
-def test_where_keeps_apart_labels_that_differ_in_letter_case(fit):
+def test_where_keeps_apart_labels_that_differ_in_letter_case(run, fit):
     table = "gene,x,y\nAa,0,0\nAa,1,1\naa,0,0\naa,1,3\n"
     slopes = [fit("line", table, f"--where gene={gene}")["slope"] for gene in ("Aa", "aa")]
     assert slopes == pytest.approx([1, 3])
+    assert "having 'aa' in 'gene', and not 'Aa': 2" in run("line", table, "--where gene=Aa").stderr

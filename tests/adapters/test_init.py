@@ -9,8 +9,10 @@ from typer.testing import CliRunner
 from streamest.core.errors import UserError
 from streamest.engine.config import parse_config
 from streamest_adapters.cli.init import init
+from streamest_adapters.starter.geometry import period_of
 from streamest_adapters.tables import open_table
 from streamest_sim import curves
+from tests.support.bags import Bag
 
 PHASE = np.linspace(0, 8 * np.pi, 2000)
 NOISE = np.random.default_rng(0).normal(size=(3, len(PHASE)))
@@ -27,12 +29,14 @@ def run(tmp_path):
     app.command()(init)
 
     def run(text, *options, name="rig.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
+        if text is not None:
+            (tmp_path / name).write_text(text, encoding="utf-8")
         result = CliRunner().invoke(app, [name, *options], catch_exceptions=False)
         assert result.exit_code == 0, result.output
         config = parse_config((tmp_path / "rig.toml").read_text(encoding="utf-8"))
         (estimator,) = config.estimators.values()
-        return config.sources["samples"], estimator
+        run.config, run.said = config, result.output
+        return config.sources.get("samples"), estimator
 
     return run
 
@@ -164,3 +168,132 @@ def test_the_usual_spelling_wins_over_another_letter_case(run, names):
 def test_the_data_are_never_replaced(run):
     with pytest.raises(UserError, match="would overwrite"):
         run(csv(x=PHASE, y=NOISE[0]), "--out", "rig.csv", "--force")
+
+
+ROW = np.arange(50)
+A, B = NOISE[:2, :50]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("X", ROW),
+        ("packet", (ROW + 240) % 256),
+        ("header.seq", 3 * ROW),
+        ("run", ROW // 20),
+        ("received timestamp", 1.7e9 + ROW),
+        ("uptime_ms", 100 * ROW + 7),
+        ("Validity", ROW % 2),
+        ("b.Quality", np.where(ROW % 9, 192, 24)),
+    ],
+)
+def test_counters_stamps_and_qualities_are_neither_inputs_nor_targets(run, name, cells):
+    columns = {"time_s": ROW, "a": A, "b": B, name: cells}
+    assert plan(run(csv(**columns))[1]) == ("piecewise", ["a"], "b")
+    assert repr(name) in run.said
+    assert run(csv(**columns), "--input", name, "--force")[1].inputs == (name,)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"), [("I", NOISE[2, :50]), ("N", ROW * 37 % 11), ("quality", ROW * 37 % 7)]
+)
+def test_readings_with_such_names_are_used(run, name, cells):
+    assert run(csv(a=A, **{name: cells}, y=B))[1].inputs == ("a", name)
+    assert "1 s apart" in run.said
+
+
+def test_a_quality_column_is_obeyed(run):
+    source, _ = run(
+        csv(a=A, a_status=np.where(ROW % 9, "Good", "Bad"), b=B, quality=np.where(ROW % 7, 192, 0))
+    )
+    (whole, both), (own, (signal,)) = source.qualities
+    assert (signal, own.accepts("Good"), own.accepts("Bad")) == ("a", True, False)
+    assert ("b" in both, whole.accepts("192"), whole.accepts("0")) == (True, True, False)
+
+
+def test_a_doubtful_unit_is_asked_for(run):
+    text = csv(timestamp=20_000_000 + 5000 * ROW, a=A, b=B)
+    with pytest.raises(UserError, match=r"5000 s apart.*--time-unit"):
+        run(text)
+    assert run(text, "--time-unit", "us")[0].time_unit == "us"
+
+
+def test_a_repeated_name_matters_only_if_it_is_used(run):
+    text = "u,a,u,b\n1,2,3,4\n2,1,4,7\n"
+    assert plan(run(text)[1]) == ("piecewise", ["a"], "b")
+    with pytest.raises(UserError, match="could be any of the columns"):
+        run(text, "--input", "u", "--force")
+
+
+def test_devices_become_a_fleet(run):
+    text = csv(t=ROW // 2, room=["attic", "cellar"] * 25, a=A, b=B)
+    assert run(text)[0].key == "room"
+    assert run(text, "--key", "no", "--force")[0].key is None
+    with pytest.raises(UserError, match="takes both"):
+        run(csv(t=ROW // 4, site=["p", "p", "q", "q"] * 12 + ["p"] * 2, room=["a", "c"] * 25, a=A, b=B))
+
+
+def test_very_many_tags_must_be_chosen_from(run):
+    text = "time,tag,value\n" + "".join(f"{t},tag{n},{t * n}\n" for t in range(3) for n in range(2000))
+    with pytest.raises(UserError, match=r"2,000 tags.*--target"):
+        run(text)
+    assert [*run(text, "--target", "tag7", "--input", "tag9")[0].signals] == ["tag7", "tag9"]
+
+
+WALK = NOISE[0].cumsum()
+TICK = np.arange(2000)
+
+
+@pytest.mark.parametrize(
+    ("kept", "values", "on_change"),
+    [
+        (np.diff(WALK // 3, prepend=0) != 0, WALK, True),
+        (TICK % 700 == 0, WALK, True),
+        (TICK % 400 < 300, np.cumsum(NOISE[0] * (TICK % 400 < 300)), True),
+        (TICK % 400 < 300, WALK, False),
+        (TICK % 30 == 0, WALK, False),
+    ],
+    ids=["deadband", "set point", "rests", "outages", "slow"],
+)
+def test_an_input_that_is_written_on_change_is_told_from_one_that_fails(run, kept, values, on_change):
+    run(csv(t=TICK, steady=NOISE[1], x=pl.Series(np.where(kept, values, np.nan)).fill_nan(None), y=NOISE[2]))
+    held = [signal for source in run.config.sources.values() if source.on_change for signal in source.signals]
+    assert held == ["x"] * on_change
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "period"),
+    [
+        ("y", np.degrees(PHASE) % 360, 360),
+        ("y", (PHASE + np.pi) % (2 * np.pi) - np.pi, 2 * np.pi),
+        ("heading (deg)", 5 * NOISE[1] % 360, 360),
+        ("heading", 90 + NOISE[1], 360),
+        ("y", 180 + 179 * np.sin(PHASE), None),
+        ("y", 350.0 * (np.sin(PHASE) > 0), None),
+        ("y", np.argsort(NOISE[1]) % 360, None),
+        ("yaw_rate", 20 * NOISE[1], None),
+    ],
+)
+def test_an_angle_that_wraps_gets_its_period(name, values, period):
+    assert period_of(name, values) == period
+
+
+def test_a_place_on_the_globe_explains_a_height(run):
+    place = {"GPS lon": 14 + np.cos(PHASE) / 99, "GPS lat": 45 + np.sin(PHASE) / 99}
+    _, estimator = run(csv(**place, alt_m=PHASE, speed=NOISE[0]))
+    assert plan(estimator) == ("tracker", ["GPS lat", "GPS lon"], "alt_m")
+
+
+def test_each_topic_of_a_log_is_a_source(run, tmp_path):
+    with Bag(tmp_path, "rig.bag") as bag:
+        for n in range(20):
+            bag.point("/pose", recorded=10 * n, stamp=5000 + 10 * n, x=A[n], y=B[n])
+            if n % 5 == 0:
+                bag.number("/depth", recorded=10 * n, value=n)
+    assert plan(run(None, name="rig.bag")[1]) == ("piecewise", ["pose.point.x"], "pose.point.y")
+    assert "depth (4)" in run.said
+    run(None, "--force", "--target", "depth.data", "--input", "pose.point.x", name="rig.bag")
+    assert {name: source.time for name, source in run.config.sources.items()} == {
+        "pose": "header.stamp",
+        "depth": None,
+    }

@@ -2,6 +2,8 @@ import csv
 import math
 import re
 import sys
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from streamest import PiecewiseRegressor
 from streamest_adapters.cli import main
 from streamest_adapters.store import load_estimator
+from tests.support.bags import Bag
 from tests.support.engines import ONE_SOURCE, line, tags
 
 PIECEWISE = '[estimators.e]\nkind = "piecewise"\ninputs = ["x"]\ntarget = "y"\n'
@@ -21,18 +24,25 @@ def replay(tmp_path, monkeypatch, capsys):
     """Gives the `--out` rows and what was printed, or the exit status and the message."""
     monkeypatch.chdir(tmp_path)
 
-    def run(config, columns, *options):
-        (tmp_path / "rig.toml").write_text(config)
-        rows = zip(*columns.values(), strict=True)
-        (tmp_path / "in.csv").write_text("\n".join(",".join(map(str, row)) for row in [columns, *rows]))
-        monkeypatch.setattr(
-            sys, "argv", ["streamest", "replay", "rig.toml", "in.csv", "--out", "out.csv", *options]
-        )
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["streamest", *arguments])
         with pytest.raises(SystemExit) as ending:
             main()
-        printed = "".join(capsys.readouterr())
-        if ending.value.code:
-            return ending.value.code, printed
+        return ending.value.code, "".join(capsys.readouterr())
+
+    def run(config, columns, *options):
+        """A list for `config` is the options of `init`, which then writes it. `columns` can be a file."""
+        data = "in.csv" if isinstance(columns, dict) else str(columns)
+        if isinstance(columns, dict):
+            rows = zip(*columns.values(), strict=True)
+            (tmp_path / data).write_text("\n".join(",".join(map(str, row)) for row in [columns, *rows]))
+        if isinstance(config, list):
+            assert not command("init", data, "--out", "rig.toml", *config)[0]
+        else:
+            (tmp_path / "rig.toml").write_text(config)
+        status, printed = command("replay", "rig.toml", data, "--out", "out.csv", *options)
+        if status:
+            return status, printed
         return list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines())), printed
 
     return run
@@ -183,3 +193,91 @@ def test_a_column_is_not_taken_twice_for_its_letter_case(replay):
     np.testing.assert_array_equal(numbers(rows), PiecewiseRegressor().run(X, Y).value)
     status, message = replay((ONE_SOURCE + PIECEWISE).replace('"x"', '"Y"'), {"y": Y})
     assert (status, "could be the signal 'Y' or 'y'" in message) == (2, True)
+
+
+EXACT = ["--kind", "tol", "--y-error", "0.001", "--target", "y"]
+
+
+def long_form(rows, names=("time", "tag", "value")):
+    return dict(zip(names, zip(*rows, strict=True), strict=True))
+
+
+def good_answers(rows, name="e"):
+    return {
+        at: float(row[f"{name}.value"]) for at, row in enumerate(rows) if row[f"{name}.quality"] == "good"
+    }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_lab_result_of_a_compressed_export_is_paired_under_inits_config(replay, seed):
+    random = np.random.default_rng(seed)
+    moving = np.repeat(random.random((40, 2)) < 0.5, 100, axis=0)
+    held = np.round(np.cumsum(random.normal(size=(4000, 2)) * moving, axis=0) / 2)
+    changed = np.diff(held, axis=0, prepend=np.nan) != 0
+    rows = [(10 * t, "ab"[tag], held[t, tag]) for tag in (0, 1) for t in np.flatnonzero(changed[:, tag])]
+    rows += [(10 * t + 3, "y", 2 * held[t, 0] - held[t, 1]) for t in range(20, 4000, 50)]
+    _, printed = replay([*EXACT, "--time-unit", "s"], long_form(rows), "--save-state")
+    assert (figures(printed, "y")[0], "unpaired" in printed) == (80, False)
+    assert load_estimator("rig.db", "y").estimate(held[2020]).value == pytest.approx(
+        held[2020] @ [2, -1], abs=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("cell", "ends"), [("Bad Input", True), ("NaN", False), ("", False), ("#N/A", False)]
+)
+def test_a_word_for_a_fault_ends_the_held_reading_and_a_filler_does_not(replay, cell, ends):
+    x, z = np.arange(30) % 7, [*(np.arange(19) % 5), 3, cell, "", 1, *[2] * 7]
+    y = [*(2 * x[:20] + z[:20]), *[""] * 10]
+    rows, _ = replay(ONE_SOURCE.replace('"y"', '"y", "z"') + line("x", "z"), {"x": x, "z": z, "y": y})
+    assert [row["e.quality"] for row in rows[20:23]] == ["stale" if ends else "good"] * 2 + ["good"]
+
+
+@pytest.mark.parametrize(
+    "start", [datetime(2025, 3, 29, 21, tzinfo=UTC), datetime(2025, 10, 25, 21, tzinfo=UTC)]
+)
+@pytest.mark.parametrize("order", [lambda row: row[1], lambda row: 0], ids=["tag by tag", "in step"])
+def test_lags_hold_through_both_changes_of_summer_time(replay, start, order):
+    zone = ZoneInfo("Europe/Berlin")
+    shown = [
+        (start + timedelta(minutes=10 * n)).astimezone(zone).strftime("%d.%m.%Y %H:%M") for n in range(48)
+    ]
+    rows = [row for n in range(48) for row in [(shown[n], "x", X[n]), (shown[n], "y", 2 * X[n - 3])]]
+    config = ONE_SOURCE + 'timezone = "Europe/Berlin"\n' + line("x@30min")
+    rows, printed = replay(config, long_form(sorted(rows, key=order)))
+    answers = good_answers(rows)
+    assert answers == pytest.approx({n: 2 * X[n - 3] for n in answers}, abs=0.01)
+    assert {*range(15, 48)} <= {*answers}
+    assert "clock" not in printed
+
+
+def test_devices_are_a_fleet_under_inits_config_and_refused_under_another(replay):
+    readings = [(room, gain, t, X[t]) for room, gain in [("cellar", 2), ("attic", 5)] for t in range(30)]
+    rows = [(t, tag, room, x * (gain if tag == "y" else 1)) for tag in "xy" for room, gain, t, x in readings]
+    columns = long_form(rows, ("time", "field", "room", "value"))
+    rows, _ = replay(EXACT, columns)
+    last = {row["key"]: float(row["y.value"]) for row in rows[-2:]}
+    assert last == pytest.approx({"cellar": 2 * X[29], "attic": 5 * X[29]}, abs=0.01)
+    status, message = replay(ONE_SOURCE + line("x"), columns)
+    assert (status, "'room'" in message) == (2, True)
+    rows, _ = replay(ONE_SOURCE + 'where = { room = "attic" }\n' + line("x"), columns)
+    assert [*good_answers(rows).values()][-1] == pytest.approx(5 * X[29], abs=0.01)
+
+
+def test_a_table_with_no_time_says_so(replay):
+    assert "1 s apart" in replay(ONE_SOURCE + line("x"), {"x": [1, 2], "y": [2, 4]})[1]
+
+
+def test_a_bags_topics_are_paired_by_their_stamps_however_late_they_were_recorded(replay, tmp_path):
+    with Bag(tmp_path, "run.mcap") as bag:
+        for n in range(100):
+            bag.point("/odom", recorded=50 * n, stamp=5000 + 50 * n, x=X[n])
+            if n % 4 == 0 and n >= 8:
+                bag.point("/fix", recorded=50 * n, stamp=5000 + 50 * (n - 8), x=2 * X[n - 8])
+    sources = (
+        f'[sources.{n}]\ntopic = "{topic}"\nsignals = {{ {n} = "point.x" }}\n'
+        for n, topic in [("x", "odom"), ("y", "fix")]
+    )
+    rows, printed = replay("".join(sources) + line("x"), bag.path)
+    assert numbers(rows)[50:] == pytest.approx(2 * X[50:100], abs=0.01)
+    assert figures(printed, "e")[0] == 23

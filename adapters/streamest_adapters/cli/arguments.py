@@ -11,7 +11,9 @@ from streamest.core.errors import UserError
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A TOML config.", show_default=False)]
 TimeColumn = Annotated[str | None, typer.Option("--time", metavar="COLUMN", help="The sample times.")]
-KeyColumn = Annotated[str, typer.Option("--key", metavar="COLUMN", help="Each row's unit, for a fleet.")]
+KeyColumn = Annotated[
+    str | None, typer.Option("--key", metavar="COLUMN", help="Each row's unit, for a fleet, or 'no'.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Speed = Annotated[float, typer.Option(help="Times real time. inf is as fast as the broker goes.")]
 

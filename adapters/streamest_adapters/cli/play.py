@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 @reads_table
 def play(
     config_file: ConfigFile,
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table.", show_default=False)],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A table or a log.", show_default=False)],
     speed: Speed = 1.0,
     time: TimeColumn = None,
-    key: KeyColumn = "key",
+    key: KeyColumn = None,
     *,
     table_options: "TableOptions",
 ) -> None:
@@ -42,5 +42,5 @@ def play(
             err.print(f"Sent {await play_table(transport, config, columns, speed):,} messages.")
 
     run_until_signal(publish())
-    for note in table.notes():
+    for note in [*columns.notes, *table.notes()]:
         err.out(note)

@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 def replay(
     config_file: ConfigFile,
     data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="A table, or a recording.", show_default=False)
+        Path, typer.Argument(metavar="DATA", help="A table, a log or a recording.", show_default=False)
     ],
     out_file: Annotated[Path | None, typer.Option("--out", help="Write the estimates to this CSV.")] = None,
     time: TimeColumn = None,
-    key: KeyColumn = "key",
+    key: KeyColumn = None,
     delay: Annotated[
         list[str] | None, typer.Option(metavar="SIGNAL=8s", help="Hand the engine a signal so much later.")
     ] = None,

@@ -4,8 +4,11 @@ import functools
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
+from zoneinfo import available_timezones
 
 import typer
+
+from streamest.core.errors import nearest
 
 
 def _option(name: str, text: str, **more: Any) -> Any:
@@ -16,7 +19,13 @@ def _known_encoding(name: str | None) -> str | None:
     try:
         "".encode(name or "utf-8")
     except LookupError:
-        raise typer.BadParameter(f"{name!r} is not an encoding. Try cp1252 or utf-16.") from None
+        raise typer.BadParameter(f"{name!r} is not an encoding. Try cp1250 or cp1251.") from None
+    return name
+
+
+def _known_zone(name: str | None) -> str | None:
+    if name is not None and name not in (zones := available_timezones()):
+        raise typer.BadParameter(f"{name!r} is no time zone. The nearest is {nearest(name, zones)!r}.")
     return name
 
 
@@ -27,7 +36,8 @@ Dates = Annotated[
     _option("--dates", "The order of day, month and year; or whether numbers are spreadsheet dates."),
 ]
 Encoding = Annotated[
-    str | None, _option("--encoding", "The text encoding, if not UTF-8.", callback=_known_encoding)
+    str | None,
+    _option("--encoding", "The encoding, if not Unicode or Windows-1252.", callback=_known_encoding),
 ]
 HeaderLine = Annotated[int | None, _option("--header-line", "The line that names the columns.", min=1)]
 LongForm = Annotated[
@@ -37,8 +47,15 @@ LongForm = Annotated[
     ),
 ]
 GoodQuality = Annotated[
-    str | None, _option("--good-quality", "What a long-form table's quality column holds for a good reading.")
+    str | None, _option("--good-quality", "What a quality column holds for a good reading.")
 ]
+TimeUnit = Annotated[
+    Literal["s", "ms", "us", "ns"] | None, _option("--time-unit", "The unit of numeric times.")
+]
+Timezone = Annotated[
+    str | None, _option("--timezone", "The zone of times that state none.", callback=_known_zone)
+]
+Sheet = Annotated[str | None, _option("--sheet", "The sheet of a workbook.")]
 
 _OPTIONS = {
     "separator": Separator,
@@ -48,6 +65,9 @@ _OPTIONS = {
     "header_line": HeaderLine,
     "long_form": LongForm,
     "good_quality": GoodQuality,
+    "time_unit": TimeUnit,
+    "timezone": Timezone,
+    "sheet": Sheet,
 }
 
 

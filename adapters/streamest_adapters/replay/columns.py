@@ -1,36 +1,36 @@
 """Which of a table's columns stands for which part of a config."""
 
-import re
 from collections.abc import Iterator, Mapping
 from itertools import chain, pairwise
 
 import numpy as np
-import polars as pl
 
-from streamest.core.arrays import Bools, Floats, Ints
+from streamest.core.arrays import Floats, Ints
 from streamest.core.durations import SECOND
 from streamest.core.errors import UserError, nearest
 from streamest.engine.codecs.codec import UNREADABLE
 from streamest.engine.config import Config, Source
-from streamest.engine.time.stamps import LAST_TIME, TimeUnit
+from streamest.engine.time.stamps import TimeUnit
 from streamest_adapters.tables import Chunk, Table
+from streamest_adapters.tables.names import NO_KEY
+from streamest_adapters.tables.times import NO_TIMES
 
 # A table's columns share one clock, and its rows have no way to travel.
 _AS_A_TABLE = {"format": "json", "time": "t", "id": None, "clock": "simulated"}
-_WALL_CLOCK = re.compile(r".*:\d\d([.,]\d+)?\s*([AP]M)?\s*", re.IGNORECASE)
 
 
 class Columns:
     """`config` is the user's, with every source stamped, and a source for each delayed signal."""
 
     def __init__(
-        self, config: Config, table: Table, time: str | None, key: str, delays: Mapping[str, int]
+        self, config: Config, table: Table, time: str | None, key: str | None, delays: Mapping[str, int]
     ) -> None:
         _check_delays(config, delays)
         self._table, self._column_of = table, _signal_columns(config, table)
         self.time, self._unit = _time_column(config, table, time)
+        self._zone = _zone(config, table)
         self.delays: dict[str, int] = {}  # by source
-        self.notes: list[str] = []
+        self.notes = [] if self.time else [NO_TIMES]
         sources: dict[str, Source] = {}
         for name, source in config.sources.items():
             stated = [source.quality, *(signal.quality for signal in source.signals.values())]
@@ -48,11 +48,13 @@ class Columns:
         self.config = Config(
             **{name: getattr(config, name) for name in Config.model_fields} | {"sources": sources}
         )
-        self.key = key if any(source.keyed for source in sources.values()) else None
-        if self.key and not table.find(key):
-            raise UserError(
-                f"the config has a {{key}}, and {table.path} has no column {key!r}; name one with --key"
-            )
+        self._one_device = key == NO_KEY
+        self.key = _key_column(self.config, table, key)
+        fields = [path for source in sources.values() for path in source.fields if table.find(path)]
+        self._texts = [*fields, *filter(None, [self.key])]
+        if not self._one_device:
+            labels = [self.key, *(path for source in sources.values() for path in source.where)]
+            table.refuse_devices(self.time, [*filter(None, (table.find(label) for label in labels if label))])
 
     def chunks(self) -> Iterator[tuple[Chunk, Ints, Ints]]:
         """Each with its rows' times and arrivals.
@@ -81,36 +83,33 @@ class Columns:
 
     def _timed_chunks(self) -> Iterator[tuple[Chunk, Ints]]:
         """Rows are 1 s apart if the table has no times."""
-        sources = self.config.sources.values()
-        zone = next((source.timezone for source in sources if source.timezone), None)
-        texts = [path for source in sources for path in source.fields if self._table.find(path)]
-        texts += [self.key] if self.key else []
-        done, newest = 0, -LAST_TIME
+        done = 0
         for chunk in self._table.chunks(
-            [*self._column_of.values()], time=self.time, time_unit=self._unit, texts=texts
+            [*self._column_of.values()],
+            time=self.time,
+            time_unit=self._unit,
+            timezone=self._zone,
+            texts=self._texts,
+            one_device=self._one_device,
         ):
-            times = SECOND * np.arange(done, done + len(chunk)) if chunk.times is None else chunk.times
-            if zone and chunk.spelled is not None and _WALL_CLOCK.fullmatch(chunk.spelled[0]):
-                before = np.maximum.accumulate(np.r_[newest, times])
-                times, newest = _from_wall_clock(times, times < before[:-1], zone), before[-1]
-            yield chunk, times
+            yield chunk, SECOND * np.arange(done, done + len(chunk)) if chunk.times is None else chunk.times
             done += len(chunk)
 
 
-def _from_wall_clock(times: Ints, behind: Bools, zone: str) -> Ints:
-    """In the hour that repeats when summer time ends, its second pass begins where the rows go back."""
-    wall = pl.Series(times).cast(pl.Datetime("ns"))
-    first, second = (
-        wall.dt.replace_time_zone(zone, ambiguous=which, non_existent="null").to_physical()
-        for which in ("earliest", "latest")
-    )
-    if first.has_nulls():
-        raise UserError(f"the time {wall.filter(first.is_null())[0]} does not exist in {zone}")
-    repeats, rows = (first != second).to_numpy(), np.arange(len(times))
-    went_back = np.maximum.accumulate(np.where(behind, rows, -1)) > np.maximum.accumulate(
-        np.where(repeats, -1, rows)
-    )
-    return np.where(went_back, second, first)
+def _zone(config: Config, table: Table) -> str | None:
+    zones = sorted({source.timezone for source in config.sources.values() if source.timezone})
+    if len(zones) > 1 and not table.options.timezone:
+        raise UserError(f"the sources are in {' and '.join(zones)}. Give the table's zone with --timezone.")
+    return zones[0] if zones else None
+
+
+def _key_column(config: Config, table: Table, stated: str | None) -> str | None:
+    if not any(source.keyed for source in config.sources.values()):
+        return None
+    usual = [stated] if stated else [*filter(None, (source.key for source in config.sources.values())), "key"]
+    if found := next(filter(table.find, usual), None):
+        return found
+    raise UserError(f"the config has a key, and {table.path} has no column {usual[0]!r}; name one with --key")
 
 
 def _check_delays(config: Config, delays: Mapping[str, int]) -> None:
@@ -124,14 +123,15 @@ def _check_delays(config: Config, delays: Mapping[str, int]) -> None:
 
 
 def _signal_columns(config: Config, table: Table) -> dict[str, str]:
-    """The column of each signal that is used: by its name, or else by a path that is its alone."""
+    """The column of each signal that is used: by its name, its topic and path, or a path of its own."""
     paths = {signal: path for source in config.sources.values() for signal, path in source.paths.items()}
     used = dict.fromkeys(
         signal for wiring in config.estimators.values() for signal in wiring.all_signals if signal in paths
     )
     signal_in: dict[str, str] = {}
     for signal in used:
-        column = table.find(signal)
+        topic = config.sources[config.source_of[signal]].topic.strip("/")
+        column = table.find(signal) or (table.find(f"{topic}.{paths[signal]}") if table.topics else None)
         if not column and [*paths.values()].count(paths[signal]) == 1:
             column = table.find(paths[signal])
         # A column that is missing is reported when the table is read.

@@ -1,14 +1,18 @@
-"""What was found in sample data, and what names say."""
+"""What was found in sample data."""
 
-import re
 from dataclasses import dataclass, field
-from typing import cast
+from typing import NamedTuple
 
-from streamest.core.arrays import Floats
+from streamest.core.arrays import Floats, Ints
 from streamest.engine.time.stamps import TimeUnit
-from streamest_adapters.tables.names import fold
 
-_TIME_WITH_UNIT = re.compile(r"(?:t|time|timestamp|stamp)[_/(\[]+(s|ms|us|μs|ns|sec)[)\]]?")
+
+class Origin(NamedTuple):
+    """A robot log's topic."""
+
+    topic: str
+    time: str | None
+    time_unit: TimeUnit | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,13 +23,17 @@ class Sample:
     time_unit: TimeUnit | None = None
     samples: str | None = None
     """The path to a payload's array of samples."""
+    keys: dict[str, object] = field(default_factory=dict)
+    """Further keys of its source."""
+    signal_keys: dict[str, dict[str, object]] = field(default_factory=dict)
+    origins: dict[str, Origin] = field(default_factory=dict)
+    """By signal, for those that do not share one topic."""
     readings: dict[str, Floats] = field(default_factory=dict)
-    """A table's first rows."""
-
-
-def unit_in(name: str) -> TimeUnit | None:
-    match = _TIME_WITH_UNIT.fullmatch(fold(name))
-    return cast(TimeUnit, {"μs": "us", "sec": "s"}.get(match[1], match[1])) if match else None
+    """A table's first rows, of one device."""
+    times: Ints | None = None
+    bookkeeping: frozenset[str] = frozenset()
+    """Counters, stamps and qualities, which are estimated or used as inputs only if the user asks."""
+    notes: list[str] = field(default_factory=list)
 
 
 def signal_name(path: str) -> str:

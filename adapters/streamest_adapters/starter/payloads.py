@@ -10,7 +10,8 @@ from streamest.core.errors import UserError
 from streamest.engine.codecs.codec import Layout
 from streamest.engine.codecs.json import JsonCodec
 from streamest.engine.time.stamps import to_nanoseconds
-from streamest_adapters.starter.found import Sample, signal_name, unit_in
+from streamest_adapters.starter.found import Sample, signal_name
+from streamest_adapters.tables.headings import unit_in
 from streamest_adapters.tables.names import fold, is_time_name
 from streamest_adapters.tables.records import leaves, path_to
 from streamest_adapters.tables.split_times import ros_stamps

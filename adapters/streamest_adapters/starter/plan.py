@@ -1,6 +1,6 @@
 """Which signal to estimate, from which others, and by which method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -8,12 +8,15 @@ import numpy as np
 
 from streamest.core.arrays import Floats
 from streamest.core.errors import UserError
+from streamest.core.registry import settings_class
+from streamest_adapters.starter import geometry
+from streamest_adapters.starter.changes import sent_on_change
 from streamest_adapters.starter.found import Sample
-from streamest_adapters.starter.shape import has_branches, retraces
+from streamest_adapters.starter.shape import has_branches, retraces, varies
+from streamest_adapters.tables.bookkeeping import is_bookkeeping
 from streamest_adapters.tables.names import first_of, fold, require
 
 TARGET_NAMES = ("y", "target", "output", "label")
-NOT_INPUTS = ("truth", "i", "n", "index", "id", "row", "seq", "cycle", "lap")
 MOST_INPUTS = 40
 # Loops are looked for among so many of the first columns.
 LOOP_COLUMNS = 8
@@ -25,10 +28,27 @@ class Plan(NamedTuple):
     target: str
     reason: str | None
     """Why this kind, unless the user chose it."""
+    geographic: bool = False
+    on_change: Sequence[str] = ()
+    periods: Mapping[str, float] = {}
 
 
 def make_plan(sample: Sample, target: str | None, inputs: Sequence[str], kind: str | None) -> Plan:
     """Complete what the user chose."""
+    plan = _choose(sample, target, inputs, kind)
+    if not sample.readings:
+        return plan
+    takes_angles = "target_period" in settings_class(plan.kind).model_fields
+    used = [*plan.inputs[2 * plan.geographic :], plan.target] if takes_angles else []
+    periods = {name: turn for name in used if (turn := geometry.period_of(name, sample.readings[name]))}
+    # A robot's topics fall silent because their senders do.
+    if sample.times is None or sample.origins:
+        return plan._replace(periods=periods)
+    on_change = sent_on_change({name: sample.readings[name] for name in plan.inputs}, sample.times)
+    return plan._replace(periods=periods, on_change=on_change)
+
+
+def _choose(sample: Sample, target: str | None, inputs: Sequence[str], kind: str | None) -> Plan:
     signals = list(sample.paths)
     if not signals:
         raise UserError("the data hold no numbers")
@@ -38,6 +58,8 @@ def make_plan(sample: Sample, target: str | None, inputs: Sequence[str], kind: s
         return Plan(kind or "piecewise", signals, target or "measured", None)
     usable = [name for name in signals if name not in inputs and _is_usable(name, sample)]
     target = require(target, signals, "signal") if target else first_of(TARGET_NAMES, usable)
+    if kind in (None, "tracker") and (route := _find_route(sample, usable, target, inputs, kind)):
+        return route
     if (
         len(inputs) <= 1
         and kind in (None, "tracker")
@@ -56,12 +78,24 @@ def make_plan(sample: Sample, target: str | None, inputs: Sequence[str], kind: s
 
 
 def _is_usable(name: str, sample: Sample) -> bool:
-    if fold(name) in NOT_INPUTS:
+    if fold(name) == "truth" or name in sample.bookkeeping:
         return False
-    if not sample.readings:
-        return True
-    values = sample.readings[name]
-    return len(np.unique(values[np.isfinite(values)])) > 1
+    return varies(sample.readings[name]) if sample.readings else not is_bookkeeping(name)
+
+
+def _find_route(
+    sample: Sample, usable: list[str], target: str | None, inputs: list[str], kind: str | None
+) -> Plan | None:
+    """A place explains a height. It is taken to explain anything else only if there is nothing else."""
+    place = geometry.coordinates(sample.readings, inputs or [name for name in usable if name != target])
+    others = [name for name in usable if name not in place]
+    target = target or geometry.height(others) or (others[-1] if others else None)
+    if not place or not target:
+        return None
+    if not kind and not (len(inputs) == 2 if inputs else geometry.height([target]) or others == [target]):
+        return None
+    reason = "The inputs are a place on the globe."
+    return Plan("tracker", [*place, *(name for name in inputs if name not in place)], target, reason, True)
 
 
 def _find_loop(

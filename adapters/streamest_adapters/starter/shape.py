@@ -1,4 +1,4 @@
-"""Whether samples lie along a curve with branches, such as a hysteresis loop."""
+"""The shape of readings: whether they vary, and whether they lie along a curve with branches."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -6,6 +6,10 @@ from scipy.spatial import KDTree
 from streamest.core.arrays import Floats
 
 FEWEST_SAMPLES = 30
+
+
+def varies(values: Floats) -> bool:
+    return len(np.unique(values[np.isfinite(values)])) > 1
 
 
 def has_branches(x: Floats, y: Floats) -> bool:

@@ -1,8 +1,8 @@
-"""Tables in and out: CSV, Parquet and JSON Lines read in chunks of numbers, and results written as CSV.
+"""Tables in and out: files of many formats read in chunks of numbers, and results written as CSV.
 
-A file becomes blocks of cells (`delimited`, `records`), a long-form table's blocks become wide
-(`long_form`), and a `Table` turns the cells that were asked for into numbers and times (`numbers`, `times`).
-`intervals` and `replicates` pick the data of a fit from a `Table`.
+A file becomes blocks of cells (`formats`), which get their times and their order (`wide_form`, `long_form`),
+and a `Table` turns the cells that were asked for into numbers. `intervals` and `replicates` pick the data of
+a fit from a `Table`.
 """
 
 from streamest_adapters.tables.options import TableOptions

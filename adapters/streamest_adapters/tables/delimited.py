@@ -12,20 +12,21 @@ import polars as pl
 
 from streamest.core.arrays import Ints
 from streamest.core.errors import UserError
-from streamest_adapters.tables.blocks import Block, Text, check_column_count, read_text
+from streamest_adapters.tables.blocks import Block, Source, Text, check_column_count, read_text, text_encoding
 from streamest_adapters.tables.layout import SEPARATORS, find_layout
 from streamest_adapters.tables.options import TableOptions
 
 MOST_CELLS_IN_BLOCK = 2**25
 
-_SUMMARY = re.compile(r"(?i)(grand )?(total|sum|average|mean)s?:?")
+_SUMMARY = re.compile(r"(?i)(grand )?(total|sum|average|avg|mean|min(imum)?|max(imum)?|count)s?:?|\$\w+\$")
+_REMARK = re.compile(r"(?i)[\W\d]*[^\W\d]{3,}\W+[^\W\d]{2,}.*|\W*(end|eof)\W*")
 
 
-class Delimited:
+class Delimited(Source):
     def __init__(self, path: Path, options: TableOptions) -> None:
-        self._path, self._encoding = path, options.encoding
+        self._path, self._encoding = path, options.encoding or text_encoding(path)
         skipped = (options.header_line or 1) - 1
-        head = next(read_text(path, options.encoding, skipped), None)
+        head = next(read_text(path, self._encoding, skipped), None)
         if head is None or not head.text.strip():
             raise UserError("the file is empty" if not skipped else "--header-line is past the file's end")
         stated = {"tab": "\t", "\\t": "\t"}.get(options.separator or "", options.separator)
@@ -35,7 +36,10 @@ class Delimited:
         check_column_count(len(layout.header))
         self.separator, self._header = layout.separator, layout.header
         self._skip = skipped + layout.lines_above_data
-        self.names = [name for name in layout.header if name]
+        super().__init__([name for name in layout.header if name])
+        self.captions = {
+            name: [row[at] for row in layout.captions if row[at:]] for at, name in enumerate(layout.header)
+        }
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         width = len(self._header)
@@ -49,7 +53,7 @@ class Delimited:
                 frame = frame.select(pl.all().str.strip_chars().replace("", None))
             self._check_width(frame[:, width:], lines)
             keep = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-            if keep.any() and _is_summary(frame, last := keep.arg_true()[-1]) and text.done == 1:
+            while text.done == 1 and keep.any() and _is_footer(frame, last := keep.arg_true()[-1]):
                 keep[last] = False
             if not keep.all():
                 frame, lines = frame.filter(keep), lines[keep.to_numpy()]
@@ -65,9 +69,11 @@ class Delimited:
             )
 
 
-def _is_summary(frame: pl.DataFrame, row: int) -> bool:
-    """Whether the row starts with a word such as "Total" that is not a label of earlier rows too."""
-    column = next(column for column in frame if column[row])
+def _is_footer(frame: pl.DataFrame, row: int) -> bool:
+    """Whether the row is a remark, or starts with a word such as "Total" that labels no other row."""
+    column, *others = (column for column in frame if column[row])
+    if not others and row and frame[0].null_count().sum_horizontal()[0] < frame.width - 1:
+        return bool(_REMARK.fullmatch(column[row]))
     return bool(_SUMMARY.fullmatch(column[row])) and (column == column[row]).sum() == 1
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from streamest.core.arrays import Bools, Floats, Ints
 from streamest.core.errors import UserError
 from streamest.tol.settings import ErrorBound, parse_error
+from streamest_adapters.tables.bookkeeping import is_bookkeeping
 from streamest_adapters.tables.names import is_time_name
 from streamest_adapters.tables.table import Table
 
@@ -50,7 +51,10 @@ def read_intervals(table: Table, x: list[str], y: str | None, weak: str | None) 
     if not inputs:
         taken = {table.find(column) for column in (*output.columns, *flags)}
         others = [each for each in _numeric_variables(table) if taken.isdisjoint(each.columns)]
-        times = [each for each in others if is_time_name(each.name)]
+        first = next(table.chunks([each.lower for each in others])).numbers if others else {}
+        times = [each for each in others if is_bookkeeping(each.name, first[each.lower])]
+        if times == others:  # then a column that counts is the input
+            times = [each for each in times if is_time_name(each.name)]
         inputs = [each for each in others if each not in times]
     variables = [*inputs, output]
     rows = table.read([*(column for each in variables for column in each.columns), *flags])
@@ -58,7 +62,7 @@ def read_intervals(table: Table, x: list[str], y: str | None, weak: str | None) 
     if not complete.any():
         raise UserError(f"{table.path}: no row has a number in each of {', '.join(rows.numbers)}")
     notes, lines = table.notes(), rows.lines[complete]
-    notes += [f"{each.name!r} is taken for a time, and left out; --x makes it an input" for each in times]
+    notes += [f"{each.name!r} is taken for a time or a counter; --x makes it an input" for each in times]
     if not complete.all():
         count, first = (~complete).sum(), rows.lines[~complete][0]
         notes.append(f"rows left out for an empty cell: {count:,}, from line {first}")

@@ -8,6 +8,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from streamest.core.errors import UserError
+from streamest_adapters.tables.names import is_time_name
 
 HEAD_ROWS = 200
 MOST_UNIT_ROWS = 3
@@ -15,6 +16,7 @@ MOST_UNIT_ROWS = 3
 SEPARATORS = "\t;|,"
 
 _NUMBER_OR_TIME = re.compile(r"(?i)[-+−(.,]?\d[-+−\d.,:/'\setz)]*|\d+[-/ ]\w+[-/ ]\d.*\d:\d\d.*")
+_CLOCK = re.compile(r"\d:\d\d|^\d{4}-\d\d-\d\d")
 _READING_IN_WORDS = re.compile(r"(?i)bad.*|#[a-z/0]+[!?]?|n/?a|nan|null|true|false|on|off|")
 
 
@@ -22,6 +24,8 @@ class Layout(NamedTuple):
     separator: str
     header: list[str]
     lines_above_data: int
+    captions: list[list[str]]
+    """The rows between the header and the data."""
 
 
 class _Row(NamedTuple):
@@ -38,18 +42,33 @@ def find_layout(head: str, separators: str, header_is_first: bool) -> Layout:
         rows = _split(head, separator)
         at = 0 if header_is_first else _header_index(rows)
         if rows and at is not None and any(rows[at].cells):
-            header, below = rows[at], rows[at + 1 :]
+            header = rows[at]
             if len(header.cells) == 1 and set(header.cells[0]) & (set(separators) - {separator}):
                 continue
-            rows_split = sum(len(row.cells) > 1 for row in rows[at:]) if len(header.cells) > 1 else 0
-            # NumPy writes its header as a comment.
-            names = [header.cells[0].removeprefix("# "), *header.cells[1:]]
-            layouts.append((rows_split, Layout(separator, names, [header, *_units(below)][-1].last_line)))
+            likelier = set(separators.partition(separator)[0])
+            split = [
+                row for row in rows[at:] if len(row.cells) > 1 and likelier.isdisjoint("".join(row.cells))
+            ]
+            layouts.append((len(split) if len(header.cells) > 1 else 0, _layout(separator, rows, at)))
     if not layouts:
         raise UserError(
             "no line looks like a header of column names. Add one, or give its number with --header-line."
         )
     return max(layouts, key=lambda scored: scored[0])[1]
+
+
+def _layout(separator: str, rows: list[_Row], at: int) -> Layout:
+    header, below = rows[at], [row for row in rows[at + 1 :] if any(row.cells)]
+    units = _units(below)
+    # NumPy writes its header as a comment.
+    names = [header.cells[0].removeprefix("# "), *header.cells[1:]]
+    data = next((row.cells for row in below[len(units) :]), [])
+    for column, cell in enumerate(data[: len(names)]):
+        if not names[column] and _CLOCK.search(cell):
+            # A logger heads its times in another row than its channels, and pandas not at all.
+            above = (row.cells[column] for row in reversed(rows[:at]) if len(row.cells) == len(names))
+            names[column] = next((name for name in above if is_time_name(name)), "time")
+    return Layout(separator, names, [header, *units][-1].last_line, [row.cells for row in units])
 
 
 def _split(head: str, separator: str) -> list[_Row]:
@@ -59,10 +78,7 @@ def _split(head: str, separator: str) -> list[_Row]:
     with suppress(csv.Error):
         for row in islice(reader, HEAD_ROWS):
             cells = [cell.strip() for cell in row]
-            is_data = any(map(_NUMBER_OR_TIME.fullmatch, cells)) or all(
-                map(_READING_IN_WORDS.fullmatch, cells)
-            )
-            rows.append(_Row(cells, reader.line_num, 0 if is_data else len(set(cells) - {""})))
+            rows.append(_Row(cells, reader.line_num, _labels(cells)))
     return rows
 
 
@@ -71,7 +87,7 @@ def _header_index(rows: list[_Row]) -> int | None:
     width = max((len(row.cells) for row in rows if any(row.cells) and not row.labels), default=0)
     named = [at for at, row in enumerate(rows) if row.labels]
     best = None
-    for at in [at for at in named if len(rows[at].cells) == width] or named:
+    for at in [at for at in named if _is_as_wide(rows[at].cells, width)] or named:
         row = rows[at]
         most = 0 if best is None else rows[best].labels
         # Details such as "Operator,Smith" are as wide as a header of two, but a gap sets them apart.
@@ -81,6 +97,23 @@ def _header_index(rows: list[_Row]) -> int | None:
     return best
 
 
+def _is_as_wide(cells: list[str], width: int) -> bool:
+    return len(cells) == width or (len(cells) == width + 1 and not cells[-1])
+
+
 def _units(below: list[_Row]) -> list[_Row]:
-    rows = list(takewhile(lambda row: row.labels, (row for row in below if any(row.cells))))
+    """Rows with words, and no number, in the columns that the data fill. Other columns can hold details."""
+    filled = {at for row in below[MOST_UNIT_ROWS:] for at, cell in enumerate(row.cells) if cell}
+
+    def is_caption(row: _Row) -> bool:
+        return bool(
+            row.labels or (filled and _labels([cell for at, cell in enumerate(row.cells) if at in filled]))
+        )
+
+    rows = list(takewhile(is_caption, below))
     return rows if len(rows) <= MOST_UNIT_ROWS else []
+
+
+def _labels(cells: list[str]) -> int:
+    is_data = any(map(_NUMBER_OR_TIME.fullmatch, cells)) or all(map(_READING_IN_WORDS.fullmatch, cells))
+    return 0 if is_data else len(set(cells) - {""})

@@ -2,19 +2,44 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from heapq import nlargest
+from itertools import groupby, pairwise
 
 from streamest.core.errors import UserError
 
-TIME_NAMES = ("timestamp", "datetime", "time", "t", "ts", "stamp", "_time", "date")
+TIME_NAMES = (
+    "timestamp",
+    "datetime",
+    "time",
+    "t",
+    "ts",
+    "stamp",
+    "_time",
+    "timestring",
+    "lastchanged",
+    "lastupdated",
+    "date",
+)
+NO_KEY = "no"  # as --key: all the rows are one device's
+_MOST_COMPARED = 1000
 
 
 @lru_cache(maxsize=2**17)
 def fold(name: str) -> str:
     """A name without spaces, letter case, a path's escapes, or the @ that no signal's name can hold."""
     return re.sub(r"[\s\\@]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def words(name: str) -> list[str]:
+    """
+    >>> words("TimeUS"), words("flow_rate (mL/s)")
+    (['time', 'us'], ['flow', 'rate', 'ml', 's'])
+    """
+    apart = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return re.findall(r"[^\W_]+", apart.casefold())
 
 
 def is_time_name(name: str) -> bool:
@@ -40,16 +65,23 @@ def first_of(usual: Sequence[str], names: Sequence[str]) -> str | None:
 
 def require(name: str, names: Sequence[str], kind: str = "column", hint: str = "") -> str:
     if (found := find(name, names)) is None:
-        nearest = get_close_matches(name, names, n=8, cutoff=0)
+        # difflib is slow, so of very many names it gets those that share the most letter pairs.
+        pairs = {*pairwise(fold(name))}
+        likely = nlargest(
+            _MOST_COMPARED, names, key=lambda each: len(pairs.intersection(pairwise(fold(each))))
+        )
+        nearest = get_close_matches(name, likely, n=8, cutoff=0)
         raise UserError(f"there is no {kind} {name!r}. The nearest are {listed(nearest)}.{hint}")
     return found
 
 
-def lookalikes(name: str, names: Sequence[str]) -> list[str]:
-    """The names that could be this one, mistyped."""
-    stray = ".,;:\0"
-    wanted = fold(name).strip(stray)
-    return [each for each in names if fold(each).strip(stray) == wanted]
+def likeness(name: str) -> str:
+    """What a name has in common with its mistypings."""
+    return fold(name).strip(".,;:\0")
+
+
+def by_likeness(names: Iterable[str]) -> dict[str, list[str]]:
+    return {key: sorted(alike) for key, alike in groupby(sorted(names, key=likeness), likeness)}
 
 
 def listed(names: Sequence[str]) -> str:

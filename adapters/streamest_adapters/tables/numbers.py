@@ -16,7 +16,25 @@ from streamest_adapters.tables.blocks import Block
 _OTHER = {".": ",", ",": "."}
 _SWITCHES = {"true": "1", "false": "0", "on": "1", "off": "0"}
 # What programs write into an empty cell. Any other word, such as "Bad Input", tells of a fault.
-_FILLERS = ["nan", "NaN", "NAN", "na", "n/a", "#n/a", "null", "none", "-", "--", "?", "."]
+_FILLERS = [
+    "nan",
+    "-nan",
+    "na",
+    "n/a",
+    "#na",
+    "\\n",
+    "nil",
+    "–",
+    "—",
+    "---",
+    "#n/a",
+    "null",
+    "none",
+    "-",
+    "--",
+    "?",
+    ".",
+]
 _BEFORE, _AFTER, _GAP = r"^[\s(+\-−]*", r"[\s)\-]*$", r"\s'’"
 
 
@@ -26,11 +44,11 @@ class NumberReader:
     def __init__(self, decimal: str | None, semicolons: bool = False) -> None:
         self.unreadable: Counter[str] = Counter()
         self.examples: dict[str, str] = {}
-        self.faulty: dict[str, Ints] = {}  # the rows of each column's last block that tell of a fault
         self._decimal, self._semicolons = decimal, semicolons
         self._marks: dict[str, str] = {}
 
-    def read(self, block: Block, column: str) -> Floats:
+    def read(self, block: Block, column: str) -> tuple[Floats, Ints]:
+        """The readings, and the rows whose cell is not merely empty but tells of a fault."""
         cells = block.cells[column]
         if not (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
             block = block._replace(cells=block.cells | {column: block.text(column)})
@@ -41,17 +59,17 @@ class NumberReader:
         values = numbers.to_numpy(writable=True)
         # Some loggers mark a failed reading with the largest float, which no model can take.
         failed = failed | (np.abs(values) > LARGEST)
-        self.faulty.pop(column, None)
-        if failed.any():
-            fillers = cells.cast(pl.String).is_in(_FILLERS).fill_null(False).to_numpy()
-            self.faulty[column] = np.flatnonzero(failed & ~fillers)
+        faulty = np.flatnonzero(failed)
+        if len(faulty):
+            words = block.text(column).gather(faulty).str.strip_chars().str.to_lowercase()
+            faulty = faulty[~words.is_in(_FILLERS).to_numpy()]
             values[failed] = np.nan
             self.unreadable[column] += int(failed.sum())
             row = int(failed.argmax())
             self.examples.setdefault(
                 column, f"{block.cells[column][row]!r:.40} on line {block.line(column, row)}"
             )
-        return values
+        return values, faulty
 
     def parse(self, block: Block, column: str) -> tuple[pl.Series, pl.Series]:
         """A column of text as Python would spell it, and as floats: null where a cell is no number."""

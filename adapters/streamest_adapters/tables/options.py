@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from streamest.engine.time.stamps import TimeUnit
+
 
 @dataclass(frozen=True, slots=True)
 class TableOptions:
@@ -16,3 +18,6 @@ class TableOptions:
     long_form: str | None = None
     """The time, tag and value columns as "TIME,TAG,VALUE", or "no" for a table that only looks long."""
     good_quality: str | None = None
+    time_unit: TimeUnit | None = None
+    timezone: str | None = None
+    sheet: str | None = None

@@ -8,7 +8,14 @@ import numpy as np
 import polars as pl
 
 from streamest.core.errors import UserError
-from streamest_adapters.tables.blocks import BLOCK_ROWS, Block, check_column_count, read_text
+from streamest_adapters.tables.blocks import (
+    BLOCK_ROWS,
+    Block,
+    Source,
+    check_column_count,
+    read_text,
+    text_encoding,
+)
 
 # Polars recurses without a limit, so it gets no record that could nest deeper than this.
 MOST_BRACKETS = 128
@@ -29,11 +36,11 @@ def leaves(value: object, path: str = "") -> Iterator[tuple[str, object]]:
         yield path, value
 
 
-class Parquet:
+class Parquet(Source):
     def __init__(self, path: Path) -> None:
         self._file = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         self._rows = self._file.select(pl.len()).collect().item()
-        self.names = list(_flatten(self._file.head(BLOCK_ROWS // 32).collect()))
+        super().__init__(list(_flatten(self._file.head(BLOCK_ROWS // 32).collect())))
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         fields = [
@@ -51,9 +58,9 @@ class Parquet:
             first += rows
 
 
-class JsonLines:
+class JsonLines(Source):
     def __init__(self, path: Path, encoding: str | None) -> None:
-        self._path, self._encoding = path, encoding
+        self._path, self._encoding = path, encoding or text_encoding(path)
         # A slow signal's field may first appear anywhere.
         names: dict[str, None] = {}
         for block in self.blocks(()):
@@ -61,7 +68,7 @@ class JsonLines:
             check_column_count(len(names))
         if not names:
             raise UserError("the file is empty")
-        self.names = list(names)
+        super().__init__(list(names))
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         # Records that each have other fields make a block far larger than its text.

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamest.core.arrays import Bools, Floats
 from streamest.core.errors import UserError
+from streamest_adapters.tables.bookkeeping import is_bookkeeping
 from streamest_adapters.tables.names import fold, listed
 from streamest_adapters.tables.table import Table
 
@@ -30,10 +31,10 @@ def read_replicates(table: Table, x: list[str], y: list[str], where: dict[str, s
 
     rows = table.read([*x, *y], texts=list(where))
     inputs, responses = (np.column_stack([rows.numbers[name] for name in names]) for names in (x, y))
-    chosen = ~np.isnan(responses).all(axis=1)
+    chosen, notes = ~np.isnan(responses).all(axis=1), table.notes()
     for column, text in where.items():
-        chosen &= _matching(column, rows.texts[column], text)
-    notes, complete = table.notes(), ~np.isnan(inputs).any(axis=1)
+        chosen &= _matching(column, rows.texts[column], text, notes)
+    complete = ~np.isnan(inputs).any(axis=1)
     if len(skipped := rows.lines[chosen & ~complete]):
         notes.append(f"rows without an input are left out: {len(skipped):,}, the first at line {skipped[0]}")
     if unused := [name for name in others if name not in (*x, *y)]:
@@ -46,8 +47,12 @@ def read_replicates(table: Table, x: list[str], y: list[str], where: dict[str, s
 def _guess_columns(
     table: Table, x: list[str], y: list[str], others: list[str]
 ) -> tuple[list[str], list[str]]:
-    first = next(table.chunks(others)).numbers if others else {}
+    readings = [name for name in others if others.count(name) == 1]
+    first = next(table.chunks(readings, one_device=True)).numbers if readings else {}
     numeric = [name for name, values in first.items() if not np.isnan(values).all()]
+    # With nothing else to go by, a column that counts is the input.
+    measured = [name for name in numeric if not is_bookkeeping(name, first[name])]
+    numeric = measured if len(measured) > (not x and not y) else numeric
     numeric.sort(key=lambda name: {"x": 0, "y": 2}.get(fold(name), 1))
     inputs, rest = (x, numeric) if x else (numeric[:1], numeric[1:])
     responses = y or rest
@@ -64,10 +69,14 @@ def _stem(name: str) -> str:
     return re.sub(r"\d+|[\W_][a-z]$", "", name.casefold())
 
 
-def _matching(column: str, cells: list[str | None], text: str) -> Bools:
+def _matching(column: str, cells: list[str | None], text: str, notes: list[str]) -> Bools:
     """The cells that are this text, or if none is, those that differ only in spaces and letter case."""
     labels = list(dict.fromkeys(cell or "" for cell in cells))
-    wanted = {text} if text in labels else {label for label in labels if fold(label) == fold(text)}
+    alike = [label for label in labels if fold(label) == fold(text)]
+    wanted = {text} if text in labels else set(alike)
+    if others := [label for label in alike if label not in wanted]:
+        count = sum(cell in others for cell in cells)
+        notes.append(f"rows left out for having {listed(others)} in {column!r}, and not {text!r}: {count:,}")
     if not wanted:
         raise UserError(f"no row has {text!r} in {column!r}. It holds {listed(labels[:8])}")
     return np.array([(cell or "") in wanted for cell in cells])

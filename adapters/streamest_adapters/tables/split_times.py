@@ -7,8 +7,10 @@ import polars as pl
 from streamest.core.durations import SECOND
 from streamest_adapters.tables import names
 from streamest_adapters.tables.blocks import Block, Source
+from streamest_adapters.tables.headings import unit_in
 
 ROS_FIELDS = {"sec": "nanosec", "secs": "nsecs"}
+_DATE_WORDS, _TIME_WORDS = ("date", "datum", "fecha"), ("time", "zeit", "uhrzeit", "heure", "hora")
 
 
 def ros_stamps(paths: Sequence[str]) -> dict[str, tuple[str, str]]:
@@ -21,16 +23,26 @@ def ros_stamps(paths: Sequence[str]) -> dict[str, tuple[str, str]]:
     return stamps
 
 
-class SplitTimes:
+def _headed(words: Sequence[str], columns: Sequence[str]) -> str | None:
+    """The column that has one of these names, or else one such as "Time (UTC)"."""
+    parts = {
+        name: {*names.words(name)} & {*_DATE_WORDS, *_TIME_WORDS} for name in columns if not unit_in(name)
+    }
+    longer = (name for name, found in parts.items() if len(found) == 1 and found <= {*words})
+    return names.first_of(words, columns) or next(longer, None)
+
+
+class SplitTimes(Source):
     """A source whose `time` column includes its `date`, and in which `stamp.sec` is also known as `stamp`."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self._stamps = ros_stamps(source.names)
-        self._date, self._time = (names.first_of([name], source.names) for name in ("date", "time"))
+        self._date, self._time = (_headed(words, source.names) for words in (_DATE_WORDS, _TIME_WORDS))
         parts = {part for pair in self._stamps.values() for part in pair}
         hidden = parts | set(self._stamps)
-        self.names = [*self._stamps, *(name for name in source.names if name not in hidden)]
+        super().__init__([*self._stamps, *(name for name in source.names if name not in hidden)])
+        self.captions = source.captions
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         date = self._date if self._time in columns else None

@@ -1,12 +1,14 @@
 """A column of times as integer nanoseconds: `to_nanoseconds` for whole blocks, and for more spellings."""
 
 from contextlib import suppress
+from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from streamest.core.arrays import Floats, Ints
-from streamest.core.durations import HOUR
+from streamest.core.arrays import Bools, Floats, Ints
+from streamest.core.durations import SECOND, in_words
 from streamest.engine.time.stamps import (
     FIRST_EPOCH_TIME,
     LAST_TIME,
@@ -15,30 +17,104 @@ from streamest.engine.time.stamps import (
     TimeUnit,
     to_nanoseconds,
 )
-from streamest_adapters.tables import dates
+from streamest_adapters.tables import dates, headings, local_time
 from streamest_adapters.tables.blocks import Block, Source
+from streamest_adapters.tables.local_time import DAY
 from streamest_adapters.tables.numbers import NumberReader
 from streamest_adapters.tables.options import TableOptions
+from streamest_adapters.tables.order import Order
 
-DAY = 24 * HOUR
 # Spreadsheets count days from the end of 1899.
 SERIAL_1970, SERIAL_2000, SERIAL_2060 = 25_569, 36_526, 58_441
 
+NO_TIMES = "no column is read as the time, so the rows are taken as 1 s apart. --time names one."
 _TOO_FAR = "is more than 250 years from 1970"
 # The years in which polars' nanoseconds cannot wrap, and no leap second.
 _ISO = r"^(?:19|20|21)\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d"
+_STATES_ZONE = r"(?i)\d:\d\d.*(z|utc|gmt|[-+]\d\d(:?\d\d)?)\s*$|t\d{6}.*[z+-]"
+_HAS_DATE = r"\w[-/. ]\w+[-/., ]+\d|\d{8}T"
+
+
+class AssumedUnit(NamedTuple):
+    """For numbers that have no unit, and do not count from 1970."""
+
+    words: str
+    doubtful: bool
+    """Whether the rows' interval is an odd one in that unit."""
 
 
 class TimeReader:
+    """Reads a column once. `unit` and `zone` give way to the options and to the column's heading."""
+
     def __init__(
-        self, source: Source, column: str, unit: TimeUnit | None, options: TableOptions, numbers: NumberReader
+        self,
+        source: Source,
+        column: str,
+        options: TableOptions,
+        numbers: NumberReader,
+        unit: TimeUnit | None = None,
+        zone: str | None = None,
     ) -> None:
-        self._source, self._column, self._unit, self._numbers = source, column, unit, numbers
+        self._source, self._column, self._numbers = source, column, numbers
         self._stated = options.dates
         self._orders: set[str] = {options.dates} if options.dates in dates.FORMATS else set(dates.FORMATS)
         self._first_block = True
+        captions, self._unit = source.captions.get(column, ()), options.time_unit or unit
+        self._scale = (None if options.time_unit else headings.scale_in(column, captions)) or (
+            NANOSECONDS[self._unit] if self._unit else None
+        )
+        self._zone = options.timezone or zone
+        self.headed_zone = headings.zone_in(column, captions, self._zone)
+        self._hour = local_time.RepeatedHour()
+        self.assumed: AssumedUnit | None = None
+        self.notes: list[str] = []
 
-    def read(self, block: Block) -> Ints:
+    def in_zone(
+        self, block: Block, written: Ints, series: pl.Series, order: Order
+    ) -> tuple[Ints, pl.Series | None]:
+        """The instants of times `as_written`, and their visits to a repeated hour (see `RepeatedHour`)."""
+        if self.headed_zone and (east := self.headed_zone.utcoffset(None)) is not None:
+            return written - self._is_local(block) * (east // timedelta(seconds=1) * SECOND), None
+        zone = str(self.headed_zone or self._zone or "")
+        if not zone:
+            self._look_for_summer_time(block, written, series, order)
+            return written, None
+        local = pl.Series(self._is_local(block))
+        earlier, later = (
+            times.zip_with(local, pl.Series(written)) for times in local_time.instants(written, zone)
+        )
+        block.refuse(
+            self._column, earlier.is_null(), f"was skipped when summer time began in {zone}. Check the zone."
+        )
+        return self._hour.settle(written, earlier.to_numpy(), later.to_numpy(), series, order)
+
+    def is_settled(self, visits: pl.Series) -> pl.Series:
+        """Once all is read: whether these visits turned back, and so showed which pass is which."""
+        return visits.is_null() | visits.is_in(list(self._hour.turned))
+
+    def _look_for_summer_time(self, block: Block, written: Ints, series: pl.Series, order: Order) -> None:
+        turns = local_time.may_end_summer_time(written, series, order.way)
+        if self.notes or not turns.any() or not (turns := turns & self._is_local(block)).any():
+            return
+        problem = (
+            "repeats an hour, as when summer time ends. Give the zone, such as --timezone Europe/Berlin, "
+            "or --timezone UTC if the clock never changes."
+        )
+        if order.sorts:
+            block.refuse(self._column, turns, problem)
+        self.notes.append(block.describe(self._column, turns, problem))
+
+    def _is_local(self, block: Block) -> Bools:
+        """The cells that are a date and time with no zone."""
+        cells = block.cells[self._column]
+        if self._stated == "serial" or (cells.dtype.is_temporal() and cells.dtype != pl.Time):
+            naive = cells.dtype != pl.Duration and not getattr(cells.dtype, "time_zone", None)
+            return np.full(len(cells), naive)
+        text = cells.cast(pl.String)
+        return (text.str.contains(_HAS_DATE) & ~text.str.contains(_STATES_ZONE)).to_numpy()
+
+    def as_written(self, block: Block) -> Ints:
+        """Nanoseconds, with times that state no zone taken as UTC."""
         cells = block.cells[self._column]
         block.refuse(self._column, cells.is_null(), "is empty, but each row needs a time")
         if cells.dtype.is_temporal():
@@ -78,7 +154,7 @@ class TimeReader:
             block.refuse(self._column, np.abs(values - SERIAL_1970) > LAST_TIME / DAY, _TOO_FAR)
             # Fifteen digits of days hold no more than milliseconds.
             return np.asarray(np.rint((values - SERIAL_1970) * (DAY // 10**6)), np.int64) * 10**6
-        if self._first_block and not self._unit and self._could_be_serial(cells, values):
+        if self._first_block and not self._scale and self._could_be_serial(cells, values):
             block.refuse(
                 self._column,
                 cells.is_not_null(),
@@ -87,13 +163,15 @@ class TimeReader:
         # Whole numbers keep the digits that a float would lose.
         exact = cells.cast(pl.Int64, strict=False) if np.abs(values).max() >= 2**53 else None
         whole = np.trunc(values)
-        scale = _scales(np.abs(values), self._unit)
+        scale = _scales(np.abs(values), self._scale)
         block.refuse(self._column, np.abs(values) > LAST_TIME / scale, _TOO_FAR)
         counts = whole.astype(np.int64)
         if exact is not None:
             counts = exact.fill_null(pl.Series(counts)).to_numpy()
-            scale = _scales(np.abs(counts), self._unit)
+            scale = _scales(np.abs(counts), self._scale)
         times = counts * scale
+        if self._first_block and not self._scale and times.max() < FIRST_EPOCH_TIME:
+            self.assumed = _assumed(self._column, values, int(scale[0]))
         grain = np.where((times >= FIRST_EPOCH_TIME) & (scale > 1000), 1000, 1)
         return np.asarray(times + np.rint((values - whole) * scale / grain).astype(np.int64) * grain)
 
@@ -129,10 +207,22 @@ class TimeReader:
                 return
 
 
-def _scales(sizes: Floats | Ints, unit: TimeUnit | None) -> Ints:
+def _assumed(column: str, values: Floats, scale: int) -> AssumedUnit | None:
+    steps = np.abs(np.diff(values))
+    if not steps.any():
+        return None
+    step = float(np.median(steps[steps > 0]))
+    # Loggers that count seconds run at a round share of a minute, or at minutes or quarter hours.
+    is_round = step <= 1 or 60 % step == 0 or step % (60 if step < 1000 else 900) == 0
+    unit = next(unit for unit, each in NANOSECONDS.items() if each == scale)
+    words = f"{column} has no unit. Taken as {unit}, its rows are {in_words(round(step * scale))} apart"
+    return AssumedUnit(words, unit != "s" or (not is_round and bool((values % 1 == 0).all())))
+
+
+def _scales(sizes: Floats | Ints, stated: int | None) -> Ints:
     """Nanoseconds in each number's unit."""
-    if unit:
-        return np.array([NANOSECONDS[unit]])
+    if stated:
+        return np.array([stated])
     limits = np.array(list(UNIT_LIMITS.values())).astype(sizes.dtype)
     scales = np.array([NANOSECONDS[guess] for guess in UNIT_LIMITS] + [1])
     return scales[np.searchsorted(limits, sizes if sizes.max() >= limits[0] else sizes[:1], side="right")]

@@ -1,7 +1,7 @@
 """Files as people save them give what a clean file gives, or a message that names the option to give."""
 
 import json
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from decimal import Decimal
 
 import numpy as np
@@ -14,35 +14,15 @@ from numpy.testing import assert_array_equal
 from streamest.core.durations import SECOND
 from streamest.core.errors import UserError
 from streamest.engine.time.stamps import to_nanoseconds
-from streamest_adapters.tables import TableOptions, blocks, long_form, open_table
+from streamest_adapters.tables import open_table
+from tests.support.tables import nanoseconds
 
 NAN = np.nan
 CLEAN = "t,x,y\n0,1.5,1234.5\n1,-2.25,\n2,3,7\n"
 
 
-@pytest.fixture(scope="module")
-def table(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tables [1]")
-
-    def write_and_open(text, name="data.csv", **options):
-        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return open_table(folder / name, TableOptions(**options))
-
-    return write_and_open
-
-
-@pytest.fixture
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 64)
-    monkeypatch.setattr(long_form, "BLOCK_ROWS", 64)
-
-
 def column(*cells):
     return "v;other\n" + "".join(f"{cell};1\n" for cell in cells)
-
-
-def nanoseconds(*moment):
-    return int(datetime(*moment, tzinfo=UTC).timestamp()) * SECOND
 
 
 SAVED = {
@@ -66,6 +46,15 @@ SAVED = {
     "short row": CLEAN.replace("25,", "25"),
     "total": CLEAN + "Total,2.25,1241.5\n",
     "inch marks and line breaks": 't,x,y,note\n0,1.5,1234.5,5" pipe\n1,-2.25,,"a\n1,2"\n2,3,7,6" pipe\n',
+    "several last rows": CLEAN + "Min,-2.25,7\nMax,3,1234.5\n\n(3 rows affected)\n",
+    "details beside the units": "t,x,y,Start,\ns,V,V,0.0\n0,1.5,1234.5,\n1,-2.25,,\n2,3,7,\n",
+    "commas in the details and numbers": "Range: -5,00 V, 5,00 V\nt\tx\ty\t\n"
+    "0,0\t1,5\t1234,5\n1,0\t-2,25\t\n2,0\t3,0\t7,0\n",
+    "a repeated name that is not used": "t,u,x,u,y\n0,0,1.5,0,1234.5\n1,0,-2.25,0,\n2,0,3,0,7\n",
+    "newest first": "t,x,y\n2,3,7\n1,-2.25,\n0,1.5,1234.5\n",
+    "WinCC": "VarName,TimeString,VarValue,Validity\nx,0,1.5,1\ny,0,1234.5,1\nx,1,-2.25,1\n"
+    'x,2,3,1\ny,2,7,1\n"$RT_OFF$",3,0,2\n"$RT_COUNT$",7,,,,\n',
+    "Home Assistant": "entity_id,state,last_changed\nx,1.5,0\nx,-2.25,1\nx,3,2\ny,1234.5,0\ny,7,2\n",
     "long form": "Time,Tag Name,Value\n0,x,1.5\n0,y,1234.5\n1,x,-2.25\n2,y,7\n2.0,x,3\n",
     "long form, tag by tag": "tag,time,value\ny,0,1234.5\ny,2,7\nx,0,1.5\nx,1,-2.25\nx,2,3\n",
     "long form, newest first": "tag,time,value\ny,2,7\nx,2,3\nx,1,-2.25\ny,0,1234.5\nx,0,1.5\n",
@@ -140,8 +129,7 @@ def test_decimal_mark_is_shown_or_stated(table, text, decimal, first):
         ("vee,w\n1,2\n", "no column 'v'. The nearest are 'vee'"),
         ("v,w\n", "no rows"),
         ("\n \n", "empty"),
-        ("v,°C\n1,2\n".encode("cp1252"), "--encoding"),
-        ("v,w\n1,2\n".encode("utf-16"), "--encoding"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not text"),
     ],
 )
 def test_refusals_name_the_file_and_the_cause(table, text, message):
@@ -159,7 +147,40 @@ def test_limits(table, columns, rows, message):
         table(",".join(f"c{at}" for at in range(columns)) + "\n" + rows).read(["c0"])
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("name", ["°C", "Größe µm²", "débit m³/h", "€"])
+def test_usual_encodings_need_no_option(table, encoding, name):
+    text = f"t\t{name}\n" + "".join(f"{t}\t{t / 2}\n" for t in range(9))
+    assert table(text.encode(encoding)).read([name]).numbers[name].tolist() == [t / 2 for t in range(9)]
+
+
+def test_cells_that_tell_of_a_fault_are_told_from_fillers(table):
+    cells = ["1", "NaN", "Bad Input", "", "#N/A", "I/O Timeout", "NULL", "-", "1e300", "#DIV/0!", "2"]
+    (chunk,) = table(column(*cells)).chunks(["v", "other"])
+    assert {name: rows.tolist() for name, rows in chunk.faulty.items()} == {"v": [2, 5, 8, 9]}
+
+
+def test_rows_that_run_newest_first_are_sorted_across_blocks(table, small_blocks):
+    rows = table("t,v\n" + "".join(f"{n // 2},{n}\n" for n in range(399, -1, -1))).read(["v"], time="t")
+    assert rows.numbers["v"].tolist() == list(range(400))
+    assert (rows.times // SECOND).tolist() == [n // 2 for n in range(400)]
+    assert rows.lines.tolist() == list(range(401, 1, -1))
+
+
+@pytest.mark.parametrize(
+    ("head", "names"),
+    [
+        (",Time,1,2\nS/N,,111,111\nType,,L1,L1\nProperty,,Temp,RH\n1,", ["Property", "Time", "Temp", "RH"]),
+        (",Temp,RH\n", ["time", "Temp", "RH"]),
+    ],
+    ids=["headed in another row", "pandas"],
+)
+def test_a_time_column_needs_no_name_in_the_header(table, head, names):
+    assert table(head + "2025-03-14 08:00:00,5,60\n").names == names
+
+
 def test_stated_encoding(table):
+    assert table("v,расход\n1,2\n".encode("cp1251"), encoding="cp1251").names == ["v", "расход"]
     assert table("v\t°C\n1\t2\n".encode("utf-16"), encoding="utf-16").read(["°c"]).numbers["°c"] == [2]
 
 
@@ -203,7 +224,7 @@ ISO_STAMPS = st.builds(
 
 @given(st.lists(NUMERIC_STAMPS.map(repr), min_size=1) | st.lists(ISO_STAMPS, min_size=1))
 def test_times_agree_with_the_engine(table, stamps):
-    stamps = [stamps[0], *stamps]
+    stamps = sorted([stamps[0], *stamps], key=to_nanoseconds)
     rows = table("v,w\n" + "".join(f"{stamp},1\n" for stamp in stamps), dates="none").read([], time="v")
     assert rows.times.tolist() == [to_nanoseconds(stamp) for stamp in stamps]
     assert rows.spelled.to_list() == stamps
@@ -264,7 +285,6 @@ def test_date_and_time_in_two_columns(table):
         (["2024-02-30 08:00:00"], "not a time"),
         (["2024-02-03 08:00:00", "9999-02-03 08:00:00"], "line 3"),
         (["20240313200500"], "250 years"),
-        (["3", "2", "1"], "newest first"),
     ],
 )
 def test_doubtful_times_are_refused(table, cells, message):
@@ -357,7 +377,7 @@ def test_parquet_types(tmp_path):
     assert len(opened.read([])) == 2
 
 
-@pytest.mark.parametrize("name", ["data.parquet", "data.xlsx"])
+@pytest.mark.parametrize("name", ["data.parquet", "data.xlsx", "data.csv.gz"])
 def test_files_of_another_format(table, name):
     with pytest.raises(UserError, match=name):
         table(CLEAN, name)
