@@ -70,6 +70,11 @@ def test_a_full_disk_leaves_things_as_they_were(folder, options):
     assert (bool(status), "Error: " in message) == (True, True)
 
 
+@pytest.mark.parametrize("room", [0, 8192])
+def test_a_first_start_on_a_full_disk_leaves_no_stub_and_asks_for_another(folder, room):
+    assert refused(folder, "run", "rig.toml", largest_file=room)[0] == 75
+
+
 @pytest.mark.parametrize("left", ["rig.db", "rig.db-wal", "rig.db-journal"])
 def test_seeding_discards_no_part_of_an_earlier_state(folder, left):
     (folder / left).write_text("what a crash left")

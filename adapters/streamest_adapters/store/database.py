@@ -40,25 +40,20 @@ class Store(Tables):
         self._unused = not self.path.exists()
         if self._unused:
             _check_no_remains(self.path)
-        with explained(self.path), ExitStack() as undo:
+        with explained(self.path):
             # Closing a writer folds format 1's log into the file, so that is first tried read-only.
             if _side_file(self.path, "wal").exists():
                 with closing(_connect(self.path, "mode=ro")) as database:
                     _verified_version(database)
                 format1.verify_log(_side_file(self.path, "wal"), _side_file(self.path, "shm"))
             super().__init__(_connect(self.path, "mode=rwc"))
-            undo.callback(self._database.close)
-            self._database.executescript(_LOCK)
-            undo.callback(self.close)
-            version = _verified_version(self._database)
-            self._database.executescript(_DURABILITY)
-            with _transaction(self._database):
-                if not version:
-                    self.create()
-                elif version == 1:
-                    format1.upgrade(self._database)
-            _side_file(self.path, "shm").unlink(missing_ok=True)
-            undo.pop_all()
+        try:
+            with explained(self.path):
+                self._take_over()
+        except BaseException as error:
+            self._unused &= not isinstance(error, InUse)  # another service made it at the same moment
+            self.close()
+            raise
 
     def write(self, entries: Iterable[Entry], records: Iterable[Record]) -> None:
         """All or nothing, and durable once it returns. Raises sqlite3.Error on a full disk."""
@@ -73,6 +68,17 @@ class Store(Tables):
             for path in (self.path, _side_file(self.path, "journal")):
                 path.unlink(missing_ok=True)
             self._unused = False
+
+    def _take_over(self) -> None:
+        self._database.executescript(_LOCK)
+        version = _verified_version(self._database)
+        self._database.executescript(_DURABILITY)
+        with _transaction(self._database):
+            if not version:
+                self.create()
+            elif version == 1:
+                format1.upgrade(self._database)
+        _side_file(self.path, "shm").unlink(missing_ok=True)
 
 
 def open_service_state(path: Path | str) -> Store:

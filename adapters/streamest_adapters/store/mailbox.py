@@ -13,7 +13,7 @@ from typing import Any
 from uuid import uuid4
 
 from streamest.core.errors import UserError
-from streamest_adapters.drafts import write_text
+from streamest_adapters.drafts import drafted, write_text
 
 _TAKING_SECONDS, _ANSWERING_SECONDS = 10, 120
 
@@ -52,7 +52,9 @@ class Mailbox:
             raise UserError("only the user who runs the service can give it commands") from None
         except FileNotFoundError:
             raise UserError("the state is in use, and its service takes no commands yet; try again") from None
-        write_text(request, text)
+        with drafted(request) as draft:
+            draft.write_text(text, "utf-8")
+            draft.chmod(0o644)  # root may be asking a service of another user
         start = time.monotonic()
         while not reply.exists():
             if time.monotonic() - start > _TAKING_SECONDS:

@@ -18,7 +18,7 @@ from streamest_adapters.service import journal
 from streamest_adapters.store import Store, load_estimator
 from tests.support.brokers import TestBroker, needs_mosquitto, needs_sessions
 from tests.support.engines import line, tags
-from tests.support.services import STREAMEST, Peer, process, serving, until, write_config
+from tests.support.services import LINE, STREAMEST, Peer, process, serving, until, write_config
 
 
 def full_disk(*_):
@@ -40,6 +40,27 @@ async def test_after_kills_every_sample_was_learned_once(broker, tmp_path):
         assert service.returncode == 0
         async with serving(config) as service:
             assert service.status().estimators["e"].learned == 1200
+
+
+@needs_sessions
+async def test_kills_during_a_fleets_snapshots_lose_and_double_nothing(broker, tmp_path):
+    config = write_config(tmp_path, broker.url, LINE.replace('"s"', '"s/{key}"').replace("out/e", "f/{key}"))
+    config.write_text(f"max_journal = 100\n{config.read_text()}")
+    async with Peer(broker.port) as peer:
+        for first in range(0, 30, 10):
+            with process("run", config):
+                await peer.sees("online")
+                for t in range(first, first + 10):
+                    sent = [
+                        peer.send(f"s/{key}", {"t": t, "x": t % 7, "y": 2 * (t % 7)}) for key in range(50)
+                    ]
+                    await asyncio.sleep(0.05)
+            await until(sent[-1].is_published)
+            await peer.sees("offline")
+        async with serving(config) as service:
+            engine = service.runtime.engine
+            assert [engine.learned(key)["e"] for key in engine.keys] == [30] * 50
+            assert service.status().estimators["e"].learned == 1500
 
 
 @needs_sessions
