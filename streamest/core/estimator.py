@@ -109,6 +109,10 @@ class Estimator(Method):
                 parts.append(self._run(block.part(done, len(block.x))))
             return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def along(self, points: ArrayLike) -> Estimates:
+        """What `run(points)` would answer, such as along a planned path. Changes nothing."""
+        return Estimates.of([self.estimate(point) for point in as_block(points, None, None, {}).x])
+
     def distrust(self, estimate: Estimate, quality: Quality, reason: str | None) -> None:
         """Mark down one of its good estimates, on grounds that the model has not seen."""
         self._distrust(estimate, quality, reason)

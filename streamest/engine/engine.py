@@ -274,7 +274,11 @@ class Engine:
                 return None
             tally.note("idle_key", f"{idle.key!r:.60} had taught nothing, and made way for another key")
             self.drop_key(idle.key)
-        return self._join(key)
+        unit = self._join(key)
+        for name, channel in unit.channels.items():
+            if channel.wiring.start_from and (teacher := self._channel(name, channel.wiring.start_from)):
+                channel.start_as(teacher)
+        return unit
 
     def _join(self, key: str) -> Unit:
         self.moved.add(key)

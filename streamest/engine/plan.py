@@ -79,6 +79,7 @@ class SourcePlan:
         self.states = (
             {*self.horizons} if source.on_change else {*self.horizons} & (switches - inputs - targets)
         )
+        self.may_wrap = {name for name in targets & self.slots.keys() if source.signals[name].period is None}
         self._result_slots = [slot for signal, slot in self.slots.items() if signal in targets]
         self._first_slots = [slot for signal, slot in self.slots.items() if signal in firsts]
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from streamest.core.durations import SECOND
 from streamest.engine.messages import Adoption, Answer, Refit
+from streamest.engine.questions import Questions
 from streamest_adapters.mqtt.connection import until_first_ends
 from streamest_adapters.mqtt.preflight import Findings
 from streamest_adapters.mqtt.stalls import BEAT, StallWatch
@@ -26,6 +27,7 @@ class Session:
     def __init__(self, runtime: Runtime, transport: Transport, findings: Findings) -> None:
         self._runtime, self._engine, self._transport = runtime, runtime.engine, transport
         self._presence, self._stalls = Presence(runtime, transport, findings), StallWatch()
+        self._questions = Questions(self._engine)
         self._burst: list[Incoming] = []
         self._burst_began = asyncio.Event()
         self._silenced: set[str] = set()  # topics whose latest estimate was held back
@@ -78,12 +80,22 @@ class Session:
         backlog, answers = runtime.state != "online", []
         waited = self._presence.waited(self._burst, now, self._stalls.arrival_of_message(now))
         for message in self._burst:
-            if not (backlog and journal.acknowledgements.is_redelivery(message)):
+            is_question = self._questions.topics and self._answers_question(message, backlog)
+            if not (is_question or (backlog and journal.acknowledgements.is_redelivery(message))):
                 answers += runtime.receive(message, backlog)
             if message.qos:
                 journal.acknowledge_when_stored(message)
         self._burst.clear()
         self._send(answers, waited)
+
+    def _answers_question(self, message: Incoming, backlog: bool) -> bool:
+        """Whether it was one. A question that has waited is about a place that its asker has left."""
+        topic = self._runtime.filters.meant(message.topic) or ""
+        waited = backlog or message.retain
+        reply = self._questions.reply(topic, b"" if waited else message.payload)
+        if reply and not waited:
+            self._transport.send(*reply)
+        return bool(reply)
 
     async def _keep_time(self) -> None:
         while True:

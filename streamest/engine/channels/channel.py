@@ -43,7 +43,7 @@ class Channel(ABC):
         self.plan, self.wiring, self.key, self.tally = plan, plan.wiring, key, tally
         self.topic = plan.topic.replace(KEY, key)
         self.feeds = list(dict.fromkeys(feed_of.values()))
-        self.model = build(self.wiring.settings)
+        self.model = build(settings := self.wiring.settings)
         self.model.input_names = self.wiring.inputs
         self.model.defer_refits()
         self.inputs = Inputs(self.wiring, feed_of)
@@ -55,7 +55,9 @@ class Channel(ABC):
         self.late = LateTargets(self.inputs, self._target.feed, tally)
         # Each answer's bounds and receipt, so that a late measurement is compared with what was said then.
         self._said = Timeline(plan.reach, plan.max_history)
-        self._check = CrossCheck(getattr(self.wiring.settings, "coverage", _USUAL_COVERAGE))
+        self._check = CrossCheck(
+            getattr(settings, "coverage", _USUAL_COVERAGE), getattr(settings, "target_period", None)
+        )
         self.learned, self._screened = 0, self.model.screened
         self.alarm: float = math.inf
         self.refit_wanted = False
@@ -79,7 +81,7 @@ class Channel(ABC):
     @property
     def is_settled(self) -> bool:
         """Whether nothing waits on the next sample, so that a block can follow."""
-        return not self.late.waiting and not self._check.statistic
+        return not (self.late.waiting or self._check.statistic or self._target.sensor.turn)
 
     def take_block(self, times: Ints, values: Floats) -> Estimates:
         """Step the ordinary rows of a plan that takes blocks. The answers are not published."""
@@ -100,6 +102,11 @@ class Channel(ABC):
         if row is not None and target:
             self._step(arrival, row, target, arrival, scored=False)
         return row is not None and bool(target)
+
+    def start_as(self, other: "Channel") -> None:
+        """Take a copy of another unit's model."""
+        self.model.restore_state(other.model.export_state())
+        self._screened, self.refit_wanted = self.model.screened, True
 
     def finish(self, now: int) -> None:
         """No more samples will come."""
@@ -185,6 +192,11 @@ class Channel(ABC):
             self._said.append(time, (*_bounds(estimate), *estimate.receipt))
         if self._check.statistic and self._check.contradicted and estimate.quality == "good":
             self.model.distrust(estimate, *explain(CONTRADICTED))
+        if (turn := self._target.sensor.turn) and estimate.quality == "good" and not self._formula:
+            remedy = f"give it period = {turn:g}, or period = 0 if it does not"
+            self.model.distrust(
+                estimate, Quality.AMBIGUOUS, f"{self.wiring.target} wraps like an angle: {remedy}"
+            )
         kept_back = self._kept_back()
         if target:
             self._account_for(target, shown, kept_back, estimate, scored)

@@ -14,10 +14,10 @@ _ROUNDING = 1e-9  # of the value: bounds are taken to be no narrower
 class CrossCheck:
     """Page's CUSUM of the misses, each in units of the deviation that its answer's bounds imply."""
 
-    __slots__ = ("_deviations", "statistic")
+    __slots__ = ("_deviations", "_period", "statistic")
 
-    def __init__(self, coverage: float) -> None:
-        self.statistic = 0.0
+    def __init__(self, coverage: float, period: float | None) -> None:
+        self.statistic, self._period = 0.0, period
         self._deviations = NormalDist().inv_cdf((1 + coverage) / 2)
 
     @property
@@ -26,6 +26,9 @@ class CrossCheck:
 
     def miss(self, y: float, lower: float, upper: float) -> float:
         """NaN if the answer had no bounds."""
+        if self._period:  # the bounds of an angle may lie on both sides of its seam
+            upper += self._period * (upper < lower)
+            y = lower + (y - lower + self._period / 2) % self._period - self._period / 2
         middle = (lower + upper) / 2
         reach = max((upper - lower) / 2, _ROUNDING * abs(middle), math.ulp(0))
         return self._deviations * min(abs(y - middle), _CEILING * 2 * reach) / reach

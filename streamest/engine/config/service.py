@@ -87,7 +87,15 @@ class Config(Strict):
     def subscriptions(self) -> list[str]:
         """Without those that another covers, which some brokers would deliver twice."""
         wanted = {subscription(topic) for source in self.sources.values() for topic in source.topics}
+        wanted |= {*map(subscription, self.question_topics.values())}
         return sorted(one for one in wanted if not any(covers(other, one) for other in wanted - {one}))
+
+    @property
+    def question_topics(self) -> dict[str, str]:
+        """Of the estimators that take questions."""
+        return {
+            name: f"{self.topic_of(name)}/ask" for name, wiring in self.estimators.items() if wiring.questions
+        }
 
     def sources_read_by(self, estimator: str) -> list[str]:
         """Directly, or through the estimators that it reads. That of its first input comes first."""
@@ -161,7 +169,7 @@ class Config(Strict):
             return None
         (signal,) = meaning.reach
         if signal in self.source_of:
-            return self.signal(signal).period
+            return self.signal(signal).period or None
         return self._period(self.estimators[signal.removesuffix(VALUE)], -1)
 
     def _hand_on_periods(self) -> None:
@@ -187,6 +195,10 @@ class Config(Strict):
                     f"estimators.{name}.publish must have {KEY} exactly when a source of it does"
                 )
             taken += [(f"estimator {name!r}", topic), (f"the model of {name!r}", f"{topic}/model")]
+            if self.estimators[name].questions:
+                taken += [(f"the questions to {name!r}", f"{topic}/{way}") for way in ("ask", "reply")]
+            if self.estimators[name].start_from and not self.is_keyed(name):
+                raise ValueError(f"estimators.{name}.start_from names a unit, but this is no fleet")
         if line := self.outputs.line:
             if KEY in line.topic or any(overlap(line.topic, heard) for heard in self.subscriptions):
                 raise ValueError(f"outputs.line.topic cannot have {KEY}, nor be a source's")

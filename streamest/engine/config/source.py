@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, field_validator, model_validator
 
 from streamest.core.durations import HOUR, Duration
 from streamest.core.errors import nearest
@@ -55,8 +55,8 @@ class Signal(Strict):
     """Then this is added."""
     range: tuple[float, float] | None = None
     """A reading outside this, after scale and offset, is bad, and is counted."""
-    period: PositiveFloat | None = None
-    """For an angle, or anything else that wraps: 360 for a heading in degrees. After scale and offset."""
+    period: NonNegativeFloat | None = None
+    """For an angle, or anything else that wraps: 360 for a heading in degrees. 0 says that it does not."""
     quality: QualityOrPath | None = None
     """A field that must be good for this reading to count."""
     may_hold: bool = False

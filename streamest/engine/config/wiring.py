@@ -34,6 +34,10 @@ class Wiring(Strict):
     """How often the model is refitted and published to <publish>/model."""
     learn_when: str | None = None
     """Learn only while this signal, or this expression, is true."""
+    questions: bool = False
+    """Answer questions about other inputs, such as a planned path, from <publish>/ask on <publish>/reply."""
+    start_from: str | None = None
+    """In a fleet, the key whose model a new unit starts with."""
 
     _meanings: dict[str, Expression] = PrivateAttr(default_factory=dict)
 

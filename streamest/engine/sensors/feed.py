@@ -12,7 +12,7 @@ from streamest.core.arrays import Bools, Floats, Ints
 from streamest.core.state import State, nest, part
 from streamest.engine.codecs.codec import UNREADABLE, WITHDRAWN, Sample
 from streamest.engine.plan import SourcePlan
-from streamest.engine.sensors.sensor import Sensor
+from streamest.engine.sensors.sensor import Sensor, TargetSensor
 from streamest.engine.tally import Tally
 from streamest.engine.time.clock import LEAST_SILENCE, Clock
 from streamest.engine.time.repeats import Identifiers
@@ -34,7 +34,7 @@ class Feed:
         # Without stamps, a reading's age is a silence, and so has the same floor.
         least_age = 0 if self._stamped else LEAST_SILENCE
         self.sensors = {
-            name: Sensor(
+            name: (TargetSensor if name in plan.may_wrap else Sensor)(
                 horizon,
                 plan.max_history,
                 plan.max_age,

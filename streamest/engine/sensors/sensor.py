@@ -7,11 +7,12 @@ import numpy as np
 from streamest.core.arrays import Bools, Floats, Ints
 from streamest.core.state import State
 from streamest.engine.sensors.freezing import LONGEST_RUN, PAST, Verdict, judge_run, may_be_unusual
+from streamest.engine.sensors.wrapping import may_be_wrap, turn_of
 from streamest.engine.time.history import History
 
 
 class Sensor(History):
-    __slots__ = ("_last", "_repeats", "_zero", "at_limit", "fault", "may_hold", "verdict")
+    __slots__ = ("_last", "_repeats", "_zero", "at_limit", "fault", "may_hold", "turn", "verdict")
 
     def __init__(
         self, horizon: int, cap: int, max_age: int | None, least_age: int, may_hold: bool, zero: float
@@ -22,6 +23,7 @@ class Sensor(History):
         self.verdict: Verdict = "sound"  # on the run of equal readings that the newest is part of
         self.at_limit = False  # whether that run is at an end of the range, as if saturated
         self.fault = ""  # why a reading last ended the one before, in words
+        self.turn: float | None = None  # at which it has been seen to wrap, though it states no period
         self._last, self._repeats = math.nan, 0
 
     @property
@@ -68,13 +70,14 @@ class Sensor(History):
 
     def export_state(self) -> State:
         run = [self._last, self._repeats, self.verdict, self.at_limit]
-        return super().export_state() | {"run": run, "fault": self.fault}
+        return super().export_state() | {"run": run, "fault": self.fault, "turn": self.turn}
 
     def restore_state(self, state: State) -> None:
         super().restore_state(state)
         if "run" in state and not self.may_hold:
             self._last, self._repeats, self.verdict, self.at_limit = state["run"]
         self.fault = state.get("fault", "")
+        self.turn = state.get("turn") if isinstance(self, TargetSensor) else None
 
     def _is_frozen(self, time: int) -> bool:
         if self.may_hold or math.isinf(self._last):
@@ -89,3 +92,19 @@ class Sensor(History):
                     self.at_limit = self.rests_at_zero or self._last in (min(past), max(past))
         # A stopped pump reads exactly zero, however noisy it was.
         return self.verdict == "frozen" and not self.rests_at_zero
+
+
+class TargetSensor(Sensor):
+    """A measurement that states no period, and so must not turn out to be an angle."""
+
+    __slots__ = ()
+
+    def take(self, time: int, value: float, heard: int) -> bool:
+        if may_be_wrap(abs(value - self._last)) and not self.turn:
+            self.turn = turn_of(np.append(self.values[-PAST:], value))
+        return Sensor.take(self, time, value, heard)
+
+    def ordinary(self, values: Floats) -> Bools:
+        with np.errstate(invalid="ignore"):
+            steps = np.abs(np.diff(values, prepend=self._last))
+        return np.asarray(super().ordinary(values) & ~may_be_wrap(steps))

@@ -40,3 +40,11 @@ def test_only_a_key_that_has_learned_something_holds_a_place():
             driver.restart()
     assert driver.engine.keys == ["first", "waiting", "junk49"]
     assert driver.reasons("s") == {"idle_key": 49}
+
+
+def test_a_new_unit_starts_with_a_copy_of_the_model_of_the_one_that_was_taught():
+    driver = Driver(FLEET + line("x", more='start_from = "lead"'))
+    driver.teach("lead/s")
+    (answer,) = driver.send("new/s", {"t": 0, "x": 3, "y": 60})
+    assert (answer["quality"], round(answer["value"])) == ("good", 6)
+    assert driver.send("lead/s", {"t": 20, "x": 3})[0]["quality"] == "good"

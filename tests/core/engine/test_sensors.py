@@ -285,3 +285,18 @@ def test_any_change_renews_an_estimate_whose_first_input_is_sent_on_change():
     held_back = [driver.send("s", {"t": START + 6000 + n, "z": n}, at=7000) for n in range(5)]
     (answer,) = driver.wait_until(7002)
     assert (held_back, answer["value"]) == ([[]] * 5, pytest.approx(now["x"] + 4, abs=0.01))
+
+
+@pytest.mark.parametrize(("turn", "low"), [(360, 0), (360, -180), (2 * np.pi, 0), (2 * np.pi, -np.pi)])
+def test_a_target_that_wraps_without_a_period_is_never_good_and_wrong(turn, low):
+    x = np.sin(T / 20 + 1) + np.random.default_rng(0).normal(0, 0.01, len(T))
+    y = (turn * x / 9) % turn + low
+    _, said, quality = answers(ONE_SOURCE + regression(inputs="x"), x=x, y=y)
+    assert "good" not in quality[50:] and any("period = " in (answer["reason"] or "") for answer in said)
+
+
+def test_a_target_that_only_spans_a_turn_is_no_angle():
+    x = np.random.default_rng(0).uniform(0, 1, len(T))
+    for y in (360 * x, 350.0 * (T // 20 % 2)):
+        _, said, _ = answers(ONE_SOURCE + line("x"), x=y, y=y)
+        assert said[-1]["quality"] == "good"
