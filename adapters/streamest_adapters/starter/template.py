@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
+from streamest.engine.topics import KEY
 from streamest_adapters.starter.found import Origin, Sample
 from streamest_adapters.starter.plan import Plan
 
@@ -12,16 +13,21 @@ _KINDS = {
     "piecewise": "fits local models to a nonlinear process",
     "tol": "fits one linear model, with guaranteed bounds, to readings of bounded error",
 }
-_SOURCE_KEYS = {"key": "each unit gets its own model", "timezone": "of the stamps that state none"}
+_SOURCE_KEYS = {
+    "where": "other samples are not read",
+    "value": "where each tag's payload has its reading",
+    "key": "each unit gets its own model",
+    "timezone": "of the stamps that state none",
+}
 
 
-def config_text(name: str, sample: Sample, plan: Plan, y_error: float | None) -> str:
+def config_text(name: str, sample: Sample, plan: Plan, y_error: float | None, url: str) -> str:
     """`name` must suit a topic level."""
     lines = [
         f"name = {_string(name)}",
         "",
         "[broker]",
-        _line('url = "mqtt://127.0.0.1:1883"', "also mqtts://, ws:// and wss://"),
+        _line(f"url = {_string(url)}", "also mqtts://, ws:// and wss://"),
         *_sources(name, sample, plan),
     ]
     if plan.target not in sample.paths:
@@ -32,7 +38,14 @@ def config_text(name: str, sample: Sample, plan: Plan, y_error: float | None) ->
             _line(f"topic = {_string(f'{name}/measured')}", "change this to the topic that they arrive on"),
             _line(f'signals = {{ {_string(plan.target)} = "." }}', '"." is the whole payload'),
         ]
-    return "\n".join([*lines, "", *_estimator(name, plan, y_error, "key" in sample.keys), ""])
+    return "\n".join(
+        [
+            *lines,
+            "",
+            *_estimator(name, plan, y_error, "key" in sample.keys or KEY in (sample.topic or "")),
+            "",
+        ]
+    )
 
 
 def level(text: str) -> str:
@@ -42,7 +55,7 @@ def level(text: str) -> str:
 
 def _sources(name: str, sample: Sample, plan: Plan) -> Iterable[str]:
     """One for each topic, and one for the signals that are sent on change."""
-    shared = Origin(f"{name}/sample", sample.time, sample.time_unit)
+    shared = Origin(sample.topic or f"{name}/sample", sample.time, sample.time_unit)
     groups: dict[tuple[str, Origin], list[str]] = {}
     for signal in sample.paths:
         origin = sample.origins.get(signal)
@@ -53,20 +66,21 @@ def _sources(name: str, sample: Sample, plan: Plan) -> Iterable[str]:
         yield from _source(origin, sample)
         if signals[0] in plan.on_change:
             yield _line("on_change = true", "the last reading stands until the next, however long that takes")
-        else:
+        elif sample.keys.get("format") != "sparkplug":
             yield _line('# max_age = "5s"', "an older input is stale; the default is five usual intervals")
         yield from _signals(source, signals, sample, plan)
 
 
 def _source(origin: Origin, sample: Sample) -> Iterable[str]:
-    yield _line(f"topic = {_string(origin.topic)}", "change this to the topic that samples arrive on")
+    advice = "where samples arrive" if sample.topic else "change this to the topic that samples arrive on"
+    yield _line(f"topic = {_string(origin.topic)}", advice)
     if sample.samples:
         yield _line(
             f"samples = {_string(sample.samples)}", "an array of samples, where the other paths start"
         )
     if origin.time:
         yield _line(f"time = {_string(origin.time)}", "each sample's own time")
-    elif not sample.origins:
+    elif not (sample.origins or "format" in sample.keys):
         yield _line('# time = "t"', "without it: the arrival time, and a table's rows are 1 s apart")
     if origin.time_unit:
         yield f"time_unit = {_string(origin.time_unit)}"

@@ -1,0 +1,1 @@
+"""Recognising payloads: their format, their signals, and what tells devices apart."""
