@@ -54,6 +54,7 @@ def fit(run):
         ("dose,rep 1,rep 2,rep 3,rep 4\n1,1,2,4,\n2,,8,4,2\n", ""),
         ("dose;rate_a;rate_b;rate_c\n1;1,0;2,0;4,0\n2;8,0;4,0;2,0\n", ""),
         ("Row,dose,rate\n1,1,1\n2,1,2\n3,1,4\n4,2,2\n5,2,4\n6,2,8\n", ""),
+        ("time,rep1,rep2,rep3\n1,1,2,4\n2,2,4,8\n", ""),
         ("id,low,dose,mid,high\n7,1,1,2,4\n8,2,2,4,8\n", "--x Dose --y low --y mid --y high"),
         ("batch,dose,rate\nA,1,1\nA,1,2\nB,1,99\nA,1,4\nA,2,2\nA,2,4\nA,2,8\n", "--where batch=a"),
     ],

@@ -264,6 +264,14 @@ def test_devices_are_a_fleet_under_inits_config_and_refused_under_another(replay
     assert [*good_answers(rows).values()][-1] == pytest.approx(5 * X[29], abs=0.01)
 
 
+def test_keys_that_differ_only_in_letter_case_are_named(replay):
+    config = ONE_SOURCE + 'key = "unit"\n' + line("x")
+    assert (
+        "'North', 'north'"
+        in replay(config, {"t": [0, 1], "unit": ["north", "North"], "x": [1, 2], "y": [2, 4]})[1]
+    )
+
+
 def test_a_table_with_no_time_says_so(replay):
     assert "1 s apart" in replay(ONE_SOURCE + line("x"), {"x": [1, 2], "y": [2, 4]})[1]
 

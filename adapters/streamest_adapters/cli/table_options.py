@@ -29,7 +29,9 @@ def _known_zone(name: str | None) -> str | None:
     return name
 
 
-Separator = Annotated[str | None, _option("--separator", "What separates cells: a character, or 'tab'.")]
+Separator = Annotated[
+    str | None, _option("--separator", "What separates cells: a character, 'tab' or 'space'.")
+]
 Decimal = Annotated[Literal[".", ","] | None, _option("--decimal", "The decimal mark.")]
 Dates = Annotated[
     Literal["dmy", "mdy", "ymd", "serial", "none"] | None,

@@ -12,7 +12,7 @@ from streamest.engine.codecs.codec import UNREADABLE
 from streamest.engine.config import Config, Source
 from streamest.engine.time.stamps import TimeUnit
 from streamest_adapters.tables import Chunk, Table
-from streamest_adapters.tables.names import NO_KEY
+from streamest_adapters.tables.names import NO_KEY, by_likeness, listed
 from streamest_adapters.tables.times import NO_TIMES
 
 # A table's columns share one clock, and its rows have no way to travel.
@@ -83,7 +83,7 @@ class Columns:
 
     def _timed_chunks(self) -> Iterator[tuple[Chunk, Ints]]:
         """Rows are 1 s apart if the table has no times."""
-        done = 0
+        done, keys = 0, set[str | None]()
         for chunk in self._table.chunks(
             [*self._column_of.values()],
             time=self.time,
@@ -94,6 +94,9 @@ class Columns:
         ):
             yield chunk, SECOND * np.arange(done, done + len(chunk)) if chunk.times is None else chunk.times
             done += len(chunk)
+            keys.update(chunk.texts[self.key] if self.key else ())
+        alike = [each for each in by_likeness(filter(None, keys)).values() if len(each) > 1]
+        self.notes += [f"the keys {listed(each)} are taken for different units" for each in alike[:8]]
 
 
 def _zone(config: Config, table: Table) -> str | None:

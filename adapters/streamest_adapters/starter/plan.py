@@ -14,7 +14,7 @@ from streamest_adapters.starter.changes import sent_on_change
 from streamest_adapters.starter.found import Sample
 from streamest_adapters.starter.shape import has_branches, retraces, varies
 from streamest_adapters.tables.bookkeeping import is_bookkeeping
-from streamest_adapters.tables.names import first_of, fold, require
+from streamest_adapters.tables.names import first_of, fold, listed, require
 
 TARGET_NAMES = ("y", "target", "output", "label")
 MOST_INPUTS = 40
@@ -73,7 +73,10 @@ def _choose(sample: Sample, target: str | None, inputs: Sequence[str], kind: str
         # Each sample of the first input makes a step, so the most frequent one leads.
         inputs.sort(key=lambda name: np.isnan(sample.readings.get(name, 0)).mean().round(1))
     if not inputs or not target:
-        raise UserError("an estimator needs an input and a target that vary. Give --input and --target.")
+        raise UserError(
+            f"an estimator needs an input and a target that vary, and the signals are {listed(signals[:8])}. "
+            "Give --input and --target. If these are not the signals, see --header-line and --long-form."
+        )
     return Plan(kind or "piecewise", inputs, target, None)
 
 

@@ -44,7 +44,7 @@ def from_table(table: Table, time: str | None, key: str | None, chosen: Sequence
         name for name in columns if np.isfinite(rows.numbers[name]).sum() * 10 >= table.unreadable[name]
     ]
     readings = {signal_name(name): rows.numbers[name] for name in numeric}
-    bookkeeping = _bookkeeping(readings, {signal_name(name) for name in (*stamps, *flags)})
+    bookkeeping = _bookkeeping(readings, {signal_name(name) for name in (*stamps, *table.time_parts, *flags)})
     quality_of = _qualities(table, {name: rows.texts[name] for name in flags}, numeric, notes)
 
     notes += table.doubts()

@@ -18,8 +18,8 @@ BLOCK_CHARACTERS = 2**20
 BLOCK_ROWS = 2**15
 LONGEST_LINE = 2**20
 MOST_COLUMNS = 10_000
-# Among mere numbers and a few names, other code pages cannot be told from this one.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+WESTERN = "Windows-1252"  # among mere numbers and a few names, other code pages cannot be told from it
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", WESTERN)
 _ENCODING_BYTES = 2**22
 
 
@@ -72,6 +72,8 @@ class Source(ABC):
     time: str | None = None
     """For a log, whose blocks come with their times, the column that spells them."""
     topics: Mapping[str, Topic] = {}
+    series_apart = False
+    """Whether the format itself keeps each signal's readings apart from the others'."""
     captions: Mapping[str, Sequence[str]] = {}
     """What stands under each column's name, such as its unit."""
 

@@ -24,6 +24,7 @@ _UNITS = {
     24 * HOUR: r"days?",
 }
 _TIME_WORDS = {"t", "time", "timestamp", "stamp", "ts", "uptime", "elapsed", "zeit", "temps", "tiempo"}
+_STAMP_WORDS = {"timestamp", "epoch", "unix", "unixtime", "elapsed", "uptime"}
 _UNITS_ALONE = (
     "millis",
     "micros",
@@ -92,12 +93,19 @@ def time_columns(names: Sequence[str], head: Block) -> list[str]:
     with_unit = [name for name in names if _is_time_with_unit(name) and _runs_one_way(head.cells[name])]
     usual = [found for each in TIME_NAMES if (found := first_of([each], names))]
     usual = [name for name in usual if name != "T" or name in dated or _runs_one_way(head.cells[name])]
-    return list(dict.fromkeys([*with_unit, *usual, *dated]))
+    # LabVIEW calls its times X_Value.
+    stamps = [name for name in names if _is_stamp(name) or (name == "X_Value" and names[2:])]
+    stamps = [name for name in stamps if names.count(name) == 1 and _runs_one_way(head.cells[name])]
+    return list(dict.fromkeys([*with_unit, *usual, *dated, *stamps]))
 
 
 def holds_clock_times(cells: pl.Series) -> bool:
     first = cells.drop_nulls()[:1]
     return cells.dtype.is_temporal() or any(_CLOCK.fullmatch(str(cell)) for cell in first)
+
+
+def _is_stamp(name: str) -> bool:
+    return words(name)[-1:] == ["stamp"] or not _STAMP_WORDS.isdisjoint(words(name))
 
 
 def _is_time_with_unit(name: str) -> bool:

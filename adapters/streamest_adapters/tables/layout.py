@@ -14,8 +14,11 @@ HEAD_ROWS = 200
 MOST_UNIT_ROWS = 3
 # Commas come last, as they also occur inside the numbers of the other three.
 SEPARATORS = "\t;|,"
+ANNOTATIONS = ("#group", "#datatype", "#default")  # InfluxDB writes these above each header
 
 _NUMBER_OR_TIME = re.compile(r"(?i)[-+−(.,]?\d[-+−\d.,:/'\setz)]*|\d+[-/ ]\w+[-/ ]\d.*\d:\d\d.*")
+# Not one number whose thousands are set apart.
+_SPACED_NUMBERS = re.compile(r"(?! *-?\d{1,3}( \d{3})+(\.\d*)?$) *[-+.\d][-+.\deE]*( +[-+.\d][-+.\deE]*)+")
 _CLOCK = re.compile(r"\d:\d\d|^\d{4}-\d\d-\d\d")
 _READING_IN_WORDS = re.compile(r"(?i)bad.*|#[a-z/0]+[!?]?|n/?a|nan|null|true|false|on|off|")
 
@@ -35,7 +38,14 @@ class _Row(NamedTuple):
     """How many different names the row could give, which is none if it holds readings or times."""
 
 
-def find_layout(head: str, separators: str, header_is_first: bool) -> Layout:
+def find_layout(head: str, stated: str | None, header_is_first: bool) -> Layout:
+    """Spaces are the separator only where no other character is, and they stand between numbers."""
+    if stated == " " or (not stated and _SPACED_NUMBERS.fullmatch(head.rstrip().rpartition("\n")[2])):
+        return _best_layout(single_spaced(head), " ", header_is_first)
+    return _best_layout(head, stated or SEPARATORS, header_is_first)
+
+
+def _best_layout(head: str, separators: str, header_is_first: bool) -> Layout:
     """The layout whose separator splits a header and the most rows below it."""
     layouts = []
     for separator in separators:
@@ -55,6 +65,11 @@ def find_layout(head: str, separators: str, header_is_first: bool) -> Layout:
             "no line looks like a header of column names. Add one, or give its number with --header-line."
         )
     return max(layouts, key=lambda scored: scored[0])[1]
+
+
+def single_spaced(text: str) -> str:
+    """Columns that are lined up with spaces, with one between each two."""
+    return re.sub(r"(?m)^[ #]+| +$| (?= )", "", text)
 
 
 def _layout(separator: str, rows: list[_Row], at: int) -> Layout:
@@ -78,7 +93,9 @@ def _split(head: str, separator: str) -> list[_Row]:
     with suppress(csv.Error):
         for row in islice(reader, HEAD_ROWS):
             cells = [cell.strip() for cell in row]
-            rows.append(_Row(cells, reader.line_num, _labels(cells)))
+            rows.append(
+                _Row(cells, reader.line_num, 0 if cells and cells[0] in ANNOTATIONS else _labels(cells))
+            )
     return rows
 
 
@@ -92,9 +109,14 @@ def _header_index(rows: list[_Row]) -> int | None:
         most = 0 if best is None else rows[best].labels
         # Details such as "Operator,Smith" are as wide as a header of two, but a gap sets them apart.
         after_gap = best is not None and not any(rows[at - 1].cells) and row.cells != rows[best].cells
-        if row.labels > most or (row.labels == most and after_gap):
+        timed = best is not None and _names_a_time(row) and not _names_a_time(rows[best])
+        if row.labels > most or (row.labels == most and (after_gap or timed)):
             best = at
     return best
+
+
+def _names_a_time(row: _Row) -> bool:
+    return any(map(is_time_name, row.cells))
 
 
 def _is_as_wide(cells: list[str], width: int) -> bool:

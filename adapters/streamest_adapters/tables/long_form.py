@@ -40,12 +40,24 @@ def long_form_roles(source: Source, stated: str | None) -> Roles | None:
     tag, value = (names.first_of(usual, source.names) for usual in (TAG_NAMES, VALUE_NAMES))
     if not (tag and value):
         return None
-    time = names.first_of(names.TIME_NAMES, source.names)
-    if not time and (head := next(source.blocks(source.names), None)):
-        time = next(
-            iter(time_columns([name for name in source.names if name not in (tag, value)], head)), None
+    if (head := next(source.blocks(source.names), None)) is None:
+        return None
+    others = [name for name in source.names if name not in (tag, value)]
+    times = time_columns(others, head)
+    time = names.first_of(names.TIME_NAMES, others) or next(iter(times), None)
+    unread = [name for name in others if name not in times and _holds_fractions(head.text(name))]
+    # A machine's name and state also stand beside its readings.
+    if not time or (unread and names.fold(value) == "state"):
+        return None
+    if unread:
+        source.notes.append(
+            f"read as a row for each {tag!r}, without {names.listed(unread[:8])}. --long-form no reads those."
         )
-    return Roles(time, tag, value) if time else None
+    return Roles(time, tag, value)
+
+
+def _holds_fractions(cells: pl.Series) -> bool:
+    return bool(cells.head(100).str.contains(r"^[-+]?\d{0,9}[.,]\d*[1-9]").any())
 
 
 class LongForm:
@@ -170,6 +182,7 @@ class LongForm:
         way = order.direction(*in_series)
         against = int(way > 0)
         apart = in_file[against] and (0 < changes == len(latest) - 1 or not in_series[against])
+        apart = apart or self._source.series_apart
         return sorted(set(latest["tag"])), Order(way, bool(apart), sorts=bool(apart) or way < 0)
 
 

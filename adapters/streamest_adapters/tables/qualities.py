@@ -21,6 +21,9 @@ def verdicts(column: str, cells: pl.Series, stated: str | None) -> pl.Series:
         return text.str.to_lowercase() == stated.lower()
     if _VALIDITY & set(words(column)):
         return text.str.contains(rf"{_GOOD}|^(1(\.0)?|true|yes)$")
+    if (text == str(_OPC_DA_GOOD)).any():  # the other codes are then OPC DA's too, with two bits for good
+        codes = text.cast(pl.UInt8, strict=False)
+        text = codes.ge(_OPC_DA_GOOD).replace_strict({True: "good", False: "bad"}).fill_null(text)
     good = text.str.contains(_GOOD)
     return good.set(~good & ~text.str.contains(_BAD), None)
 

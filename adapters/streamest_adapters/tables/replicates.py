@@ -50,18 +50,15 @@ def _guess_columns(
     readings = [name for name in others if others.count(name) == 1]
     first = next(table.chunks(readings, one_device=True)).numbers if readings else {}
     numeric = [name for name, values in first.items() if not np.isnan(values).all()]
-    # With nothing else to go by, a column that counts is the input.
-    measured = [name for name in numeric if not is_bookkeeping(name, first[name])]
-    numeric = measured if len(measured) > (not x and not y) else numeric
     numeric.sort(key=lambda name: {"x": 0, "y": 2}.get(fold(name), 1))
-    inputs, rest = (x, numeric) if x else (numeric[:1], numeric[1:])
-    responses = y or rest
-    stems = {_stem(name) for name in responses}
-    if not inputs or not (y or len(stems) == 1) or (not x and _stem(inputs[0]) in stems):
-        raise UserError(
-            f"{table.path}: give the input as --x and the response as --y, of {listed(table.names)}"
-        )
-    return inputs, responses
+    # A counter or a time is the input only where nothing else can be.
+    for columns in ([name for name in numeric if not is_bookkeeping(name, first[name])], numeric):
+        inputs, rest = (x, columns) if x else (columns[:1], columns[1:])
+        responses = y or rest
+        stems = {_stem(name) for name in responses}
+        if inputs and (y or len(stems) == 1) and (x or _stem(inputs[0]) not in stems):
+            return inputs, responses
+    raise UserError(f"{table.path}: give the input as --x and the response as --y, of {listed(table.names)}")
 
 
 def _stem(name: str) -> str:

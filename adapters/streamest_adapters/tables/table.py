@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -19,10 +19,11 @@ from streamest_adapters.tables import devices, headings, names, wide_form
 from streamest_adapters.tables.blocks import Block, Source
 from streamest_adapters.tables.delimited import Delimited
 from streamest_adapters.tables.formats import open_source
-from streamest_adapters.tables.long_form import LongForm, long_form_roles
+from streamest_adapters.tables.long_form import LongForm, Roles, long_form_roles
 from streamest_adapters.tables.numbers import NumberReader
 from streamest_adapters.tables.options import TableOptions
 from streamest_adapters.tables.split_times import SplitTimes
+from streamest_adapters.tables.stacked import stacked
 from streamest_adapters.tables.times import AssumedUnit, TimeReader
 
 
@@ -59,17 +60,27 @@ class Table:
         if isinstance(source, Delimited):
             self._hint = " If the header is on another line, give --header-line."
         self._file_notes, self._tag_notes = source.notes, list[str]()
-        self._source = source if source.time else SplitTimes(source)
-        self.names, self.time = self._source.names, source.time
+        self._source, self.names, self.time = source, source.names, source.time
+        self.time_parts: list[str] = []
         self._clock: TimeReader | None = None  # of the last reading
         self._long: LongForm | None = None
         self._devices: dict[tuple[str | None, ...], list[str]] = {}
-        if not source.time and (roles := long_form_roles(self._source, options.long_form)):
+        if source.time:
+            return
+        self._source = joined = SplitTimes(source)
+        self.names, self.time_parts = joined.names, joined.parts
+        if not options.long_form and (pairs := stacked(joined)):
+            self._source = pairs
+        if (
+            roles := Roles(*self._source.names)
+            if self._source.series_apart
+            else long_form_roles(joined, options.long_form)
+        ):
             self._long = LongForm(
                 self._source, roles, options.good_quality, lambda: self._rough_clock(roles.time)
             )
             self.names, self.time = self._long.tags, roles.time
-            self._hint = f" These are the tags in the column {roles.tag!r}; --long-form no reads the columns."
+            self._hint = " The table is read as tags and their values; --long-form no reads its columns."
 
     @property
     def assumed_unit(self) -> AssumedUnit | None:
@@ -190,8 +201,7 @@ class Table:
 
     def _rough_clock(self, column: str) -> TimeReader:
         """Only the order of its times matters, so their unit and zone need not be known."""
-        options = replace(self.options, dates=self.options.dates or "none")
-        return TimeReader(self._source, column, options, self._numbers, zone="UTC")
+        return TimeReader(self._source, column, self.options, self._numbers, zone="UTC", order_only=True)
 
     def _look_for_devices(self, time: str | None, known: Sequence[str]) -> list[str]:
         columns, head = self._long.others if self._long else self.names, self._head.cells

@@ -33,10 +33,16 @@ _TOO_FAR = "is more than 250 years from 1970"
 _ISO = r"^(?:19|20|21)\d\d-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d"
 _STATES_ZONE = r"(?i)\d:\d\d.*(z|utc|gmt|[-+]\d\d(:?\d\d)?)\s*$|t\d{6}.*[z+-]"
 _HAS_DATE = r"\w[-/. ]\w+[-/., ]+\d|\d{8}T"
+_RUN_TOGETHER = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?$"
+# The intervals, in seconds, that loggers which count seconds are set to.
+_SHARES = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)
+_ROUND_INTERVALS = np.r_[
+    _SHARES, np.multiply(60, _SHARES), np.multiply(3600, (1, 2, 3, 4, 6, 8, 12, 24, 168))
+]
 
 
 class AssumedUnit(NamedTuple):
-    """For numbers that have no unit, and do not count from 1970."""
+    """For numbers that have no unit, unless they plainly count from 1970."""
 
     words: str
     doubtful: bool
@@ -54,11 +60,12 @@ class TimeReader:
         numbers: NumberReader,
         unit: TimeUnit | None = None,
         zone: str | None = None,
+        order_only: bool = False,
     ) -> None:
         self._source, self._column, self._numbers = source, column, numbers
-        self._stated = options.dates
+        self._stated, self._order_only = options.dates, order_only
         self._orders: set[str] = {options.dates} if options.dates in dates.FORMATS else set(dates.FORMATS)
-        self._first_block = True
+        self._first_block, self._run_together = True, False
         captions, self._unit = source.captions.get(column, ()), options.time_unit or unit
         self._scale = (None if options.time_unit else headings.scale_in(column, captions)) or (
             NANOSECONDS[self._unit] if self._unit else None
@@ -107,6 +114,8 @@ class TimeReader:
     def _is_local(self, block: Block) -> Bools:
         """The cells that are a date and time with no zone."""
         cells = block.cells[self._column]
+        if self._run_together:
+            return np.ones(len(cells), bool)
         if self._stated == "serial" or (cells.dtype.is_temporal() and cells.dtype != pl.Time):
             naive = cells.dtype != pl.Duration and not getattr(cells.dtype, "time_zone", None)
             return np.full(len(cells), naive)
@@ -117,6 +126,12 @@ class TimeReader:
         """Nanoseconds, with times that state no zone taken as UTC."""
         cells = block.cells[self._column]
         block.refuse(self._column, cells.is_null(), "is empty, but each row needs a time")
+        if self._first_block and not self._scale and self._stated != "none":
+            self._run_together = block.text(self._column).head(1000).str.contains(_RUN_TOGETHER).all()
+        if self._run_together:
+            digits = block.text(self._column).str.pad_end(14, "0")
+            cells = digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
+            block.refuse(self._column, cells.is_null(), "is not a time")
         if cells.dtype.is_temporal():
             times = self._from_temporal(block, cells)
         elif cells.dtype.is_integer() or cells.dtype.is_float():
@@ -170,13 +185,13 @@ class TimeReader:
             counts = exact.fill_null(pl.Series(counts)).to_numpy()
             scale = _scales(np.abs(counts), self._scale)
         times = counts * scale
-        if self._first_block and not self._scale and times.max() < FIRST_EPOCH_TIME:
+        if self._first_block and not self._scale:
             self.assumed = _assumed(self._column, values, int(scale[0]))
         grain = np.where((times >= FIRST_EPOCH_TIME) & (scale > 1000), 1000, 1)
         return np.asarray(times + np.rint((values - whole) * scale / grain).astype(np.int64) * grain)
 
     def _could_be_serial(self, cells: pl.Series, values: Floats) -> bool:
-        if self._stated or values.min() < SERIAL_2000 or values.max() > SERIAL_2060:
+        if self._stated or self._order_only or values.min() < SERIAL_2000 or values.max() > SERIAL_2060:
             return False
         return "date" in self._column.lower() or bool(cells.cast(pl.String).str.contains(r"\.\d{4}").any())
 
@@ -212,11 +227,14 @@ def _assumed(column: str, values: Floats, scale: int) -> AssumedUnit | None:
     if not steps.any():
         return None
     step = float(np.median(steps[steps > 0]))
-    # Loggers that count seconds run at a round share of a minute, or at minutes or quarter hours.
-    is_round = step <= 1 or 60 % step == 0 or step % (60 if step < 1000 else 900) == 0
+    is_odd = step > 1 and not (values % 1).any() and np.abs(step / _ROUND_INTERVALS - 1).min() > 0.01
     unit = next(unit for unit, each in NANOSECONDS.items() if each == scale)
     words = f"{column} has no unit. Taken as {unit}, its rows are {in_words(round(step * scale))} apart"
-    return AssumedUnit(words, unit != "s" or (not is_round and bool((values % 1 == 0).all())))
+    if values.max() * scale < FIRST_EPOCH_TIME:
+        return AssumedUnit(words, unit != "s" or bool(is_odd))
+    # After 17 minutes, microseconds since a start look like seconds since 1970.
+    is_steady = (np.abs(steps[steps > 0] / step - 1) < 0.1).mean() > 0.8
+    return AssumedUnit(words, True) if unit == "s" and is_odd and step >= 1000 and is_steady else None
 
 
 def _scales(sizes: Floats | Ints, stated: int | None) -> Ints:

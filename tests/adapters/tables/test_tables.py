@@ -51,6 +51,16 @@ SAVED = {
     "commas in the details and numbers": "Range: -5,00 V, 5,00 V\nt\tx\ty\t\n"
     "0,0\t1,5\t1234,5\n1,0\t-2,25\t\n2,0\t3,0\t7,0\n",
     "a repeated name that is not used": "t,u,x,u,y\n0,0,1.5,0,1234.5\n1,0,-2.25,0,\n2,0,3,0,7\n",
+    "spaces": "# Rig 4\n#  t  x  y\n  0   1.5  1234.5\n  1  -2.25\n  2   3     7 \n",
+    "header again": CLEAN.replace("\n2,", "\nt,x,y\n2,"),
+    "a time for each signal": "x time,x,y time,y\n0,1.5,0,1234.5\n1,-2.25,2,7\n2,3,,\n".replace(
+        " time", " time (s)"
+    ),
+    "InfluxDB": "\n".join(
+        f"#datatype,string,long,dateTime,double,string\n,result,table,_time,_value,_field\n{rows}"
+        for rows in (",,0,0,1.5,x\n,,0,1,-2.25,x\n,,0,2,3,x\n", ",,1,0,1234.5,y\n,,1,2,7,y\n")
+    ),
+    "details as wide as the header": "TOA5,site,CR6\n" + CLEAN,
     "newest first": "t,x,y\n2,3,7\n1,-2.25,\n0,1.5,1234.5\n",
     "WinCC": "VarName,TimeString,VarValue,Validity\nx,0,1.5,1\ny,0,1234.5,1\nx,1,-2.25,1\n"
     'x,2,3,1\ny,2,7,1\n"$RT_OFF$",3,0,2\n"$RT_COUNT$",7,,,,\n',
@@ -244,6 +254,7 @@ def test_a_stated_time_unit(table):
         ("13-Mar-24 20:05:00", None),
         ("March 13, 2024, 20:05 UTC", None),
         ("20240313T200500Z", None),
+        ("202403132005", None),
         ("13/03/24 20:05", "dmy"),
         ("45364,8368055556", "serial"),
     ],
@@ -266,6 +277,20 @@ def test_a_late_date_settles_the_order_of_early_ones(table, small_blocks):
     assert next(table(text).chunks([], time="v")).times[0] == nanoseconds(2024, 2, 1)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Datum;Uhrzeit;Millitm\n13.03.2024;20:05:00;50\n",
+        "Year,Month,Day,Hour,Minute,Second\n2024,3,13,20,5,00.05\n",
+        "t_stamp,x\n1710360300050,1\n",
+    ],
+)
+def test_a_time_is_found_and_put_together(table, text):
+    opened = table(text)
+    (time,) = opened.read([], time=opened.time_columns()[0]).times
+    assert time == nanoseconds(2024, 3, 13, 20, 5) + SECOND // 20
+
+
 def test_date_and_time_in_two_columns(table):
     times = table("Date,Time,x\n2024-03-13,23:59:59,1\n2024-03-14,00:00:00,2\n").read([], time="time").times
     assert times.tolist() == [nanoseconds(2024, 3, 14) - SECOND, nanoseconds(2024, 3, 14)]
@@ -284,7 +309,7 @@ def test_date_and_time_in_two_columns(table):
         (["08:30"], "not a time"),
         (["2024-02-30 08:00:00"], "not a time"),
         (["2024-02-03 08:00:00", "9999-02-03 08:00:00"], "line 3"),
-        (["20240313200500"], "250 years"),
+        (["20241313200500"], "250 years"),
     ],
 )
 def test_doubtful_times_are_refused(table, cells, message):
@@ -315,6 +340,9 @@ def test_long_form_values_of_bad_quality_are_no_reading(table):
     opened = table(text)
     assert_array_equal(opened.read(["a"]).numbers["a"], [1, NAN])
     assert "line 4" in opened.notes()[0]
+    assert_array_equal(
+        table(text.replace("Good", "192").replace("Bad_CommFailure", "0")).read(["a"]).numbers["a"], [1, NAN]
+    )
     coded = text.replace("Good", "0").replace("Bad_CommFailure", "2147483648")
     with pytest.raises(UserError, match="--good-quality"):
         table(coded).read(["a"])
@@ -325,6 +353,11 @@ def test_long_form_reports_a_tag_in_other_spellings(table):
     opened = table("t,tag,value\n0,flow,1\n1,FLOW,2\n2,flow.,3\n")
     assert_array_equal(opened.read(["flow"]).numbers["flow"], [1, NAN, NAN])
     assert opened.notes() == ["flow: rows tagged 'FLOW', 'flow.' were taken for another tag, and not read"]
+
+
+def test_long_form_leaves_no_column_of_readings_out_in_silence(table):
+    assert "without 'temp'" in table("t,sensor,temp,value\n0,a,1.5,2\n").notes()[0]
+    assert "temp" in table("t,name,temp,state\n0,pump,1.5,on\n").names
 
 
 def test_long_form_can_be_stated_or_denied(table):

@@ -160,6 +160,8 @@ def test_a_unit_in_the_heading_comes_before_a_configs(table, head, seconds):
         (0, 1800, False),
         (2e7, 5000, True),
         (0, 100, True),
+        (12e8, 4000, True),
+        (12e8, 3600, False),
         (12e10, 2e7, True),
     ],
 )
