@@ -40,7 +40,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 @pages(lambda page: any("[sources." in block for block in blocks(page, "toml")))
 def test_configs_are_valid_and_fit_the_schema(page):
     for block in blocks(page, "toml"):
-        if "[sources." in block and 'kind = "neighbours"' not in block:  # that one needs installing
+        if "[sources." in block and not re.search('"(neighbours|registers)"', block):  # those need installing
             assert parse_config(block).estimators
             jsonschema.validate(tomllib.loads(block), json_schema("config"))
 

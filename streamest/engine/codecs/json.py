@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import core_schema, from_json, to_json
 
 from streamest.core.samples import LARGEST
-from streamest.engine.codecs.codec import ABSENT, Codec, Layout, Sample, Unreadable, to_reading
+from streamest.engine.codecs.codec import ABSENT, MOST_SAMPLES, Codec, Layout, Sample, Unreadable, to_reading
 from streamest.engine.codecs.paths import Choice, extractor, path_steps, put, rooter
 from streamest.engine.time.stamps import NANOSECONDS, read_text, to_nanoseconds
 
@@ -108,6 +108,8 @@ class JsonCodec(Codec):
 
     def _from_columns(self, root: dict[str, Any], stamps: list[Any]) -> Iterator[Sample]:
         """Arrays that run parallel to an array of times. A single reading is taken to be of the last."""
+        if len(stamps) > MOST_SAMPLES:
+            raise Unreadable(f"a payload has over {MOST_SAMPLES:,} times", "too_large")
         layout, found = self.layout, self._columns(root)
         for path, column in found.items():
             if type(column) is list and len(column) != len(stamps):

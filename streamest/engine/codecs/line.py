@@ -140,7 +140,7 @@ def write_point(labels: Mapping[str, str], fields: Mapping[str, Any], stamp: int
     tags = [
         f"{_escaped(n)}={_escaped(text)}" for n, text in sorted(labels.items()) if n != MEASUREMENT and text
     ]
-    series = ",".join([_escaped(labels[MEASUREMENT]), *tags])
+    series = ",".join([_escaped(labels[MEASUREMENT], "[, ]"), *tags])
     written = ",".join(f"{_escaped(name)}={_written(value)}" for name, value in fields.items())
     return f"{series} {written} {stamp}\n".encode()
 
@@ -168,9 +168,9 @@ def _unescaped(text: str) -> str:
     return _ESCAPE.sub(r"\1", text) if "\\" in text else text
 
 
-def _escaped(text: str) -> str:
+def _escaped(text: str, special: str = "[,= ]") -> str:
     # The format has no way to write a line's end in a name, nor a backslash before a separator.
-    return re.sub(r"[,= ]", r"\\\g<0>", re.sub(r"\n|\\(?=[,= \\\n]|$)", "_", text))
+    return re.sub(special, r"\\\g<0>", re.sub(r"\n|\\(?=[,= \\\n]|$)", "_", text))
 
 
 def _written(value: object) -> str:

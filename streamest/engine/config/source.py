@@ -36,7 +36,9 @@ class QualityField(Strict):
     def accepts(self, value: object) -> bool:
         if self.good == "opc_ua" or (isinstance(value, dict) and value.keys() <= {"Code", "Symbol"}):
             return not opc_ua.is_not_good(value)
-        return self.optional if value is None else str(value).lower() in [str(g).lower() for g in self.good]
+        if value is None:
+            return self.optional
+        return str(label(value)).lower() in [str(good).lower() for good in self.good]
 
 
 QualityOrPath = Annotated[

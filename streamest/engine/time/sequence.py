@@ -165,7 +165,7 @@ class Sequencer:
 
     def _advance(self, sample: Sample, mark: int, arrival: int, mode: Mode) -> Placed:
         clock = self._clock
-        if missing := clock.missing_before(sample.time):
+        if not sample.when and (missing := clock.missing_before(sample.time)):
             length = in_words((missing + 1) * clock.interval)
             self._tally.note("gap", f"about {missing:,} samples did not come, over {length}")
         self._ledger.add(sample.time, mark)

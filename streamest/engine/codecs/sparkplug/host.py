@@ -50,12 +50,7 @@ class SparkplugCodec(Codec):
         try:
             message = parse(payload)
             if address.kind == "NCMD":
-                # Only a live node answers, and its death may have been missed. Its next data restate all.
-                return (
-                    [s for d in node.devices.values() for s in d.pause(arrival)]
-                    if asks_rebirth(message)
-                    else []
-                )
+                return node.await_rebirth(arrival) if asks_rebirth(message) else []
             if address.kind == "NDEATH":
                 return self._bury(name, session_of(message), arrival)
             if address.kind == "NBIRTH":

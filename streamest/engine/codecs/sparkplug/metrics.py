@@ -20,6 +20,7 @@ from streamest.engine.tally import Tally
 from streamest.engine.time.stamps import LAST_TIME
 
 _SIGNED_BITS = {INT8: 8, INT16: 16, INT32: 32, INT64: 64}
+_LONGEST_NAME = 1000  # of a template, since each member's name repeats it
 _LAST_STAMP = LAST_TIME // MILLISECOND
 
 
@@ -93,7 +94,7 @@ def members(name: str, metric: Any) -> Iterator[tuple[str, Any]]:
     """The metric, or those of a template's instance, as `Motor 1/Speed`. Each inherits what it leaves out."""
     if not metric.HasField("template_value"):
         yield name, metric
-    elif not metric.template_value.is_definition:
+    elif not metric.template_value.is_definition and len(name) <= _LONGEST_NAME:
         is_void = metric.is_null or not is_good(metric)
         for member in metric.template_value.metrics:
             member.timestamp = member.timestamp or metric.timestamp

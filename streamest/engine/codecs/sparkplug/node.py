@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from streamest.core.durations import SECOND
+from streamest.engine.codecs.codec import Sample
 from streamest.engine.codecs.sparkplug.device import Device
 from streamest.engine.codecs.sparkplug.wire import SEQUENCE_LENGTH
 
@@ -37,6 +38,12 @@ class Node:
         self.pause = min(2 * self.pause, _LONGEST_PAUSE) if 0 <= waited < 2 * self.pause else _FIRST_PAUSE
         self.asked = now
         return True
+
+    def await_rebirth(self, now: int) -> list[Sample]:
+        """Its death may have been missed, and only a live node answers. Its next data also restate all."""
+        if 0 <= now - self.asked < _FIRST_PAUSE:  # our own request, on hearing from it
+            return []
+        return [sample for device in self.devices.values() for sample in device.pause(now)]
 
     def export_state(self) -> list[Any]:
         devices = {name: device.export_state() for name, device in self.devices.items()}

@@ -270,3 +270,8 @@ def test_tags_on_their_own_topics_are_paired_though_their_bytes_are_equal():
 def test_a_retained_message_without_a_stamp_is_no_reading(format, payload):
     driver = Driver(f'[sources.s]\ntopic = "s"\nformat = "{format}"\nsignals = ["x", "y"]\n' + line("x"))
     assert (driver.send("s", payload, retained=True), driver.reasons("s")) == ([], {"retained": 1})
+
+
+def test_a_line_s_quality_code_is_a_whole_number():
+    intake = intake_of(format="line", signals=["a"], quality={"path": "q", "good": [192]})
+    assert [read(intake, b"m a=1,q=%di" % code)[0][2] for code in (192, 0)] == [[1], [None]]

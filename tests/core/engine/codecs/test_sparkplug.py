@@ -82,7 +82,7 @@ def test_a_value_stands_and_any_change_renews_the_estimate():
     edge = taught()
     edge.driver.now += 86_400
     assert said(edge.data(x=4) + edge.data(z=-2)) == [9, 10]
-    assert not edge.asked
+    assert (edge.asked, edge.driver.reasons("s")) == (False, {})
 
 
 def test_only_a_target_that_is_sent_as_data_is_learned():
