@@ -50,7 +50,9 @@ class JsonCodec(Codec):
 
     def decode(self, topic: str, payload: bytes, arrival: int) -> list[Sample]:
         document = payload.decode(errors="replace").strip().strip('"') if self._bare else parse(payload)
-        samples, entries, layout = list[Sample](), self._entries(document), self.layout
+        samples: list[Sample] = []
+        layout = self.layout
+        entries = None if type(document) is dict and not layout.samples else self._entries(document)
         for entry in [document] if entries is None else entries:
             root = self._root(entry) if self._root else {"": entry}
             readings = self._readings(root)
@@ -90,7 +92,7 @@ class JsonCodec(Codec):
             if not isinstance(entries, list):
                 raise Unreadable(f"there is no array at {self.layout.samples!r}")
             return entries
-        if type(document) is dict or self._bare:
+        if self._bare:
             return None
         if type(document) is not list:
             raise Unreadable("the payload is not a JSON object or array")
