@@ -19,7 +19,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks
 
 schemas: .venv/.dev
-	for name in config estimate status; do $(BIN)/streamest schema $$name > docs/schemas/$$name.json; done
+	for name in config estimate status alarms; do $(BIN)/streamest schema $$name > docs/schemas/$$name.json; done
 
 # Each marker stands for an extra, installed at the versions that the project is tested with.
 .venv/.%: pyproject.toml constraints.txt

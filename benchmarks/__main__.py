@@ -8,6 +8,7 @@ for name in sys.argv[1:] or (
     "piecewise",
     "tol",
     "fuzzy",
+    "monitor",
     "engine",
     "service",
     "tables",

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from streamest.fuzzy.line import fit_fuzzy_line as fit_fuzzy_line
     from streamest.fuzzy.nonlinear import fit_fuzzy as fit_fuzzy
     from streamest.fuzzy.regressor import FuzzyRegressor as FuzzyRegressor
+    from streamest.monitor.monitor import Monitor as Monitor
     from streamest.piecewise.regressor import PiecewiseRegressor as PiecewiseRegressor
     from streamest.tol.fit import fit_tol as fit_tol
     from streamest.tol.regressor import TolRegressor as TolRegressor
@@ -27,6 +28,7 @@ _HOMES = {
     "Estimator": "core.estimator",
     "FuzzyRegressor": "fuzzy.regressor",
     "Learned": "core.learned",
+    "Monitor": "monitor.monitor",
     "PiecewiseRegressor": "piecewise.regressor",
     "Quality": "core.estimate",
     "Settings": "core.settings",

@@ -9,16 +9,20 @@ from pydantic import Field, TypeAdapter, create_model
 from streamest.core.registry import METHODS
 from streamest.engine.config import Config
 from streamest.engine.config.wiring import wired_class
-from streamest.engine.published import EstimateMessage, Status
+from streamest.engine.published import Alarms, EstimateMessage, Status
 from streamest.engine.topics import Level
 
 
 def json_schema(name: str) -> dict[str, Any]:
-    """`name` is config, estimate or status."""
+    """`name` is config, estimate, status or alarms."""
     if name == "estimate":
         schema = _with_method_fields(EstimateMessage.model_json_schema())
     else:
-        schema = _config_schema() if name == "config" else Status.model_json_schema()
+        schema = (
+            _config_schema()
+            if name == "config"
+            else (Alarms if name == "alarms" else Status).model_json_schema()
+        )
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
 
 

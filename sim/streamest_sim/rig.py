@@ -12,7 +12,7 @@ from streamest.core.estimate import Estimate, Quality
 from streamest.engine.config import Config, parse_config
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Answer, Event, Message
-from streamest.engine.published import EXPIRED, NONE_YET, EstimateMessage
+from streamest.engine.published import EXPIRED, NONE_YET, Alarm, EstimateMessage
 from streamest.engine.state.packing import pack_event, unpack_events
 from streamest.engine.state.recording import event_line, read_lines, start_line
 from streamest.engine.state.snapshot import export_parts, restore_parts
@@ -86,6 +86,12 @@ class Rig(Loop):
         key = self._key if self.config.is_keyed(self._known(estimator)) else ""
         job = model.refit() if (model := self.engine.model(estimator, key)) else None
         return job() if job else None
+
+    def alarms(self, estimator: str) -> list[Alarm]:
+        """The latest of each cause, as on its retained topic."""
+        key = self._key if self.config.is_keyed(self._known(estimator)) else ""
+        own = self.engine.oversight(estimator).get(key)
+        return own.annunciator.message(estimator, key).alarms if own else []
 
     def counts(self, name: str) -> Counter[str]:
         """What a source or an estimator left out or found out of order, by cause, as in the status."""

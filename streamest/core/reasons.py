@@ -75,6 +75,17 @@ UNANCHORED = _code(Quality.AMBIGUOUS, "the last y was not measured, and this met
 UNLIKE_THE_LAPS = _code(Quality.AMBIGUOUS, "x has just moved as no taught lap did")
 JOLTED = _code(Quality.AMBIGUOUS, "x has just changed speed abruptly, and y may not have followed")
 
+# Of tags that are watched with no target.
+_READING = "{input} reads {value:.5g} where {expected:.5g} is expected"
+OUT_OF_LIMITS = _code(Quality.INCONSISTENT, _READING)
+JUMPED = _code(Quality.INCONSISTENT, _READING + ", and has jumped")
+DRIFTING = _code(Quality.INCONSISTENT, _READING + ", and is drifting")
+NOISY = _code(Quality.INCONSISTENT, _READING + ", and has grown noisy")
+FROZEN = _code(Quality.INCONSISTENT, "{input} is frozen, where {expected:.5g} is expected")
+BETWEEN_MODES = _code(Quality.AMBIGUOUS, "the plant is in none of its modes, and may be passing between two")
+FEW_TAGS = _code(Quality.AMBIGUOUS, "most of the tags have no reading")
+NO_TAGS = _code(Quality.LOST, "no tag has a reading")
+
 QUALITY_OF = np.array([reason.quality for reason in REASONS], dtype=object)
 
 

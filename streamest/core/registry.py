@@ -49,6 +49,7 @@ _BUILT_IN = {
     ),
     "tol": ("streamest.tol.regressor:TolRegressor", "streamest.tol.settings:TolSettings"),
     "fuzzy": ("streamest.fuzzy.regressor:FuzzyRegressor", "streamest.fuzzy.settings:FuzzySettings"),
+    "monitor": ("streamest.monitor.monitor:Monitor", "streamest.monitor.settings:MonitorSettings"),
 }
 METHODS = Registry[Estimator](
     "kind", "streamest.methods", Estimator, {kind: paths[0] for kind, paths in _BUILT_IN.items()}

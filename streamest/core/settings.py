@@ -36,6 +36,8 @@ class Settings(Strict):
 
     adjustable: ClassVar[frozenset[str]] = frozenset()
     """The settings that can change without spoiling what was learned."""
+    has_target: ClassVar[bool] = True
+    """If False, `learn(x)` adds to a reference, and `step(x)` judges a sample against it."""
     signals_are_set_points: ClassVar[bool] = False
     """Whether `signals` are sent when they change, so that the last one sent still stands."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 
 from streamest.engine.codecs.codec import Sample
-from streamest.engine.messages import Answer, Measurement
+from streamest.engine.messages import Answer, Measurement, Notice
 from streamest.engine.sensors.feed import Feed
 from streamest.engine.time.sequence import Mode
 
@@ -14,6 +14,7 @@ class Agenda:
     def __init__(self) -> None:
         self.answers: list[Answer] = []
         self.measurements: list[Measurement] | None = None  # kept only for whoever puts a list here
+        self.notices: list[Notice] | None = None  # and so are these
         self.relayed: list[tuple[Feed, Sample, Mode]] = []  # estimates on their way to other estimators
         self.next_alarm: float = math.inf
         self._alarms: list[tuple[int, str, str]] = []

@@ -15,10 +15,11 @@ from streamest.core.durations import SECOND
 from streamest.core.estimator import Estimator
 from streamest.engine.agenda import Agenda
 from streamest.engine.channels.channel import Channel
+from streamest.engine.channels.oversight import Oversight
 from streamest.engine.codecs.codec import Sample
 from streamest.engine.config import Config
 from streamest.engine.fleet import Fleet, Unit
-from streamest.engine.messages import Adoption, Answer, Drop, Event, Measurement, Message, Refit
+from streamest.engine.messages import Adoption, Answer, Drop, Event, Measurement, Message, Notice, Refit
 from streamest.engine.plan import Plan
 from streamest.engine.router import Router, Stretch
 from streamest.engine.sensors.intake import Intake, by_key
@@ -110,6 +111,20 @@ class Engine:
         """A list that gets each measurement which is paired from now on. Its reader empties it."""
         self._agenda.measurements = []
         return self._agenda.measurements
+
+    def watch_alarms(self) -> list[Notice]:
+        """The same, for each change of the alarms. It starts with those that stand."""
+        overseen = (channel.oversight for channel in self._channels())
+        self._agenda.notices = [own.notice() for own in overseen if own.annunciator.alarms]
+        return self._agenda.notices
+
+    def unwatch(self) -> None:
+        self._agenda.measurements = self._agenda.notices = None
+
+    def oversight(self, estimator: str) -> dict[str, Oversight]:
+        """An estimator's accuracy and alarms, by key. For looking at."""
+        units = self._fleet.units.items()
+        return {key: unit.channels[estimator].oversight for key, unit in units if estimator in unit.channels}
 
     # Refits.
 

@@ -6,10 +6,19 @@ from streamest.engine.agenda import Agenda
 from streamest.engine.channels.channel import Channel
 from streamest.engine.channels.periodic import PeriodicChannel
 from streamest.engine.channels.sampled import SampledChannel
+from streamest.engine.channels.watching import PeriodicWatch, SampledWatch
 from streamest.engine.config import Config
 from streamest.engine.plan import Plan, SourcePlan
 from streamest.engine.sensors.feed import Feed
 from streamest.engine.tally import Tallies, Tally
+
+# By whether the estimator has a target, and whether it has `every`.
+_CHANNELS: dict[tuple[bool, bool], type[Channel]] = {
+    (True, False): SampledChannel,
+    (True, True): PeriodicChannel,
+    (False, False): SampledWatch,
+    (False, True): PeriodicWatch,
+}
 
 
 @dataclass(slots=True)
@@ -59,7 +68,7 @@ class Fleet:
         for name, plan in self._plans.items():
             if plan.keyed == bool(key):
                 feed_of = {signal: feeds[config.origin(signal)[0]] for signal in plan.wiring.all_signals}
-                kind = PeriodicChannel if plan.wiring.every else SampledChannel
+                kind = _CHANNELS[bool(plan.wiring.target), bool(plan.wiring.every)]
                 channel = unit.channels[name] = kind(
                     plan, key, feed_of, self._tallies["estimator", name], self._agenda
                 )
@@ -72,6 +81,7 @@ class Fleet:
         unit = self.units.pop(key)
         self._untaught.pop(key, None)
         for channel in unit.channels.values():
+            channel.oversight.withdraw()
             for feed in channel.feeds:
                 self.readers[feed].remove(channel)
         for feed in unit.feeds.values():

@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from streamest.core.durations import SECOND
 from streamest.core.estimate import Estimate, Quality
+from streamest.engine.published import Alarms
 
 _GRACE = SECOND // 100  # an estimate whose held input is just at its `max_age` is still sent
 
@@ -44,12 +45,26 @@ Event = Message | Adoption | Drop
 
 
 class Measurement(NamedTuple):
-    """A target that was paired with its inputs, for whoever keeps score."""
+    """A target that was paired with its inputs, and the answer for its time, with NaN for none."""
 
     estimator: str
     key: str
     time: int
     value: float
+    estimate: float
+    lower: float
+    upper: float
+    quality: int  # its code
+    last: float  # the measurement that was the latest when the answer was made
+
+
+class Notice(NamedTuple):
+    """The alarms of one estimator, for one key, as they stand after a change. None once the key is gone."""
+
+    estimator: str
+    key: str
+    topic: str
+    alarms: Alarms | None
 
 
 class Refit(NamedTuple):

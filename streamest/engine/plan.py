@@ -22,7 +22,10 @@ class Plan:
         wiring = self.wiring
         self.sources = [*dict.fromkeys(config.origin(signal)[0] for signal in wiring.all_signals)]
         self.relay = relay if (relay := f"{name}{VALUE}") in config.relays else None
-        first, target = (config.origin(s)[1] for s in (wiring.lagged[0].signal, wiring.target_signals[0]))
+        self.alarm_topic = config.news_topic("alarms", name)
+        # The signal that brings its measurements. With no target, the first input stands in.
+        self.measured = (*wiring.target_signals, wiring.lagged[0].signal)[0]
+        first, target = (config.origin(s)[1] for s in (wiring.lagged[0].signal, self.measured))
         slots = {signal: slot for slot, signal in enumerate(first.signals)}
         self.first_slot = slots[wiring.lagged[0].signal]
         # Where one sample can hold every input, this reads them from it, with no look-up in histories.
@@ -34,14 +37,16 @@ class Plan:
         self.needs_refit = METHODS.load(wiring.kind).needs_refit
         self.same_source = target is first
         # How far back a target can ask for inputs.
-        self.reach = 0 if self.same_source and not target.max_delay else target.longest_delay
+        self.reach = (
+            0 if not wiring.target or (self.same_source and not target.max_delay) else target.longest_delay
+        )
         self.skew = max(_LEAST_SKEW, first.max_age or 0) if wiring.every or self.sources[1:] else 0
         # Whether no silence of its inputs could ever end an answer.
         read = [config.origin(signal)[1] for signal, _ in wiring.lagged]
         self.never_silent = all(source.on_change and not source.max_age for source in read)
         # Whether each sample is a row by itself, so that many can go through the estimator's `run` at once.
         self.takes_blocks = bool(self.own_row and first.stamped and self.same_source) and not (
-            self.reach or self.skew or wiring.side_signals or self.relay
+            self.reach or self.skew or wiring.side_signals or self.relay or not wiring.target
         )
 
 

@@ -36,6 +36,60 @@ class EstimateMessage(_Documented):
     """By the service's clock, in epoch seconds."""
 
 
+Cause = Literal["inconsistent", "lost", "stale", "frozen", "frozen_target", "shift"]
+
+
+class Alarm(_Documented):
+    """Times are epoch seconds, by the service's clock."""
+
+    cause: Cause
+    began: float
+    reason: str
+    signals: list[str]
+    """Those that it is about. A monitor's are its suspects, likeliest first."""
+    cleared: float | None = None
+    acknowledged: float | None = None
+
+
+class Alarms(_Documented):
+    """The retained alarms of one estimator, for one key."""
+
+    estimator: str
+    key: str
+    active: bool
+    """Whether any has not cleared."""
+    unacknowledged: bool
+    alarms: list[Alarm]
+    """The latest of each cause, oldest first."""
+
+
+class AlarmCounts(_Documented):
+    active: int = 0
+    unacknowledged: int = 0
+
+
+class _Accuracy(_Documented):
+    measurements: int
+    """How many the figures are of: the latest 100 of each key."""
+    rmse: float | None
+    bias: float | None
+    """The mean of measurement minus estimate."""
+    coverage: float | None
+    skill: float | None
+    """1 − rmse / that of repeating the last measurement."""
+    age: float
+    """Seconds since the last measurement arrived."""
+
+
+class UnitAccuracy(_Accuracy):
+    key: str
+
+
+class AccuracyStatus(_Accuracy):
+    worst: list[UnitAccuracy]
+    """The units of a fleet with the largest rmse."""
+
+
 class SourceStatus(_Documented):
     received: int
     rejected: int
@@ -52,6 +106,9 @@ class EstimatorStatus(_Documented):
     learned: int
     qualities: dict[str, int]
     """Its estimates, by quality."""
+    accuracy: AccuracyStatus | None = None
+    """Null until there has been a measurement."""
+    alarms: AlarmCounts = AlarmCounts()
     reasons: dict[str, int]
     examples: dict[str, str]
 

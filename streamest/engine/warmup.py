@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from streamest.core.estimator import Estimator
 from streamest.core.registry import build
 from streamest.engine.config import Config
 
@@ -11,6 +14,9 @@ def warm_up(config: Config) -> None:
     for wiring in config.estimators.values():
         model = build(wiring.settings)
         model.defer_refits()
+        if not wiring.target:
+            _warm_up_monitor(model, len(wiring.inputs))
+            continue
         signals = dict.fromkeys(wiring.settings.signals(), 1.0)
         rows = [[2 + math.cos(0.4 * n + i) for i in range(len(wiring.inputs))] for n in range(48)]
         for row in rows:
@@ -23,3 +29,9 @@ def warm_up(config: Config) -> None:
         # A refit that estimates depend on runs in a process of its own.
         if not model.needs_refit and (job := model.refit()):
             job()
+
+
+def _warm_up_monitor(model: Estimator, tags: int) -> None:
+    for row in np.random.default_rng(0).normal(size=(100 + 2 * tags, tags)):
+        model.learn(row, None)
+    model.step(row)

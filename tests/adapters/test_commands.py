@@ -79,7 +79,7 @@ def test_the_demo_shows_a_live_view_a_page_and_a_summary():
     assert all(words in shown for words in ("http://127.0.0.1:", "truth", "RMS error when good"))
 
 
-@pytest.mark.parametrize("name", ["config", "estimate", "status"])
+@pytest.mark.parametrize("name", ["config", "estimate", "status", "alarms"])
 def test_the_published_schemas_are_current(name):
     assert json.loads((SCHEMAS / f"{name}.json").read_text()) == json_schema(name), "run `make schemas`"
 

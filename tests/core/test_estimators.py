@@ -2,17 +2,17 @@
 
 import pytest
 
-from streamest.core.checks import CHECKS, cases
+from streamest.core.checks import cases, checks_of
 from streamest.core.registry import METHODS
 
 CASES = [
-    pytest.param(case, id=f"{kind}-{number}")
+    pytest.param(check, case, id=f"{check.__name__}-{kind}-{number}")
     for kind in METHODS.names()
     for number, case in enumerate(cases(METHODS.load(kind)))
+    for check in checks_of(case)
 ]
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize(("check", "case"), CASES)
 def test_the_contract(check, case):
     check(case)

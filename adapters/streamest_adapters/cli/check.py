@@ -24,8 +24,7 @@ def check(
     seconds = duration("--listen", listen) / 1e9 if listen else 0
     out.out(f"{config_file} is valid.")
     for name, wiring in config.estimators.items():
-        flow = f"{wiring.target} from {', '.join(wiring.inputs)}"
-        out.out(f"  {name} ({wiring.kind}): {flow} → {config.topic_of(name)}")
+        out.out(f"  {name} ({wiring.kind}): {wiring.flow} → {config.topic_of(name)}")
     if seconds:
         from streamest_adapters.cli.process import run_until_signal
         from streamest_adapters.survey import Survey

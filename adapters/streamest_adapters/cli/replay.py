@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from streamest_adapters.replay.scores import Scoreboard
     from streamest_adapters.tables import TableOptions
 
+_ALARMS_SHOWN = 10
+
 
 @reads_table
 def replay(
@@ -103,13 +105,25 @@ def _print_scores(engine: "Engine", scoreboard: "Scoreboard") -> None:
     table = Table("estimator", box=box.SIMPLE_HEAD, show_edge=False)
     for heading in ("measured", "w", "RMSE", "coverage", "good"):
         table.add_column(heading, justify="right")
-    for name in engine.config.estimators:
+    for name, wiring in engine.config.estimators.items():
+        if not wiring.target:
+            _print_alarms(name, scoreboard)
+            continue
         score = scoreboard.score(name)
         shares = show(score.coverage, ".1%"), show(score.good, ".1%")
         table.add_row(name, f"{score.measurements:,}", show(score.w), show(score.rmse), *shares)
         table.add_row("  last measurement", "", show(score.last_w), show(score.last_rmse), style="dim")
-    out.print(table)
-    out.print("w = Σ|y − estimate| / Σ|y − mean|: 0 is perfect, and the mean scores 1.", style="dim")
+    if table.rows:
+        out.print(table)
+        out.print("w = Σ|y − estimate| / Σ|y − mean|: 0 is perfect, and the mean scores 1.", style="dim")
+
+
+def _print_alarms(name: str, scoreboard: "Scoreboard") -> None:
+    from streamest_adapters.replay.alarms import alarm_rows, in_short
+
+    out.out(f"{name}: {in_short(scoreboard, name)}")
+    for began, lasted, *what in alarm_rows(scoreboard, name)[:_ALARMS_SHOWN]:
+        out.out(f"  {began}, {lasted}: {'; '.join(filter(None, what))}")
 
 
 def _notes(engine: "Engine") -> list[str]:

@@ -6,7 +6,7 @@ import typer
 
 
 def schema(
-    name: Annotated[Literal["config", "estimate", "status"], typer.Argument(show_default=False)],
+    name: Annotated[Literal["config", "estimate", "status", "alarms"], typer.Argument(show_default=False)],
 ) -> None:
     """Print the JSON Schema of the config or of a message."""
     import json

@@ -10,6 +10,7 @@ from bokeh.plotting import figure
 
 from streamest.engine.config.wiring import Wiring
 from streamest.engine.published import EstimateMessage
+from streamest.monitor.settings import MOST_SUSPECTS
 from streamest_adapters.plots.bands import band_layers, boxes, draw_bands
 from streamest_adapters.plots.intervals import MOST_ROWS, draw_intervals, interval_layers
 from streamest_adapters.plots.style import (
@@ -170,6 +171,45 @@ class CoefficientView(ModelView):
         return draw_intervals(self.layers(summary), len(self._names))
 
 
+class SuspectView(ModelView):
+    title = "Suspects"
+
+    def layers(self, summary: Summary) -> Layers:
+        return {}
+
+    def caption(self, summary: Summary) -> str:
+        modes = summary["modes"]
+        drifting = ", ".join(dict.fromkeys(tag for mode in modes for tag in mode["drifting"]))
+        reference = f"The reference has {summary['samples']:,} samples" + f" in {len(modes)} modes" * bool(
+            modes[1:]
+        )
+        return f"Each reading, beside what was expected. {reference}" + f"; {drifting} may drift" * bool(
+            drifting
+        )
+
+    def draw(self, summary: Summary) -> figure:
+        return draw_intervals(self.present(summary, None), MOST_SUSPECTS)
+
+    def present(self, summary: Summary, now: Present | None) -> Layers:
+        readings = dict(zip(self.wiring.inputs, now.inputs, strict=True)) if now else {}
+        named, expected = (getattr(now and now.estimate, field, None) for field in ("suspects", "expected"))
+        pairs = (
+            zip(named, expected, strict=False)
+            if isinstance(named, list) and isinstance(expected, list)
+            else ()
+        )
+        rows = [
+            (tag, readings[tag], value)
+            for tag, value in pairs
+            if isinstance(value, float) and np.isfinite(readings.get(str(tag), np.nan) + value)
+        ][:MOST_SUSPECTS]
+        layers = interval_layers(
+            [row[0] for row in rows], [row[1] for row in rows], [[sorted(row[1:]) for row in rows]]
+        )
+        layers["labels"]["span"] = [f"expected {number(value, abs(value - read))}" for _, read, value in rows]
+        return layers
+
+
 VERDICTS = {
     "empty": "the tolerable set is empty",
     "boundary": "the tolerable set has no room to spare",
@@ -180,6 +220,7 @@ _VIEWS: dict[str, type[ModelView]] = {
     "piecewise": SubAreaView,
     "tol": CoefficientView,
     "fuzzy": FuzzyView,
+    "monitor": SuspectView,
 }
 
 

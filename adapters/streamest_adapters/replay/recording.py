@@ -68,7 +68,7 @@ class RecordingReplay:
 
     def _columns(self, rows: list[list[Answer]]) -> dict[str, Any]:
         plans = self.engine.plans
-        results = Results(plans, len(rows))
+        results = Results(self.engine.config.estimators, len(rows))
         for row, answers in enumerate(rows):
             for answer in answers:
                 results.put(answer.estimator, row, answer.estimate)

@@ -82,7 +82,7 @@ class TableReplay:
             for name, estimates in (answers or {}).items():
                 y = values[:, signals.index(engine.config.estimators[name].target_signals[0])]
                 codes = rows.results.put_block(name, stretch, estimates)
-                self._scoreboard.see_block(name, "", rows.times[stretch], y, [*estimates[:3]], codes)
+                self._scoreboard.see_block(name, rows.times[stretch], y, [*estimates[:3]], codes)
 
     def _take_each(self, rows: _Rows, stretch: slice) -> None:
         engine, columns, texts = self.engine, self._columns, rows.chunk.texts

@@ -3,10 +3,12 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Mapping
 
 from streamest.core.durations import SECOND
 from streamest.engine.engine import Engine
 from streamest.engine.published import EstimatorStatus, SourceStatus
+from streamest.engine.supervision import Supervisor, count_alarms
 from streamest.engine.tally import Tally
 
 log = logging.getLogger("streamest")
@@ -28,7 +30,8 @@ def source_statuses(engine: Engine) -> dict[str, SourceStatus]:
     }
 
 
-def estimator_statuses(engine: Engine) -> dict[str, EstimatorStatus]:
+def estimator_statuses(engine: Engine, supervisors: Mapping[str, Supervisor]) -> dict[str, EstimatorStatus]:
+    units = {name: [*engine.oversight(name).values()] for name in engine.plans}
     return {
         name: EstimatorStatus(
             keys=len(engine.keys) if plan.keyed else 1,
@@ -36,6 +39,8 @@ def estimator_statuses(engine: Engine) -> dict[str, EstimatorStatus]:
             qualities=engine.tallies["estimator", name].qualities,
             reasons=engine.tallies["estimator", name].reasons,
             examples=engine.tallies["estimator", name].examples,
+            accuracy=supervisors[name].accuracy(units[name], engine.now),
+            alarms=count_alarms(units[name]),
         )
         for name, plan in engine.plans.items()
     }

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import json
+import math
 import threading
 import time
 from collections import Counter
@@ -17,6 +18,7 @@ from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
 from streamest.core.errors import UserError
+from streamest.engine.published import EstimatorStatus
 from streamest_adapters.errors import PassingFault
 from streamest_adapters.service.runtime import Runtime
 from streamest_adapters.service.service import Service
@@ -30,6 +32,13 @@ _COUNTERS = {  # each one's meaning, and its labels
     "estimator_events": ("Faults", "estimator", "reason"),
     "broker_events": ("What the broker lost, refused or lacks", "reason"),
     "shed": ("What overload has cost", "reason"),
+}
+_ACCURACY = {  # each gauge's field of the status, and its meaning
+    "rmse": ("rmse", "The root mean square error over the latest measurements"),
+    "bias": ("bias", "Their mean excess over their estimates"),
+    "coverage": ("coverage", "The share of them within their bounds"),
+    "skill": ("skill", "The share that is saved of the error of repeating the last measurement"),
+    "measurement_age_seconds": ("age", "Since the last measurement"),
 }
 
 
@@ -114,6 +123,7 @@ class _View(Collector):
             if source.age is not None:
                 ages.add_metric([name], source.age)
         yield ages
+        yield from _supervision(self._status.estimators)
 
     def _counts(self) -> Counter[str]:
         """By the JSON of a counter's name and labels."""
@@ -128,3 +138,23 @@ class _View(Collector):
             counts |= {("estimator_events", name, reason): n for reason, n in estimator.reasons.items()}
             counts |= {("estimates", name, quality): n for quality, n in estimator.qualities.items()}
         return Counter({json.dumps(series): count for series, count in counts.items()})
+
+
+def _supervision(estimators: dict[str, EstimatorStatus]) -> Iterator[Metric]:
+    scored = {name: own.accuracy for name, own in estimators.items() if own.accuracy}
+    for gauge, (field, meaning) in _ACCURACY.items():
+        family = GaugeMetricFamily(f"streamest_{gauge}", meaning, labels=["estimator"])
+        for name, accuracy in scored.items():
+            if (figure := getattr(accuracy, field)) is not None:
+                family.add_metric([name], figure)
+        yield family
+    worst = GaugeMetricFamily("streamest_worst_rmse", "Of a fleet's worst units", labels=["estimator", "key"])
+    for name, accuracy in scored.items():
+        for unit in accuracy.worst:
+            worst.add_metric([name, unit.key], math.inf if unit.rmse is None else unit.rmse)
+    yield worst
+    alarms = GaugeMetricFamily("streamest_alarms", "Alarms", labels=["estimator", "state"])
+    for name, own in estimators.items():
+        for state, count in own.alarms:
+            alarms.add_metric([name, state], count)
+    yield alarms

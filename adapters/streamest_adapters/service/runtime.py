@@ -7,6 +7,7 @@ from uuid import uuid4
 from streamest.engine.engine import Engine
 from streamest.engine.messages import Answer, Event, Message
 from streamest.engine.published import Status
+from streamest.engine.supervision import Supervisor
 from streamest.engine.tally import Tally
 from streamest_adapters.mqtt.transport import Incoming
 from streamest_adapters.service.counts import CountLog, Lockout, estimator_statuses, source_statuses
@@ -52,6 +53,7 @@ class Runtime:
         own = {("service", self.config.name): self.shed, ("broker", self.config.broker.url): self.faults}
         self._count_log = CountLog(engine.tallies | own)
         self._lockout = Lockout(engine)
+        self._supervisors = {name: Supervisor() for name in engine.plans}
         self._last_beat = time.monotonic()
 
     def beat(self) -> None:
@@ -91,5 +93,5 @@ class Runtime:
             broker=self.faults.examples,
             set_aside=self.journal.notes.get("set_aside", []),
             sources=sources,
-            estimators=estimator_statuses(self.engine),
+            estimators=estimator_statuses(self.engine, self._supervisors),
         )

@@ -11,6 +11,7 @@ from streamest_adapters.mqtt.connection import until_first_ends
 from streamest_adapters.mqtt.preflight import Findings
 from streamest_adapters.mqtt.stalls import BEAT, StallWatch
 from streamest_adapters.mqtt.transport import ConnectionLost, Incoming, Transport
+from streamest_adapters.service.news import publish_alarms, publish_residuals
 from streamest_adapters.service.presence import Presence
 from streamest_adapters.service.refits import run_refits
 from streamest_adapters.service.runtime import Runtime
@@ -36,12 +37,14 @@ class Session:
         runtime = self._runtime
         self._engine.want_refits()  # the broker may have lost its retained messages
         refits = [run_refits(self._engine, adopted, self._finish_refit) for adopted in (False, True)]
+        news = publish_alarms(runtime, self._transport), publish_residuals(self._engine, self._transport)
         try:
             await until_first_ends(
-                self._read(), self._end_bursts(), self._keep_time(), self._presence.run(), *refits
+                self._read(), self._end_bursts(), self._keep_time(), self._presence.run(), *refits, *news
             )
         finally:
             runtime.state = "offline"
+            self._engine.unwatch()
             with suppress(ConnectionLost):
                 self._serve_burst()
             with suppress(TimeoutError):  # acknowledging can hang on a dead connection

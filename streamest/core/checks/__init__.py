@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from streamest.core.checks import answers, guards, storing
+from streamest.core.checks import answers, guards, storing, watching
 from streamest.core.checks.case import Case
 from streamest.core.estimator import Estimator
 
@@ -16,12 +16,16 @@ def check_estimator(estimator: Estimator | type[Estimator]) -> None:
     checked with its own settings, and is left as it is.
     """
     for case in cases(estimator):
-        for check in CHECKS:
+        for check in checks_of(case):
             try:
                 check(case)
             except Exception as error:
                 where = f"{check.__name__} failed for {case.settings!r} with {case.inputs} inputs"
                 raise AssertionError(f"{where}: {error}") from error
+
+
+def checks_of(case: Case) -> list[Callable[[Case], None]]:
+    return CHECKS if case.settings.has_target else watching.CHECKS
 
 
 def cases(estimator: Estimator | type[Estimator]) -> Iterator[Case]:

@@ -27,13 +27,20 @@ class Case(NamedTuple):
         """A noisy line in inputs that go round a loop, with some measurements missing."""
         random, angle = np.random.default_rng(0), np.arange(size) * 2 * np.pi / 80
         x = 2 + np.c_[np.cos(angle), np.sin(angle)][:, : self.inputs]
+        if not self.settings.has_target:
+            return x + random.normal(0, 0.05, x.shape), np.full(size, np.nan)
         y = truth(x) + random.uniform(-0.05, 0.05, size)
         return x, np.where(random.random(size) < 0.1, np.nan, y)
 
     def taught(self, size: int = 300) -> tuple[Estimator, Floats, Floats]:
         """A model that has stepped through so many samples, a second apart, and the hundred that follow."""
         model, (x, y) = self.new(), self.samples(size + 100)
-        model.run(x[:size], y[:size], times=np.arange(-size, 0))
+        if self.settings.has_target:
+            model.run(x[:size], y[:size], times=np.arange(-size, 0))
+        else:
+            for time, row in enumerate(x[:size], -size):
+                model.learn(row, None, time=time)
+                model.step(row, time=time)
         return model, x[size:], y[size:]
 
 

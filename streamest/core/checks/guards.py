@@ -82,7 +82,7 @@ def a_second_thread_gets_an_exception(case: Case) -> None:
     state = model.export_state()
     calls: list[Callable[[], object]] = [
         lambda: model.step(x[0], y[0]),
-        lambda: model.learn(x[0], 1 + x[0].sum()),
+        lambda: model.learn(x[0], 1 + x[0].sum() if case.settings.has_target else None),
         lambda: model.estimate(x[0]),
         lambda: model.run(x, y),
         lambda: model.restore_state(state),

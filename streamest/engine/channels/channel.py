@@ -9,7 +9,7 @@ import numpy as np
 
 from streamest.core.arrays import Floats, Ints
 from streamest.core.durations import SECOND
-from streamest.core.estimate import Estimate, Estimates, Quality
+from streamest.core.estimate import CODES, LOST, Estimate, Estimates, Quality
 from streamest.core.reasons import CONTRADICTED, explain
 from streamest.core.registry import build
 from streamest.core.state import State, nest, part
@@ -17,9 +17,10 @@ from streamest.engine.agenda import Agenda
 from streamest.engine.channels.crosscheck import CrossCheck
 from streamest.engine.channels.inputs import Inputs, tap_of
 from streamest.engine.channels.late import AT_LIMIT, REPEATED, SOUND, LateTargets, Target
+from streamest.engine.channels.oversight import ALARMING, Oversight, Said
 from streamest.engine.channels.windows import value_of
 from streamest.engine.codecs.codec import WITHDRAWN, Sample
-from streamest.engine.messages import Answer, Measurement, Refit
+from streamest.engine.messages import Answer, Refit
 from streamest.engine.plan import Plan
 from streamest.engine.sensors.feed import Feed
 from streamest.engine.tally import Tally
@@ -32,10 +33,13 @@ Bounds = tuple[float, float]
 
 _USUAL_COVERAGE = 0.9  # for a method that states none
 _NO_BOUNDS = (math.nan, math.nan)
+_NOTHING_SAID = (math.nan, *_NO_BOUNDS, LOST)
 
 
 class Channel(ABC):
     """A subclass decides when to step."""
+
+    inputs_class = Inputs
 
     def __init__(
         self, plan: Plan, key: str, feed_of: Mapping[str, Feed], tally: Tally, agenda: Agenda
@@ -46,18 +50,20 @@ class Channel(ABC):
         self.model = build(settings := self.wiring.settings)
         self.model.input_names = self.wiring.inputs
         self.model.defer_refits()
-        self.inputs = Inputs(self.wiring, feed_of)
-        measured = self.wiring.target_signals[0]
+        self.inputs = self.inputs_class(self.wiring, feed_of)
+        measured = plan.measured
         self._target = tap_of(measured, feed_of[measured])
         self._target_slot = self._target.feed.plan.slots[measured]
-        self._formula = None if (meaning := self.wiring.meaning(self.wiring.target)).is_signal else meaning
+        meaning = self.wiring.meaning(self.wiring.target) if self.wiring.target else None
+        self._formula = meaning if meaning and not meaning.is_signal else None
         self.outlet: Feed | None = None  # where its estimates go, if another estimator reads them
         self.late = LateTargets(self.inputs, self._target.feed, tally)
-        # Each answer's bounds and receipt, so that a late measurement is compared with what was said then.
+        # Each answer and its receipt, so that a late measurement is compared with what was said then.
         self._said = Timeline(plan.reach, plan.max_history)
         self._check = CrossCheck(
             getattr(settings, "coverage", _USUAL_COVERAGE), getattr(settings, "target_period", None)
         )
+        self.oversight = Oversight(plan, key, self.inputs, agenda, self._check.deviations)
         self.learned, self._screened = 0, self.model.screened
         self.alarm: float = math.inf
         self.refit_wanted = False
@@ -116,6 +122,7 @@ class Channel(ABC):
         if feed is self.inputs.first.feed:
             self.late.forget()
             self._said.clear()
+            self.oversight.accuracy.forget_last()
 
     def fail(self, error: Exception, sample: Sample | None, now: int) -> None:
         self.tally.note("error", repr(error))
@@ -134,6 +141,7 @@ class Channel(ABC):
         own = {"seq": self._seq, "stale_reason": self._stale_reason, "check": self._check.statistic}
         own |= {"alarm": None if math.isinf(self.alarm) else self.alarm}
         own |= nest("late", self.late.export_state()) | nest("said", self._said.export_state())
+        own |= nest("oversight", self.oversight.export_state())
         return {"learned": self.learned} | nest("model", self.model.export_state()) | nest("channel", own)
 
     def restore_state(self, state: State, now: int) -> None:
@@ -147,6 +155,8 @@ class Channel(ABC):
                 own["check"],
             )
             self.late.restore_state(part("late", own))
+            if overseen := part("oversight", own):
+                self.oversight.restore_state(overseen)
             if resumed and (said := part("said", own)):
                 self._said.restore_state(said)
             if own["alarm"] is not None:
@@ -166,8 +176,12 @@ class Channel(ABC):
         return row if math.isfinite(sum(row)) else None
 
     def _own_target(self, feed: Feed, sample: Sample, arrival: int) -> Target | None:
-        if feed is not self._target.feed or not math.isfinite(y := sample.values[self._target_slot]):
+        if feed is not self._target.feed or math.isnan(y := sample.values[self._target_slot]):
             return None
+        if math.isinf(y) or self.oversight.annunciator.counts:
+            self.oversight.see_target(math.isinf(y) and self._target.sensor.verdict == "frozen", arrival)
+            if math.isinf(y):
+                return None
         if sample.restated >> self._target_slot & 1:
             return None
         if self._formula:
@@ -188,8 +202,6 @@ class Channel(ABC):
         if shown and target and target.doubt:
             shown = self._is_borne_out(target, _bounds(self.model.estimate(row, signals, seconds)))
         estimate = self.model.step(row, target.value if shown and target else None, signals, seconds)
-        if self.plan.reach or not target:
-            self._said.append(time, (*_bounds(estimate), *estimate.receipt))
         if self._check.statistic and self._check.contradicted and estimate.quality == "good":
             self.model.distrust(estimate, *explain(CONTRADICTED))
         if (turn := self._target.sensor.turn) and estimate.quality == "good" and not self._formula:
@@ -197,20 +209,24 @@ class Channel(ABC):
             self.model.distrust(
                 estimate, Quality.AMBIGUOUS, f"{self.wiring.target} wraps like an angle: {remedy}"
             )
+        value, last = math.nan if estimate.value is None else estimate.value, self.oversight.accuracy.last
+        said = value, *_bounds(estimate), CODES[estimate.quality], last
+        if self.plan.reach or not target:
+            self._said.append(time, (*said, *estimate.receipt))
         kept_back = self._kept_back()
         if target:
-            self._account_for(target, shown, kept_back, estimate, scored)
+            self._account_for(target, shown, kept_back, said, scored)
         return estimate
 
     def _learn(self, row: Any, target: Target, said: tuple[float, ...] = ()) -> None:
         time, arrival, y, doubt = target
-        lower, upper, *receipt = said or _NO_BOUNDS
+        said, receipt = said[:5] or (*_NOTHING_SAID, self.oversight.accuracy.last), said[5:]
         shown = self.inputs.may_learn(time, arrival) and (
-            not doubt or self._is_borne_out(target, (lower, upper))
+            not doubt or self._is_borne_out(target, (said[1], said[2]))
         )
         if shown:
-            self.model.learn(row, y, self.inputs.signals_at(time, arrival), tuple(receipt), time / SECOND)
-        self._account_for(target, shown, self._kept_back(), (lower, upper), scored=True)
+            self.model.learn(row, y, self.inputs.signals_at(time, arrival), receipt, time / SECOND)
+        self._account_for(target, shown, self._kept_back(), said, scored=True)
 
     def _is_borne_out(self, target: Target, bounds: Bounds) -> bool:
         if not (agrees := self._check.agrees(target.value, *bounds)):
@@ -232,18 +248,16 @@ class Channel(ABC):
         step = steps.times[max(0, steps.place_at(time, self.inputs.scan(self._target.feed)))]
         return self._said.latest_between(step, max(step, time))
 
-    def _account_for(
-        self, target: Target, shown: bool, kept_back: int, said: Estimate | Bounds, scored: bool
-    ) -> None:
+    def _account_for(self, target: Target, shown: bool, kept_back: int, said: Said, scored: bool) -> None:
         if shown and not kept_back:
             self.learned += 1
             self.tally.learned += 1
             self.refit_wanted = True
         # A model judges what it learns by itself, but that also ends a doubt raised here.
         if (self._check.statistic and not kept_back) if shown else target.doubt != REPEATED:
-            self._check.observe(target.value, *(said if isinstance(said, tuple) else _bounds(said)))
-        if scored and self._agenda.measurements is not None:
-            self._agenda.measurements.append(Measurement(self.plan.name, self.key, target.time, target.value))
+            self._check.observe(target.value, said[1], said[2])
+        if scored:
+            self.oversight.see_measurement(target.time, target.value, said, target.arrival, kept_back > 0)
 
     def _kept_back(self) -> int:
         """Count the samples that the model has screened out since the last look."""
@@ -267,6 +281,8 @@ class Channel(ABC):
         self._seq += 1
         self._stale_reason = estimate.reason if estimate.quality == "stale" else None
         self.tally.qualities[estimate.quality] += 1
+        if estimate.quality in ALARMING or self.oversight.annunciator.counts or not self.wiring.target:
+            self.oversight.see_answer(estimate, time, now, is_early=self._seq <= self.wiring.alarm_after)
         if valid_for > UNKNOWN_PACE_AGE and self.plan.never_silent:
             # A controller must still notice if the service goes away.
             valid_for = max(UNKNOWN_PACE_AGE, 2 * (self.wiring.every or 0))

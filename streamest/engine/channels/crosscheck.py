@@ -14,11 +14,11 @@ _ROUNDING = 1e-9  # of the value: bounds are taken to be no narrower
 class CrossCheck:
     """Page's CUSUM of the misses, each in units of the deviation that its answer's bounds imply."""
 
-    __slots__ = ("_deviations", "_period", "statistic")
+    __slots__ = ("_period", "deviations", "statistic")
 
     def __init__(self, coverage: float, period: float | None) -> None:
         self.statistic, self._period = 0.0, period
-        self._deviations = NormalDist().inv_cdf((1 + coverage) / 2)
+        self.deviations = NormalDist().inv_cdf((1 + coverage) / 2)
 
     @property
     def contradicted(self) -> bool:
@@ -31,7 +31,7 @@ class CrossCheck:
             y = lower + (y - lower + self._period / 2) % self._period - self._period / 2
         middle = (lower + upper) / 2
         reach = max((upper - lower) / 2, _ROUNDING * abs(middle), math.ulp(0))
-        return self._deviations * min(abs(y - middle), _CEILING * 2 * reach) / reach
+        return self.deviations * min(abs(y - middle), _CEILING * 2 * reach) / reach
 
     def agrees(self, y: float, lower: float, upper: float) -> bool:
         return not self.miss(y, lower, upper) > _ALLOWANCE

@@ -71,7 +71,7 @@ class Inputs:
 
     def silent_after(self) -> int:
         """The arrival time at which the first of the inputs will have been silent too long."""
-        return min(map(_silent_after, self.distinct))
+        return min(map(tap_silent_after, self.distinct))
 
     def fresh_for(self, time: int, longest: int) -> int:
         """How long after `time` the held readings stay fresh, up to `longest`."""
@@ -108,11 +108,14 @@ class Inputs:
     def first_reached(self, time: int, now: int) -> bool:
         return self._has_reached(self.first._replace(lag=0), time, now)
 
+    def faults(self, time: int, now: int) -> list[tuple[Tap, str]]:
+        """Each input that has no reading to rely on, and why."""
+        return [(tap, cause) for tap in self.taps if (cause := self._fault(tap, time, now))]
+
     def why_stale(self, time: int, now: int) -> str:
         signals: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        for tap in self.taps:
-            if cause := self._fault(tap, time, now):
-                signals[cause][tap.signal] = None
+        for tap, cause in self.faults(time, now):
+            signals[cause][tap.signal] = None
         if not signals and self._derived and (readings := self._readings(time)):
             for (name, meaning, _), value in zip(
                 self._derived, self._worked_out(readings, time), strict=True
@@ -186,7 +189,7 @@ class Inputs:
         sensor, clock = tap.sensor, tap.feed.clock
         if not sensor.times:
             return "no reading yet"
-        if now > (deadline := _silent_after(tap)):
+        if now > (deadline := tap_silent_after(tap)):
             if clock.age > clock.silence >= now - clock.heard - clock.age:
                 remedy = (
                     "" if is_epoch(sensor.times[-1]) else ' (if it is a simulator, set clock = "simulated")'
@@ -226,7 +229,7 @@ class Inputs:
         return sensor.held_at(own) if is_state and not tap.feed.source.max_age else sensor.fresh_at(own)
 
 
-def _silent_after(tap: Tap) -> int:
+def tap_silent_after(tap: Tap) -> int:
     clock, sensor = tap.feed.clock, tap.sensor
     if sensor.heard >= clock.heard:
         return clock.heard + clock.silence

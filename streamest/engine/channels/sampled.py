@@ -9,6 +9,7 @@ from streamest.core.estimate import Quality
 from streamest.core.state import State
 from streamest.engine.agenda import Agenda
 from streamest.engine.channels.channel import Channel
+from streamest.engine.channels.inputs import Tap
 from streamest.engine.channels.late import Target
 from streamest.engine.codecs.codec import Sample
 from streamest.engine.plan import Plan
@@ -36,10 +37,9 @@ class SampledChannel(Channel):
         self, plan: Plan, key: str, feed_of: Mapping[str, Feed], tally: Tally, agenda: Agenda
     ) -> None:
         super().__init__(plan, key, feed_of, tally, agenda)
-        self._others = [tap for tap in self.inputs.taps[1:] if not tap.lag]
         self._apart: set[str] = set()  # the inputs that last came in another message than the first one
         self._scan: _Scan | None = None
-        self._on_change = self.inputs.first.feed.source.on_change
+        self._pace_by(self.inputs.first)
 
     @property
     def is_settled(self) -> bool:
@@ -47,7 +47,7 @@ class SampledChannel(Channel):
 
     def take(self, feed: Feed, sample: Sample, arrival: int, mode: Mode) -> None:
         target, row = self._own_target(feed, sample, arrival), self._own_row(feed, sample)
-        is_first = feed is self.inputs.first.feed and not math.isnan(sample.values[self.plan.first_slot])
+        is_first = feed is self.inputs.first.feed and not math.isnan(sample.values[self._first_slot])
         # While the first input stands still, only another's change can renew the estimate.
         if mode == "no step" or not (is_first or (self._on_change and self._inputs_in(feed, sample))):
             if row is not None and target:  # an old sample, which needs no history
@@ -118,6 +118,12 @@ class SampledChannel(Channel):
         if scan := state.get("channel.scan"):
             time, stamp, answered, deadline, target = scan
             self._scan = _Scan(time, stamp, answered, deadline, target and Target(*target))
+
+    def _pace_by(self, first: Tap) -> None:
+        """Let that input's samples make the steps."""
+        self.inputs.first, self.inputs.clock = first, first.feed.clock
+        self._others = [tap for tap in self.inputs.taps if tap is not first and not tap.lag]
+        self._first_slot, self._on_change = first.feed.plan.slots[first.signal], first.feed.source.on_change
 
     def _take_others(
         self, feed: Feed, sample: Sample, target: Target | None, arrival: int, mode: Mode

@@ -4,7 +4,7 @@ import tomllib
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -78,6 +78,11 @@ class Config(Strict):
     @property
     def status_topic(self) -> str:
         return f"streamest/{self.name}/status"
+
+    def news_topic(self, news: Literal["alarms", "residuals"], estimator: str) -> str:
+        """A fleet's alarms have a `{key}` level. Its residuals share one topic."""
+        keyed = news == "alarms" and self.is_keyed(estimator)
+        return f"{self.status_topic}/{news}/{estimator}" + f"/{KEY}" * keyed
 
     @property
     def probe_topic(self) -> str:
@@ -164,7 +169,7 @@ class Config(Strict):
 
     def _period(self, wiring: Wiring, place: int) -> float | None:
         """Of an input, or at −1, of the target."""
-        meaning = wiring.meaning([*(name for name, _ in wiring.named_inputs), wiring.target][place])
+        meaning = wiring.meaning(wiring.names[place])
         if not meaning.is_signal:
             return None
         (signal,) = meaning.reach

@@ -3,7 +3,18 @@
 from functools import cache, cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, SerializeAsAny, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    PrivateAttr,
+    SerializeAsAny,
+    StrictInt,
+    create_model,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
 from streamest.core.durations import Duration, to_duration
 from streamest.core.errors import UserError
@@ -24,7 +35,7 @@ class Wiring(Strict):
     kind: str
     inputs: tuple[str, ...] = Field(min_length=1)
     """Signals. "position@4s" is that signal as it was 4 s earlier. Each sample of the first makes a step."""
-    target: str
+    target: str = Field(min_length=1)
     """The signal to estimate."""
     publish: Outgoing | None = None
     """The default is streamest/<name>/<estimator>, followed by /{key} in a fleet."""
@@ -38,6 +49,10 @@ class Wiring(Strict):
     """Answer questions about other inputs, such as a planned path, from <publish>/ask on <publish>/reply."""
     start_from: str | None = None
     """In a fleet, the key whose model a new unit starts with."""
+    alarm_after: PositiveInt = 3
+    """An alarm is raised once so many answers have had its cause."""
+    clear_after: PositiveInt = 10
+    """It clears once so many in a row have not."""
 
     _meanings: dict[str, Expression] = PrivateAttr(default_factory=dict)
 
@@ -54,14 +69,25 @@ class Wiring(Strict):
         parts = [text.partition("@") for text in self.inputs]
         return [Input(name, to_duration(lag) if at else 0) for name, at, lag in parts]
 
+    @property
+    def names(self) -> list[str]:
+        """Of each input, and then of the target if there is one."""
+        return [*(name for name, _ in self.named_inputs), *filter(None, [self.target])]
+
+    @property
+    def flow(self) -> str:
+        """What it does, in a few words."""
+        return f"{self.target} from {', '.join(self.inputs)}"
+
     def resolve(self, definitions: Definitions) -> None:
         """Give each name its meaning. The config does so before anything else is asked."""
-        names = [*(name for name, _ in self.named_inputs), self.target]
-        self._meanings = {name: definitions.of_name(name) for name in names}
+        self._meanings = {name: definitions.of_name(name) for name in self.names}
         if text := self.learn_when:
             self._meanings[text] = definitions.of_name_or_text(text)
         for name in self.settings.signals():
             self._meanings[name] = definitions.of_name(name)
+        if not self.target:
+            return
         if any(self.meaning(self.target).reach.values()):
             raise UserError(f"the target {self.target!r} is a measurement, so it cannot look back")
         own = {*self.target_signals} & {signal for signal, lag in self.lagged if not lag}
@@ -76,8 +102,7 @@ class Wiring(Strict):
     @property
     def derives(self) -> bool:
         """Whether an input or the target is worked out from others."""
-        names = (*(name for name, _ in self.named_inputs), self.target)
-        return not all(self.meaning(name).is_signal for name in names)
+        return not all(self.meaning(name).is_signal for name in self.names)
 
     @cached_property
     def lagged(self) -> tuple[Input, ...]:
@@ -88,7 +113,7 @@ class Wiring(Strict):
 
     @property
     def target_signals(self) -> tuple[str, ...]:
-        return (*self.meaning(self.target).reach,)
+        return (*self.meaning(self.target).reach,) if self.target else ()
 
     @property
     def side_names(self) -> tuple[str, ...]:
@@ -111,11 +136,39 @@ class Wiring(Strict):
         return self
 
 
+def _no_target(target: str) -> str:
+    if target:
+        raise ValueError("a monitor has none; list every tag under inputs")
+    return target
+
+
+def _a_duration(text: str) -> str:
+    to_duration(text)
+    return text
+
+
+class MonitorWiring(Wiring):
+    """The keys of an estimator that has no target."""
+
+    target: SkipJsonSchema[Annotated[str, AfterValidator(_no_target)]] = ""
+    reference: Annotated[StrictInt, Field(gt=0)] | Annotated[str, AfterValidator(_a_duration)] = 1000
+    """Without `learn_when`, the first stretch that is taken as sound: so many samples, or a duration."""
+
+    @cached_property
+    def first_stretch(self) -> tuple[int, int]:
+        """Its samples, and its length."""
+        return (self.reference, 0) if isinstance(self.reference, int) else (0, to_duration(self.reference))
+
+    @property
+    def flow(self) -> str:
+        return f"watches {', '.join(self.inputs)}"
+
+
 @cache
 def wired_class(kind: str) -> type[Wiring]:
     """A model whose keys are a method's and the wiring's, as they stand in one table."""
     method = settings_class(kind)
-    bases: Any = (method, Wiring)
+    bases: Any = (method, Wiring if method.has_target else MonitorWiring)
     return create_model(f"{kind.title()}Estimator", __base__=bases, __doc__=method.__doc__)
 
 

@@ -50,8 +50,7 @@ class Terms:
     def _of_model(self, name: str) -> Any:
         wiring = self._config.estimators[name]
         signals = [*wiring.lagged, *((signal, 0) for signal in wiring.target_signals)]
-        names = [*(name for name, _ in wiring.named_inputs), wiring.target]
-        derived = {"derived": [wiring.meaning(name).text for name in names]} if wiring.derives else {}
+        derived = {"derived": [wiring.meaning(name).text for name in wiring.names]} if wiring.derives else {}
         return derived | {
             "settings": wiring.settings.model_dump(mode="json"),
             "lags": [lag for _, lag in signals],

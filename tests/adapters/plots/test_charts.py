@@ -110,6 +110,7 @@ EXAMPLES = [
     example | {"kind": kind}
     for kind in METHODS.names()
     for example in settings_class(kind).model_json_schema()["examples"]
+    if settings_class(kind).has_target
 ]
 
 

@@ -71,7 +71,7 @@ def test_every_method_is_configured_by_its_own_keys_and_survives_storage(kind):
     for example in settings_class(kind).model_json_schema()["examples"]:
         settings = settings_class(kind)(**example)
         source = {"topic": "s", "signals": ["x", "y", *settings.signals()], "max_age": "1.5ms"}
-        estimator = example | {"kind": kind, "inputs": ["x"], "target": "y", "every": 2}
+        estimator = example | {"kind": kind, "inputs": ["x"], "target": "y" * settings.has_target, "every": 2}
         config = Config(sources={"s": source}, estimators={"e": estimator})
         again = Config.model_validate_json(config.model_dump_json())
         assert again.estimators["e"].settings.model_dump() == settings.model_dump()

@@ -80,7 +80,8 @@ class Frames:
             local = wall + time.localtime().tm_gmtoff  # Bokeh shows every time as UTC
             (estimates, residuals), shown = trace.over(seconds), (now - seconds, now, local, 1000)
             card["layers"]["time"] = timeline_layers(estimates, *shown)
-            card["layers"]["residual"] = residual_layers(residuals, *shown)
+            if board.config.estimators[name].target:
+                card["layers"]["residual"] = residual_layers(residuals, *shown)
             card["episodes"] = [
                 [time.strftime("%X", time.localtime(e.began + wall)), e.quality, f"×{e.count:,}", e.reason]
                 for e in reversed(trace.episodes)
@@ -114,6 +115,11 @@ class Frames:
         alerts += [f"{name}: its saved model no longer fits its settings" for name in status.set_aside]
         alerts += [f"fleet: {status.fleet}"] * (status.fleet not in ("ok", None))
         alerts += status.broker.values()
+        alerts += [
+            f"{name}: {own.alarms.active:,} in alarm, {own.alarms.unacknowledged:,} unacknowledged"
+            for name, own in status.estimators.items()
+            if own.alarms.active
+        ]
         alerts += [f"overload has cost {count:,} ({cause})" for cause, count in status.shed.items()]
         return alerts + [
             f"{name}: {count:,} {cause}; the last: {estimator.examples.get(cause, '')}"
@@ -143,6 +149,16 @@ def _naturally(key: str) -> str:
 def _figures(estimate: EstimateMessage | None) -> dict[str, str]:
     if not estimate or estimate.value is None:
         return {"value": "–", "bounds": ""}
+    if (alarm := getattr(estimate, "alarm", None)) is not None:
+        lists = (
+            ("suspects", getattr(estimate, "suspects", None)),
+            ("no reading", getattr(estimate, "missing", None)),
+        )
+        words = [
+            f"{what}: {', '.join(map(str, tags))}" for what, tags in lists if tags and isinstance(tags, list)
+        ]
+        verdict = " · ".join(["ALARM" if alarm else "no alarm", *words])
+        return {"value": number(estimate.value), "bounds": verdict[:_LONGEST_TEXT]}
     lower, upper, tol = estimate.lower, estimate.upper, getattr(estimate, "tol", None)
     width = math.inf if lower is None or upper is None else upper - lower
     bounds = "no bounds" if lower is None and upper is None else span(lower, upper)

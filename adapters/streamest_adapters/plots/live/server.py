@@ -23,6 +23,7 @@ from streamest_adapters.plots.live.board import Board
 from streamest_adapters.plots.live.frames import Frames
 from streamest_adapters.plots.live.guest import keep_up
 from streamest_adapters.plots.live.trace import SPANS
+from streamest_adapters.plots.monitor import SCORE_LABEL, with_limit
 from streamest_adapters.plots.page import render
 from streamest_adapters.plots.timeline import draw_timeline, residual_layers, timeline_layers
 
@@ -85,10 +86,19 @@ def _render_page(config: Config, frames: Frames, instance: str) -> str:
     for at, (name, wiring) in enumerate(config.estimators.items()):
         view, nothing = frames.views[name], (Buckets(1, 1), 0, 60)
         charts: dict[str, figure] = {
-            "time": draw_timeline(timeline_layers(*nothing), "", wiring.target, dated=True, height=185),
+            "time": draw_timeline(
+                timeline_layers(*nothing),
+                "",
+                wiring.target or SCORE_LABEL,
+                dated=True,
+                height=185 if wiring.target else 290,
+            ),
             "residual": draw_timeline(residual_layers(*nothing), "", "residual", dated=True, height=105),
         }
-        charts["time"].xaxis.visible = False
+        if wiring.target:
+            charts["time"].xaxis.visible = False
+        else:
+            charts = {"time": with_limit(charts["time"])}
         charts |= {"model": view.draw({})} if view else {}
         for kind, chart in charts.items():
             chart.toolbar.active_drag = chart.toolbar_location = None  # a zoom would stop it following

@@ -11,6 +11,7 @@ from streamest.core.estimate import CODES, Quality
 from streamest.core.samples import LARGEST
 from streamest.engine.published import EstimateMessage
 from streamest_adapters.plots.buckets import Buckets
+from streamest_adapters.plots.monitor import TOP_SCORE
 
 SPANS = {"10 s": 10, "1 min": 60, "10 min": 600, "1 h": 3600, "24 h": 86400}
 _SLICES = 600
@@ -43,10 +44,10 @@ class Trace:
         self._measurements: list[tuple[float, float]] = []
 
     def add_estimate(self, time: float, expires: float, estimate: EstimateMessage) -> None:
-        quality = estimate.quality
-        self._estimates.append(
-            (time, expires, estimate.value, estimate.lower, estimate.upper, CODES[quality])
-        )
+        quality, value = estimate.quality, estimate.value
+        if value is not None and hasattr(estimate, "score"):
+            value = min(value, TOP_SCORE)
+        self._estimates.append((time, expires, value, estimate.lower, estimate.upper, CODES[quality]))
         if quality is not Quality.GOOD:
             if quality is not self._quality:
                 self.episodes.append(Episode(time, quality))

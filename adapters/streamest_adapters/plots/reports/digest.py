@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -39,6 +40,13 @@ class Digest:
     @property
     def dated(self) -> bool:
         return self.timed and is_epoch(self.first_time)
+
+    def axis(self, counted: str) -> tuple[str, tuple[float, float, float, float]]:
+        """The label of x, and the start, end, origin and scale of a view of it all."""
+        origin, scale = (self.first_time / SECOND if self.timed else 0), (1000 if self.dated else 1)
+        label = "time (s)" if self.timed else counted
+        label = f"time (UTC), from {datetime.fromtimestamp(origin, UTC):%Y-%m-%d}" if self.dated else label
+        return label, (0, self.length, origin, scale)
 
     def _survey(self, blocks: Iterator[Records], count: int) -> None:
         first, last, setback, self._mean = 2**63, -(2**63), 0.0, 0.0

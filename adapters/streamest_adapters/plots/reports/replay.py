@@ -1,7 +1,6 @@
 """The report of `replay`."""
 
 import math
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -9,30 +8,35 @@ import numpy as np
 from bokeh.models import NumeralTickFormatter
 from bokeh.plotting import figure
 
-from streamest.core.durations import SECOND
 from streamest.core.estimate import Quality
 from streamest.engine.engine import Engine
+from streamest.engine.scoring import Score
 from streamest_adapters.plots.models import view_of
 from streamest_adapters.plots.reports.digest import Digest
 from streamest_adapters.plots.reports.document import Picture, Section, Sheet, write_report
+from streamest_adapters.plots.reports.monitor import monitor_parts
 from streamest_adapters.plots.style import ACCENT, COLOURS, MUTED, new_figure, number
 from streamest_adapters.plots.timeline import draw_timeline, new_time_figure, residual_layers, timeline_layers
-from streamest_adapters.replay.scores import Score, Scoreboard
+from streamest_adapters.replay.alarms import in_short
+from streamest_adapters.replay.scores import Scoreboard
 
 
 def report_replay(path: Path, data: Path, engine: Engine, scoreboard: Scoreboard, notes: list[str]) -> None:
     sections = []
     for name, wiring in engine.config.estimators.items():
         score, parts = scoreboard.score(name), list[Picture | Sheet]()
-        if score.measurements:
+        if not wiring.target:
+            parts += monitor_parts(scoreboard, name)
+        elif score.measurements:
             digest = Digest(partial(scoreboard.rows, name), score.measurements)
             nominal = wiring.settings.model_dump().get("coverage")
             parts += [_scores(score, digest), _qualities(digest), *_pictures(digest, wiring.target, nominal)]
-        subtitle = f"{wiring.kind}: {wiring.target} from {', '.join(wiring.inputs)}"
-        subtitle += f"; {score.measurements:,} measurements"
+        subtitle = f"{wiring.kind}: {wiring.flow}; "
+        subtitle += f"{score.measurements:,} measurements" if wiring.target else in_short(scoreboard, name)
         if engine.config.is_keyed(name):
             subtitle += f" of {len(engine.keys):,} units, taken together"
-        sections.append(Section(name, subtitle, parts + _model(engine, name)))
+        parts += _model(engine, name) if wiring.target else []
+        sections.append(Section(name, subtitle, parts))
     write_report(path, f"replay of {engine.config.name}", data, sections, notes, qualities=True)
 
 
@@ -70,10 +74,8 @@ def _qualities(digest: Digest) -> Sheet:
 
 
 def _pictures(digest: Digest, target: str, nominal: float | None) -> list[Picture]:
-    origin, scale = (digest.first_time / SECOND if digest.timed else 0), (1000 if digest.dated else 1)
-    label = "time (s)" if digest.timed else "measurement"
-    label = f"time (UTC), from {datetime.fromtimestamp(origin, UTC):%Y-%m-%d}" if digest.dated else label
-    view, dated = (0, digest.length, origin, scale), digest.dated
+    (label, view), dated = digest.axis("measurement"), digest.dated
+    *_, origin, scale = view
     estimates = draw_timeline(timeline_layers(digest.estimates, *view), label, target, dated, 320)
     residuals = draw_timeline(residual_layers(digest.residuals, *view), label, "residual", dated, 220)
     residuals.x_range = estimates.x_range

@@ -1,0 +1,1 @@
+"""A heat exchanger, from a sound reference to a named fault."""
