@@ -114,12 +114,12 @@ class LongForm:
             times, visits = clock.in_zone(block, clock.as_written(block), series, found)
             frame = pl.DataFrame(
                 {"time": times, "stamp": block.cells[time], "tag": block.text(tag), "line": block.lines}
-                | {"value": block.cells[value], "device": block.labels(labels)}
+                | {"value": block.cells[value]}
                 | {str(at): block.text(label) for at, label in enumerate(labels)}
                 | ({} if visits is None else {"visit": visits})
             )
             wanted = frame["tag"].is_in(tags).fill_null(False)
-            if found.sorts:
+            if found.sorts and found.turns_back:
                 order.refuse_second_pass(frame.with_columns(series=series).filter(wanted), found.way)
             if self._quality and not (good := is_good(block, self._quality, wanted, self._good)).all():
                 # The quality stands in for each bad value, which then counts as unreadable.
@@ -128,26 +128,21 @@ class LongForm:
             yield frame, block.done
 
     def _widen(self, frame: pl.DataFrame, tags: list[str], labels: Sequence[str], done: float) -> Block:
-        run, lines = frame["time"].rle_id().to_numpy().astype(np.int64), frame["line"].to_numpy()
-        if labels:
-            run = pl.DataFrame({"run": run, "device": frame["device"]}).to_struct().rank("dense").to_numpy()
-        rows = (
-            frame.select("tag", run=run.astype(np.int64))
-            .with_row_index("at")
-            .filter(pl.col("tag").is_in(tags))
-        )
+        run = frame["time"].rle_id().to_numpy().astype(np.int64)
+        if labels:  # each device of a run of equal times gets a row
+            devices = frame.select(pl.struct(pl.Series(run).alias("run"), *map(str, range(len(labels)))))
+            run = devices.to_series().rank("dense").to_numpy().astype(np.int64)
+            frame, run = frame[np.argsort(run, kind="stable")], np.sort(run)
+        places = {tag: frame["tag"].eq_missing(tag).arg_true().to_numpy() for tag in tags}
         # A tag that comes twice at one time starts another row, so that no reading is lost.
-        repeat = np.zeros(len(run), np.int64)
-        if rows.select("tag", "run").is_duplicated().any():
-            repeat[rows["at"]] = rows.select(pl.int_range(pl.len()).over("tag", "run")).to_series()
-        _, first, row = np.unique(
-            run.astype(np.int64) * len(run) + repeat, return_index=True, return_inverse=True
-        )
+        repeat = np.zeros_like(run)
+        for at in places.values():
+            repeat[at] = np.arange(len(at)) - np.searchsorted(run[at], run[at])
+        _, first, row = np.unique(run * len(run) + repeat, return_index=True, return_inverse=True)
         cells = {self.roles.time: frame["stamp"].gather(first)}
         cells |= {label: frame[str(at)].gather(first) for at, label in enumerate(labels)}
-        places, cell_lines = dict(rows.group_by("tag").agg("at").iter_rows()), {}
-        for tag in tags:
-            at = np.array(places.get(tag, []), np.int64)
+        lines, cell_lines = frame["line"].to_numpy(), {}
+        for tag, at in places.items():
             cells[tag] = frame["value"].clear(len(first)).scatter(row[at], frame["value"].gather(at))
             cell_lines[tag] = lines[first]
             cell_lines[tag][row[at]] = lines[at]
@@ -183,7 +178,9 @@ class LongForm:
         against = int(way > 0)
         apart = in_file[against] and (0 < changes == len(latest) - 1 or not in_series[against])
         apart = apart or self._source.series_apart
-        return sorted(set(latest["tag"])), Order(way, bool(apart), sorts=bool(apart) or way < 0)
+        return sorted(set(latest["tag"])), Order(
+            way, bool(apart), bool(apart) or way < 0, bool(in_series[against])
+        )
 
 
 def _ways(steps: pl.Series) -> tuple[int, int]:

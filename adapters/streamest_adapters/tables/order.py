@@ -22,6 +22,8 @@ class Order(NamedTuple):
     apart: bool = False
     """Whether the file holds one series after another, and not all of them in step."""
     sorts: bool = False
+    turns_back: bool = True
+    """Whether a series may go against the `way`."""
 
 
 def direction(rises: int, falls: int) -> int:

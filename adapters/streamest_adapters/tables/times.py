@@ -127,7 +127,8 @@ class TimeReader:
         cells = block.cells[self._column]
         block.refuse(self._column, cells.is_null(), "is empty, but each row needs a time")
         if self._first_block and not self._scale and self._stated != "none":
-            self._run_together = block.text(self._column).head(1000).str.contains(_RUN_TOGETHER).all()
+            first = block._replace(cells={self._column: cells[:1000]}).text(self._column)
+            self._run_together = first.str.contains(_RUN_TOGETHER).all()
         if self._run_together:
             digits = block.text(self._column).str.pad_end(14, "0")
             cells = digits.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
