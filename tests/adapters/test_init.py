@@ -195,7 +195,8 @@ def test_counters_stamps_and_qualities_are_neither_inputs_nor_targets(run, name,
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"), [("I", NOISE[2, :50]), ("N", ROW * 37 % 11), ("quality", ROW * 37 % 7)]
+    ("name", "cells"),
+    [("I", NOISE[2, :50]), ("N", ROW * 37 % 11), ("quality", ROW * 37 % 7), ("pump_status", ROW // 9 % 2)],
 )
 def test_readings_with_such_names_are_used(run, name, cells):
     assert run(csv(a=A, **{name: cells}, y=B))[1].inputs == ("a", name)

@@ -264,6 +264,17 @@ def test_devices_are_a_fleet_under_inits_config_and_refused_under_another(replay
     assert [*good_answers(rows).values()][-1] == pytest.approx(5 * X[29], abs=0.01)
 
 
+@pytest.mark.parametrize("way", [1, -1], ids=["oldest first", "newest first"])
+def test_a_wide_table_can_hold_one_device_after_another(replay, way):
+    units = [("p", 2), ("q", 5)]
+    rows = [(1_800_000_000 + t, unit, X[t], gain * X[t]) for unit, gain in units for t in range(40)[::way]]
+    rows, printed = replay(EXACT, long_form(rows, ("t", "who", "x", "y")))
+    answers = good_answers(rows, "y")
+    truth = {at: dict(units)[rows[at]["key"]] * X[int(rows[at]["t"]) % 100] for at in answers}
+    assert answers == pytest.approx(truth, abs=0.01)
+    assert (len(answers) > 50, figures(printed, "y")[0]) == (True, 80)
+
+
 def test_keys_that_differ_only_in_letter_case_are_named(replay):
     config = ONE_SOURCE + 'key = "unit"\n' + line("x")
     assert (

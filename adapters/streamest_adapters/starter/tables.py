@@ -33,12 +33,12 @@ def from_table(table: Table, time: str | None, key: str | None, chosen: Sequence
     time = (table.find(time) or time) if time else next(iter(stamps), None)
     fleet = _fleet_key(table, time, key)
     columns, notes = _columns(table, [time, fleet], chosen)
-    flags = [] if table.time else [name for name in columns if qualities.subject_of(name) is not None]
+    flags = [name for name in columns if qualities.subject_of(name) is not None]
     rows = _first_rows(table, columns, time, fleet, flags)
     if (assumed := table.assumed_unit) and assumed.doubtful:
         raise UserError(f"{table.path}: {assumed.words}. Give its unit with --time-unit s, ms, us or ns.")
 
-    flags = [name for name in flags if qualities.holds_codes(name, rows.numbers[name])]
+    flags = [name for name in flags if qualities.holds_codes(name, rows.numbers[name], columns)]
     # A column of words has more unreadable cells than readings.
     numeric = [
         name for name in columns if np.isfinite(rows.numbers[name]).sum() * 10 >= table.unreadable[name]

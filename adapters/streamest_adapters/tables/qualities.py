@@ -1,6 +1,7 @@
 """Columns that say whether a reading is good."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -36,8 +37,11 @@ def is_good(block: Block, column: str, wanted: pl.Series, stated: str | None) ->
     return good.fill_null(False)
 
 
-def holds_codes(column: str, values: Floats) -> bool:
-    """A product's quality is a reading: it is a number, and neither a flag nor one of OPC's codes."""
+def holds_codes(column: str, values: Floats, columns: Sequence[str]) -> bool:
+    """A product's quality is a reading, and so is a pump's status unless a column reads that pump."""
+    subject = subject_of(column)
+    if subject and words(column)[-1] == "status" and not any(is_subject(subject, name) for name in columns):
+        return False
     found = set(np.unique(values[np.isfinite(values)]).tolist())
     if any(value % 1 for value in found):
         return False

@@ -132,6 +132,8 @@ class Table:
         with _naming(self.path):
             wanted = [*numbers, *texts, *([] if time is None else [time])]
             columns = {name: names.require(name, self._columns, hint=self._hint) for name in wanted}
+            if self.time and time is not None and columns[time] != self.time:
+                raise UserError(f"its times are {self.time!r}, so {time!r} cannot be.{self._hint}")
             labels = [columns[name] for name in texts if not self._long or columns[name] in self._long.others]
         if self._long:
             if not one_device:

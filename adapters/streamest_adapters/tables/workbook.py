@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from weakref import finalize
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
@@ -24,8 +25,9 @@ class Workbook(Delimited):
 
     def __init__(self, path: Path, options: TableOptions) -> None:
         check_size(path, LARGEST_WORKBOOK, "a workbook")
-        self._folder = TemporaryDirectory()
-        copy = Path(self._folder.name, "sheet.csv")
+        folder = TemporaryDirectory()
+        finalize(self, folder.cleanup)
+        copy = Path(folder.name, "sheet.csv")
         try:
             with (
                 CalamineWorkbook.from_path(path) as book,

@@ -360,6 +360,11 @@ def test_long_form_leaves_no_column_of_readings_out_in_silence(table):
     assert "temp" in table("t,name,temp,state\n0,pump,1.5,on\n").names
 
 
+def test_long_form_has_one_time(table):
+    with pytest.raises(UserError, match="its times are 't'"):
+        table("t,tag,value\n0,a,1\n").read([], time="a")
+
+
 def test_long_form_can_be_stated_or_denied(table):
     assert table("when,what,much\n0,a,1\n", long_form="when,what,much").names == ["a"]
     assert table("t,name,value\n0,a,1\n", long_form="no").names == ["t", "name", "value"]
