@@ -31,8 +31,8 @@ def drifting(
     if drift not in DRIFTS:
         raise UserError(f"drift must be one of {', '.join(DRIFTS)}, not {drift!r}")
     random = np.random.default_rng(seed)
-    x = _wandering(random, samples, 4, inertia)
-    disturbance = _wandering(random, samples, 2, _WANDER_MEMORY)
+    x = wandering(random, samples, 4, inertia)
+    disturbance = wandering(random, samples, 2, _WANDER_MEMORY)
     time = np.arange(samples)
     later, fouled = time >= samples // 2, time % _CLEANED_EVERY / _CLEANED_EVERY
     changes = {
@@ -47,7 +47,7 @@ def drifting(
     return Samples(x, truth + random.normal(0, noise, samples), truth)
 
 
-def _wandering(random: np.random.Generator, samples: int, columns: int, memory: float) -> Floats:
+def wandering(random: np.random.Generator, samples: int, columns: int, memory: float) -> Floats:
     """Standard normal series whose autocorrelation at lag k is exp(−k / memory)."""
     kept = np.exp(-1 / memory) if memory > 0 else 0.0
     series = random.normal(size=(samples, columns))

@@ -55,7 +55,8 @@ class Method(ABC):
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
-        return cls(**{name: getattr(settings, name) for name in cls.__signature__.parameters})
+        given = settings.model_dump(include=set(cls.__signature__.parameters))  # a duration keeps its unit
+        return cls(**given)
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:

@@ -33,6 +33,7 @@ CALIBRATING = _code(Quality.WARMING, "too few measurements to bound at this cove
 
 NEW_RANGE = _code(Quality.EXTRAPOLATING, "{input} is outside the range learned")
 VOID = _code(Quality.EXTRAPOLATING, "nothing was learned near this combination of inputs")
+PAST_UNKNOWN = _code(Quality.EXTRAPOLATING, "the inputs' recent past has a gap, or is too short")
 BETWEEN_LEVELS = _code(Quality.EXTRAPOLATING, "{input} is in a void between the fitted levels")
 UNBOUNDED = _code(
     Quality.EXTRAPOLATING, "the inputs in the window have varied too little to bound the output here"

@@ -13,8 +13,8 @@ import numpy as np
 from streamest.core.arrays import Bools, Floats, Ints
 from streamest.core.compiled import entry, kernel, vector_kernel
 from streamest.online.weighting import kernel_weight
+from streamest.piecewise.neighbours import squared_distances
 from streamest.piecewise.slices import LONG, Work, pieces
-from streamest.piecewise.territory import squared_distances
 
 _SAMPLES_A_CLUSTER = 10
 _LLOYD_ROUNDS = 12
@@ -99,7 +99,7 @@ def one_area(inputs: int) -> Areas:
 
 
 def build_areas(rows: Floats, sub_areas: int | list[int], grid: bool, shape: int) -> Work[Areas]:
-    yield rows.size / 50
+    yield 5 * rows.size
     points, homes = rows[:, :-1], np.empty(len(rows), np.int64)
     low, per_span = points.min(axis=0), _per_span(points)
     scaled = (points - low) * per_span
@@ -110,11 +110,11 @@ def build_areas(rows: Floats, sub_areas: int | list[int], grid: bool, shape: int
         centres = yield from _spread_out(scaled, min(sub_areas, 1 + len(rows) // _SAMPLES_A_CLUSTER))
     areas = Areas(low, per_span, centres, np.tile(per_span, (len(centres), 1)), np.full(len(centres), np.nan))
     for rounds_left in reversed(range(1 if grid or len(centres) == 1 else _LLOYD_ROUNDS)):
-        for piece, cost in pieces(len(rows), centres.size / 500, LONG / 2):
-            yield cost
+        for piece, size in pieces(len(rows), centres.size, LONG // 2):
+            yield size
             find_homes(areas, rows[piece], homes[piece])
         for area in np.unique(homes) if rounds_left else ():
-            yield 10 + rows.size / 200
+            yield rows.size
             centres[area] = scaled[homes == area].mean(axis=0)
     for area in range(len(centres)):
         members = np.flatnonzero(homes == area)
@@ -145,7 +145,7 @@ def _spread_out(scaled: Floats, count: int) -> Work[Floats]:
     random, centres = np.random.default_rng(0), [scaled[0]]
     nearest = np.full(len(scaled), np.inf)
     while len(centres) < count:
-        yield 20 + scaled.size / 100
+        yield 3 * scaled.size
         nearest = np.minimum(nearest, np.square(scaled - centres[-1]).sum(axis=1))
         reach = nearest.cumsum()
         centres.append(scaled[reach.searchsorted(random.random() * reach[-1])])
@@ -161,8 +161,8 @@ def _tune(columns: Floats, per_span: Floats, shape: int) -> Work[tuple[Floats, f
     def attempt(per_width: Floats) -> Work[bool]:
         nonlocal best, least
         error = 0.0
-        for piece, cost in pieces(len(probes), 0.2 + columns.size / 2500, LONG / 2):
-            yield cost
+        for piece, size in pieces(len(probes), columns.shape[1], LONG // 2):
+            yield size
             error += _squared_error(columns, probes[piece], per_width, shape, x, weights)
             if error >= least * (1 - 1e-9):
                 return False

@@ -1,34 +1,62 @@
-"""Kalman filters for a plane, offset + slopes·z, whose coefficients wander."""
+"""A bank of Kalman filters that follow the plant as it changes, and the hypothesis that it has jumped.
+
+Each filter has an offset, and perhaps a slope along each input, which wander at its own pace. Some follow the
+tree's residuals. The others follow the measurements themselves, and are the baselines that the tree must
+beat.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from streamest.core.arrays import Floats, Records
-from streamest.core.compiled import vector_kernel
+from streamest.core.arrays import Floats, Record, Records
+from streamest.core.compiled import kernel
+from streamest.online.cusum import cusum
+from streamest.online.kalman import kalman_update
 from streamest.online.least_squares import dot
 
-# SLOW and QUICK follow the tree's residuals. DIRECT follows the target itself, in case the tree misleads.
-SLOW, QUICK, DIRECT = range(3)
-FILTERS = 3
-# Two further planes: the drift that is beyond doubt, which stored targets leave out, and its latest part.
-SETTLED, JUST_SETTLED = FILTERS, FILTERS + 1
 
-# Variances, in units of the measurement's: what each filter's coefficients gain a sample, and their limit.
-_OFFSET_WANDER = (2e-3, 0.1, 0.01)
-_SLOPES_WANDER = (6e-3, 0.1, 5e-3)
-_WIDEST = 10.0
-_AT_FIRST = (0.01, 1.0, _WIDEST)
+class Filter(NamedTuple):
+    """Variances, in units of the measurement's."""
+
+    offset_wander: float  # gained with each sample
+    slopes_wander: float  # the same, shared among the slopes, or 0 for a filter that has none
+    at_first: float
+
+
+_WIDEST = 10.0  # a variance grows no further from here
+_BANK = (
+    Filter(0.1, 0.1, 1.0),  # QUICK, of the residuals
+    Filter(0.01, 5e-3, _WIDEST),  # PLANE: a linear model with a bias update
+    Filter(1e6, 0.0, 1e6),  # LAST: the last measurement
+    Filter(0.13, 0.0, 1e6),  # RECENT_MEAN: an exponential mean, which gives the newest 0.3
+    Filter(1e-4, 0.0, 1e6),  # LONG_MEAN: of the last hundred or two
+    Filter(2e-3, 6e-3, 0.01),  # SLOW, of the residuals, which finds the drift to be settled
+)
+FILTERS = len(_BANK)
+QUICK, PLANE, LAST, RECENT_MEAN, LONG_MEAN, SLOW = range(FILTERS)
+SETTLED = FILTERS  # a further row of `planes`: the drift that is beyond doubt, which the tree never sees
 
 _SLIVER = 10.0  # the factor by which an input's spread must grow for its slope to be forgotten
+_IDLE_EVIDENCE = 0.1  # the share of an error that SLOW must explain to add evidence of drift
+_JUMP_RATE = 1e-4  # the chance of a jump at any one measurement
+
+JUMP = np.dtype(
+    [
+        ("samples", np.int64),  # since it would have happened, or 0 while none is suspected
+        ("size", np.float64),  # the mean of their errors
+        ("evidence", np.float64),  # the log of how much likelier they are after a jump than as outliers
+    ]
+)
 
 
 def new_planes(inputs: int) -> Floats:
-    return np.zeros((JUST_SETTLED + 1, inputs + 1))
+    return np.zeros((FILTERS + 1, inputs + 1))
 
 
 def new_covariances(inputs: int) -> Floats:
-    return np.array([np.eye(inputs + 1) * variance for variance in _AT_FIRST])
+    return np.array([np.eye(inputs + 1) * each.at_first for each in _BANK])
 
 
 def reframe(planes: Floats, old: Records, new: Records) -> None:
@@ -40,41 +68,65 @@ def reframe(planes: Floats, old: Records, new: Records) -> None:
     planes[:, 1:] = slopes / np.where(new["per_unit"] > 0, new["per_unit"], np.inf)
 
 
-@vector_kernel
+@kernel
 def follow(
-    planes: Floats, covariances: Floats, z: Floats, y: float, residual: float, inertia: float, gain: Floats
-) -> float:
-    """Update each filter at `z`, which starts with 1. Gives what SLOW, before that, left of the residual.
+    planes: Floats,
+    covariances: Floats,
+    z: Floats,
+    y: float,
+    residual: float,
+    weight: float,
+    redundancy: float,
+    gain: Floats,
+) -> None:
+    """Update each filter at the scores `z`, which start with 1.
 
     Where inputs move slowly, the tree's own errors persist too, and would pass for drift. So SLOW counts
-    `inertia` samples as one.
+    `redundancy` samples as one.
     """
-    size, left_over = len(z), residual - dot(planes[SLOW], z, len(z))
     for which in range(FILTERS):
-        plane, covariance, noise = planes[which], covariances[which], inertia if which == SLOW else 1.0
+        pace, covariance, noise = _BANK[which], covariances[which], redundancy if which == SLOW else 1.0
+        size = len(z) if pace.slopes_wander else 1
         for i in range(size):
             if covariance[i, i] < _WIDEST:
-                covariance[i, i] += (_SLOPES_WANDER[which] / size if i else _OFFSET_WANDER[which]) / noise
-        for i in range(size):
-            gain[i] = dot(covariance[i], z, size)
-        scaling = 1 / math.sqrt(noise + max(dot(gain, z, size), 0.0))
-        error = (y if which == DIRECT else residual) - dot(plane, z, size)
-        for i in range(size):
-            gain[i] *= scaling
-            plane[i] += gain[i] * scaling * error
-        for i in range(size):
-            for k in range(size):
-                covariance[i, k] -= gain[i] * gain[k]
-    return left_over
+                covariance[i, i] += (pace.slopes_wander / size if i else pace.offset_wander) / noise
+        kalman_update(
+            planes[which],
+            covariance,
+            z[:size],
+            residual if which in (QUICK, SLOW) else y,
+            noise / weight,
+            gain,
+        )
 
 
-@vector_kernel
-def make_settled(planes: Floats, z: Floats) -> float:
-    """Move SLOW into SETTLED. Gives how much that is at `z`."""
-    moved = dot(planes[SLOW], z, len(z))
-    for j in range(len(z)):
-        planes[SETTLED, j] += planes[SLOW, j]
-        planes[JUST_SETTLED, j] += planes[SLOW, j]
-        planes[QUICK, j] -= planes[SLOW, j]
-        planes[SLOW, j] = 0.0
-    return moved
+@kernel
+def weigh_drift(evidence: float, planes: Floats, z: Floats, residual: float, redundancy: float) -> float:
+    """The next CUSUM statistic of the share of each residual that SLOW foresaw, which is from −1 to 1."""
+    left_over = residual - dot(planes[SLOW], z, len(z))
+    explained = (residual**2 - left_over**2) / (residual**2 + left_over**2 + 1e-300)
+    return cusum(evidence, (explained - _IDLE_EVIDENCE) / math.sqrt(redundancy), math.inf, math.inf)
+
+
+@kernel
+def weigh_jump(jump: Record, error: float, scale: float, surprising: bool, outlier_rate: float) -> None:
+    """Test "the offset has jumped" against "these are outliers", on the `error` of a model with no jump.
+
+    A surprise starts the test, and the first error that is not within a factor of 2 of the jump ends it. The
+    likelihood has Cauchy's tails. No sample can be stronger evidence than outliers are rare.
+    """
+    strongest = -math.log(outlier_rate)
+    if jump.samples:
+        log_ratio = 2 * math.log((scale + abs(error)) / (scale + abs(error - jump.size)))
+        jump.evidence = cusum(jump.evidence, log_ratio, strongest, math.inf)
+        jump.samples = jump.samples + 1 if 0.5 < error / jump.size < 2 else 0
+    if jump.samples:
+        jump.size += (error - jump.size) / jump.samples
+    elif surprising:
+        jump.samples, jump.size, jump.evidence = 1, error, strongest
+
+
+@kernel
+def believed_jump(jump: Record) -> float:
+    """Its size once it is likelier than not, or else 0."""
+    return float(jump.size) if jump.samples and jump.evidence > -math.log(_JUMP_RATE) else 0.0

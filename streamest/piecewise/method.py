@@ -1,50 +1,56 @@
-"""What `PiecewiseRegressor` asks of each of its two methods."""
+"""What `PiecewiseRegressor` asks of each of its methods."""
 
 from typing import Any, Protocol
-
-import numpy as np
 
 from streamest.core.arrays import Floats, Records
 from streamest.core.estimator import Job
 from streamest.core.learned import Learned
 from streamest.core.state import State
 
-# What to do with a row. SMOOTH gives only a value, without the detail that would make its gradient jagged.
-STEP, ESTIMATE, SMOOTH, LEARN, LEARN_WITH_RECEIPT = range(5)
+# What to do with a sample. PROBE gives only a value, without the detail that would make its gradient jagged.
+STEP, ESTIMATE, PROBE, LEARN, LEARN_WITH_RECEIPT = range(5)
+# Each sample has a row in a sheet. The caller fills in its target and time, and the method the rest.
+TARGET, TIME, REASON, RECEIPT = range(4)
 # Every receipt starts with the value (NaN for none), the guess at its error, and the quantile of its bounds.
 VALUE, SCALE, QUANTILE = range(3)
-# The rows of `receipts`: that of the last answer, and the one handed in with a late measurement.
-NOW, PUBLISHED = range(2)
 
-# `reach` is from the value to each bound.
-ANSWER = np.dtype([("value", np.float64), ("reach", np.float64), ("verdict", np.int64)])
-# The next row; whether chores are due; and the last row's verdict, input in a new range, and sub-area.
-Outcome = tuple[int, bool, int, int, int]
+LEAST_SHARE = 0.15  # of the weight, below which the inputs have no say
+INPUTS_IGNORED = "the inputs explain next to nothing so far: the estimate follows the measurements alone"
+
+# The next row, and whether chores are due. Then, of the last row: the input in a new range, the sub-area, and
+# the inputs' share of the weight.
+Outcome = tuple[int, bool, int, int, float]
 
 
 class Method(Protocol):
-    receipts: Floats
-    model: Any
+    """A `point` is all that a value depends on. Each input has a row: its value, then any of its past."""
 
-    def advance(
-        self, rows: Floats, targets: Floats, times: Floats, first: int, verb: int, answers: Records
-    ) -> Outcome:
-        """Apply `verb` to the flattened `rows` from `first` on, until they end or chores have to be done.
+    published: Floats
+    """The caller puts a late measurement's receipt here."""
 
-        Each row gets its `ANSWER`.
-        """
+    def advance(self, rows: Floats, sheet: Floats, first: int, verb: int) -> Outcome:
+        """Apply `verb` to the flattened `rows` from `first` on, until they end or chores have to be done."""
+
+    def point_at(self, x: Floats, time: float) -> Floats: ...
+
+    def point_last_measured(self) -> Floats: ...
+
+    def probe(self, points: Floats, sheet: Floats) -> None:
+        """Put each point's value in the sheet."""
 
     def axes(self) -> Records:
         """Each input's range, from `low` to `high`."""
 
-    def describe(self) -> Job:
-        """A job that lists the sub-areas, each by `sub_area`."""
+    def describe(self, names: list[str]) -> Job:
+        """A job that gives the model's summary, for inputs of these names."""
 
     def learned(self) -> Learned: ...
 
-    def export(self) -> State: ...
+    def relearn(self, learned: Learned) -> None: ...
 
-    def restore(self, learned: Learned, state: State) -> None: ...
+    def checkpoint(self) -> State: ...
+
+    def resume(self, learned: Learned, checkpoint: State) -> None: ...
 
 
 def sub_area(number: int, lower: Floats, upper: Floats, samples: int, error: float) -> dict[str, Any]:

@@ -6,59 +6,49 @@ import numpy as np
 
 from streamest.core.arrays import Floats, Records
 from streamest.online.conformal import Calibration, new_calibration
-from streamest.online.far_off import SCREEN
-from streamest.piecewise.blend import BLEND, CORRECTIONS
-from streamest.piecewise.drift import DIRECT, new_covariances, new_planes
+from streamest.online.stacking import stack_layout
+from streamest.piecewise.domain import RECORD, Domain, new_domain
+from streamest.piecewise.drift import JUMP, SLOW, new_covariances, new_planes
+from streamest.piecewise.error_level import ERRORS, PACE
 from streamest.piecewise.neighbours import NEIGHBOUR, NEIGHBOURS
-from streamest.piecewise.receipts import Ledger, new_ledger
 from streamest.piecewise.store import Store, new_store
-from streamest.piecewise.territory import Territory, new_territory
-from streamest.piecewise.tree import VISIT, Tree
+from streamest.piecewise.tree.nodes import VISIT, Tree
 
-# A receipt goes on with the value before any correction, the distance from the inputs last measured, and then
-# each correction.
-BASE, MOVE, FIRST_CORRECTION = 3, 4, 5
+# The corrections to the tree: one for each filter before SLOW, and then these.
+TREND, PROCESS, NEAR_RESIDUALS, NEAR_TARGETS, CORRECTIONS = range(SLOW, SLOW + 5)
+
+# A receipt goes on with the time and the Gaussian process's value, both 0 unless the model has a memory; the
+# measurements learned so far; the value before any correction, and after them all; the distance from the
+# inputs last measured; the grade of novelty; and each correction.
+CLOCK, PROCESS_VALUE, COUNT, BASE, STACKED, MOVE, GRADE, FIRST_CORRECTION = range(3, 11)
 RECEIPT_LENGTH = FIRST_CORRECTION + CORRECTIONS
-
-LEVEL_RATES = (1.0, 1 / 4, 1 / 16, 1 / 100)
 
 PROGRESS = np.dtype(
     [
         ("window", np.int64),
         ("learned", np.int64),
-        ("calls", np.int64),  # steps, and measurements with no receipt
         ("hand", np.int64),  # the slot filled last
+        ("latest", np.float64),  # the time of the newest measurement, or NaN
         ("next_chore", np.int64),  # when `learned` reaches this, compiled code hands back to Python
         ("nodes_due", np.int64),  # whether some node may be waiting for a solve
-        ("just_settled", np.int64),  # whether settled drift has yet to be backdated
         ("built_at", np.int64),  # `learned` when the latest rebuild began
-        ("error_at_build", np.float64),  # `usual_error` when the latest one ended
-        ("strays", np.int64),  # since the last survey began
-        ("scored", np.int64),
-        ("typical_error", np.float64),  # the recent mean size of the published errors
-        ("usual_error", np.float64),  # the same over a long time
-        ("unaided_error", np.float64),  # and without the corrections that rest on recent measurements
-        ("calm_error", np.float64),  # a mean that large errors raise only slowly
-        ("strain", np.float64),  # a cumulative sum of the errors that are far above the calm ones
-        ("unmeasured", np.int64),  # steps since the last measurement
-        ("usual_gap", np.float64),  # the mean of that, when a measurement comes
-        ("usual_move", np.float64),  # the mean MOVE of the estimates that were scored
-        ("surprises", np.int64),  # how many of the latest measurements in a row were far off,
-        ("agreeing", np.int64),  # and of those, how many in a row by as much as the one before
-        ("surprise", np.float64),  # the last one's error
-        ("sudden", np.int64),  # whether the errors were calm until the first of them
-        ("wild_rate", np.float64),  # the share of measurements that were lone surprises
-        ("last_step", np.float64),  # the size of the last step in the plant, unless it undid the one before
-        ("stepped_at", np.int64),  # `learned` at that time
-        ("spread", np.float64),  # the target's standard deviation
+        ("error_at_build", np.float64),  # the usual error when the latest one ended
+        ("outgrown", np.int64),  # whether the inputs have gone far beyond what the tree was grown on
         ("leaf_error", np.float64),  # the mean over the samples
-        ("inertia", np.float64),  # how many consecutive inputs are worth one independent one
-        ("last_target", np.float64),
+        ("redundancy", np.float64),  # how many consecutive inputs are worth one independent one
+        ("has_process", np.int64),  # whether the caller fills in PROCESS_VALUE
+        ("surprises", np.int64),  # how many of the latest measurements in a row were far from their estimates
+        ("lone_surprises", np.float64),  # their share of the measurements
+        ("drift_evidence", np.float64),
         ("trend", np.float64),  # the target's last change, plus half the one before, and so on
-        ("levels", np.float64, len(LEVEL_RATES)),
-        ("drift_evidence", np.float64),  # a cumulative sum of how much the slow filter explains
-        ("blend", BLEND),
-        ("screen", SCREEN),
+        ("skill", np.float64),  # the log odds that the stack is better than LONG_MEAN
+        ("fallback", np.float64),  # the chance that it is not, which is LONG_MEAN's share in the value
+        ("inputs_share", np.float64),  # of the weight: all that does not go to means of the measurements
+        ("jump", JUMP),
+        ("errors", ERRORS),
+        ("pace", PACE),
+        ("record", RECORD),
+        ("stack", stack_layout(CORRECTIONS)),
     ]
 )
 
@@ -71,61 +61,48 @@ class Scratch(NamedTuple):
 
 
 # Rows, and not arrays of their own, since each array adds to the cost of a call from Python.
-# In `vectors`: a point's z, its clipped z, a neighbour's inputs, and a Kalman gain. Then `distances`.
-SCORES, CLIPPED, POINT, GAIN = range(4)
+# In `vectors`: a stored sample's inputs, a point's clipped z, its z, and one to spare. Then `distances`.
+POINT, CLIPPED, SCORES, SPARE = range(4)
 TO_CELLS, TO_SAMPLES, MINIMA = range(3)
 
 
 class Model(NamedTuple):
     tree: Tree
     store: Store
-    territory: Territory
-    precision: Floats  # the inverse of the root's Σ zzᵀ, where z starts with 1
+    domain: Domain
+    factor: Floats  # Cholesky's, of the root's Σ zzᵀ, where z starts with 1
     planes: Floats
     covariances: Floats
     calibration: Calibration
-    ledger: Ledger
     progress: Records
     scratch: Scratch
 
 
 def new_model(tree: Tree, window: int, coverage: float) -> Model:
     inputs, progress = tree.frames.shape[1], np.zeros(1, PROGRESS)
-    progress["window"], progress["next_chore"], progress["inertia"] = window, 1, 1
-    store, territory = new_store(inputs, window), new_territory(inputs)
-    return Model(
-        tree,
-        store,
-        territory,
-        np.zeros((inputs + 1, inputs + 1)),
-        new_planes(inputs),
-        new_covariances(inputs),
-        new_calibration(coverage),
-        new_ledger(window, RECEIPT_LENGTH),
-        progress,
-        _new_scratch(tree, store, territory),
+    progress["window"], progress["next_chore"], progress["redundancy"], progress["latest"] = (
+        window,
+        1,
+        1,
+        np.nan,
     )
-
-
-def start_corrections(model: Model, mean: float) -> None:
-    """Forget all that was learned from errors, for a target with this `mean`."""
-    errors = ("scored", "typical_error", "usual_error", "unaided_error", "calm_error", "strain")
-    for name in (*errors, "trend", "levels", "drift_evidence", "blend"):
-        model.progress[name] = 0
-    model.planes[:] = 0
-    model.planes[DIRECT, 0] = mean
-    model.covariances[:] = new_covariances(len(model.precision) - 1)
+    store, domain, factor = new_store(inputs, window), new_domain(inputs), np.zeros((inputs + 1, inputs + 1))
+    bank, scratch = (new_planes(inputs), new_covariances(inputs)), new_scratch(tree, len(store.samples))
+    return Model(tree, store, domain, factor, *bank, new_calibration(coverage), progress, scratch)
 
 
 def with_scratch(model: Model) -> Model:
     """The model with a scratch that fits its tree, store and cells."""
-    return model._replace(scratch=_new_scratch(model.tree, model.store, model.territory))
+    return model._replace(
+        scratch=new_scratch(model.tree, max(len(model.store.samples), len(model.domain.crowds)))
+    )
 
 
-def _new_scratch(tree: Tree, store: Store, territory: Territory) -> Scratch:
+def new_scratch(tree: Tree, points: int) -> Scratch:
+    """For distances to so many `points`."""
     return Scratch(
         np.empty(len(tree.nodes), VISIT),
         np.empty(NEIGHBOURS + 1, NEIGHBOUR),
-        np.empty((4, len(store.columns))),
-        np.empty((3, max(len(store.samples), len(territory.crowds)))),
+        np.empty((4, tree.frames.shape[1] + 1)),
+        np.empty((3, points)),
     )

@@ -17,14 +17,33 @@ from streamest.core.learned import Learned
 from streamest.core.reasons import GOOD, NEW_RANGE, VOID
 from streamest.core.state import State, flatten, nest, part, unflatten
 from streamest.online.buffer import Buffer, in_order, kept, new_buffer, push, with_room
-from streamest.online.conformal import Calibration, new_calibration, observe, quantile
+from streamest.online.conformal import (
+    Calibration,
+    new_calibration,
+    observe,
+    quantile,
+    recent_scores,
+    restore_scores,
+)
 from streamest.online.weighting import KERNELS
 from streamest.piecewise.bandwidths import Areas, build_areas, find_homes, home_of, one_area, smooth
-from streamest.piecewise.method import NOW, QUANTILE, SCALE, VALUE, Outcome, sub_area
-from streamest.piecewise.receipts import Ledger, is_full, match, new_ledger, with_room_for_one
+from streamest.piecewise.domain import AXIS, beyond_range, widen
+from streamest.piecewise.method import (
+    LEARN,
+    LEARN_WITH_RECEIPT,
+    PROBE,
+    QUANTILE,
+    REASON,
+    RECEIPT,
+    SCALE,
+    TARGET,
+    TIME,
+    VALUE,
+    Outcome,
+    sub_area,
+)
 from streamest.piecewise.settings import PiecewiseSettings
 from streamest.piecewise.slices import Sliced
-from streamest.piecewise.territory import AXIS, out_of_range, widen
 
 _FIRST_BUILD = 4
 _RECEIPT_LENGTH = 3
@@ -37,44 +56,39 @@ class Smoother(NamedTuple):
     axes: Records
     shape: int
     calibration: Calibration
-    ledger: Ledger
     scratch: Floats  # a column for each sample of one sub-area: its inputs, target and weight
 
 
 @entry
 def _advance_until(
-    model: Smoother,
-    chore: int,
-    receipts: Floats,
-    rows: Floats,
-    targets: Floats,
-    times: Floats,
-    first: int,
-    verb: int,
-    answers: Records,
+    model: Smoother, chore: int, published: Floats, rows: Floats, sheet: Floats, first: int, verb: int
 ) -> Outcome:
-    now, inputs, row = receipts[NOW], len(model.axes), first
+    inputs, row = len(model.axes), first
     while True:
-        x, y = rows[row * inputs : (row + 1) * inputs], targets[row]
-        home, culprit = home_of(model.areas, x), out_of_range(model.axes, x)
+        x, y, now = rows[row * inputs : (row + 1) * inputs], sheet[row, TARGET], sheet[row][RECEIPT:]
+        home, (beyond, culprit) = home_of(model.areas, x), beyond_range(model.axes, x)
         now[VALUE], supported = _estimate(model, x, home)
         now[SCALE], now[QUANTILE] = 1.0, quantile(model.calibration)
-        ground = NEW_RANGE if culprit >= 0 else (GOOD if supported else VOID)
-        answers[row].value, answers[row].reach, answers[row].verdict = now[VALUE], now[QUANTILE], ground
-        published = receipts[match(model.ledger, x, y, verb, receipts)]
+        sheet[row, REASON] = NEW_RANGE if beyond > 1 else (GOOD if supported else VOID)
         if not math.isnan(y):
-            if not math.isnan(published[VALUE]):
-                observe(model.calibration, abs(y - published[VALUE]), published[QUANTILE])
-            slot = push(model.buffer)
-            for j in range(inputs):
-                model.buffer.rows[slot, j] = x[j]
-                widen(model.axes[j], x[j])
-            model.buffer.rows[slot, inputs], model.homes[slot] = y, home
-            model.buffer.rows[slot, inputs + 1] = times[row]
+            receipt = published if verb == LEARN_WITH_RECEIPT else now
+            if not math.isnan(receipt[VALUE]):
+                observe(model.calibration, abs(y - receipt[VALUE]), receipt[QUANTILE])
+            _keep(model, x, y, sheet[row, TIME], home)
         row += 1
-        due = model.buffer.pushed[0] >= chore or is_full(model.ledger)
-        if due or row == len(targets):
-            return row, due, ground, culprit, home
+        due = model.buffer.pushed[0] >= chore
+        if due or row == len(sheet):
+            return row, due, culprit, home, 1.0
+
+
+@kernel
+def _keep(model: Smoother, x: Floats, y: float, time: float, home: int) -> None:
+    slot = push(model.buffer)
+    row, model.homes[slot] = model.buffer.rows[slot], home
+    for j in range(len(x)):
+        row[j] = x[j]
+        widen(model.axes[j], x[j])
+    row[len(x)], row[len(x) + 1] = y, time
 
 
 @kernel
@@ -101,64 +115,81 @@ class NadarayaWatson:
     """A `Method`."""
 
     def __init__(self, inputs: int, settings: PiecewiseSettings) -> None:
-        self.receipts = np.zeros((2, _RECEIPT_LENGTH))
+        self.published, self._forgotten = np.zeros(_RECEIPT_LENGTH), 0
         buffer, shape = new_buffer(settings.window, inputs + 2), KERNELS.index(settings.kernel)
         homes, axes = np.zeros(len(buffer.rows), np.int64), np.zeros(inputs, AXIS)
         axes["low"], axes["high"] = np.inf, -np.inf
-        calibration, ledger = new_calibration(settings.coverage), new_ledger(settings.window, _RECEIPT_LENGTH)
-        self.model = Smoother(
-            buffer, homes, one_area(inputs), axes, shape, calibration, ledger, _scratch(buffer)
-        )
+        calibration = new_calibration(settings.coverage)
+        self.model = Smoother(buffer, homes, one_area(inputs), axes, shape, calibration, _scratch(buffer))
         sub_areas = list(settings.sub_areas) if isinstance(settings.sub_areas, tuple) else settings.sub_areas
         self._plan = partial(build_areas, sub_areas=sub_areas, grid=settings.partition == "grid", shape=shape)
         self._build: Sliced[Areas] | None = None
         self._next_build, self._next_chore = _FIRST_BUILD, 1
 
-    def advance(
-        self, rows: Floats, targets: Floats, times: Floats, first: int, verb: int, answers: Records
-    ) -> Outcome:
-        outcome = _advance(
-            self.model, self._next_chore, self.receipts, rows, targets, times, first, verb, answers
-        )
+    def advance(self, rows: Floats, sheet: Floats, first: int, verb: int) -> Outcome:
+        outcome = _advance(self.model, self._next_chore, self.published, rows, sheet, first, verb)
         if outcome[1]:
             self._do_chores()
         return outcome
 
+    def point_at(self, x: Floats, time: float) -> Floats:
+        return x[:, None]
+
+    def point_last_measured(self) -> Floats:
+        buffer = self.model.buffer
+        return buffer.rows[(buffer.pushed[0] - 1) % len(buffer.rows), :-2, None].copy()
+
+    def probe(self, points: Floats, sheet: Floats) -> None:
+        sheet[:, TARGET] = np.nan
+        self.advance(points.ravel(), sheet, 0, PROBE)
+
     def axes(self) -> Records:
         return self.model.axes
 
-    def describe(self) -> Job:
+    def describe(self, names: list[str]) -> Job:
         rows = self._rows()
         areas = Areas(*(array.copy() for array in self.model.areas))
         return partial(_list_sub_areas, areas, rows[:, :-1].copy(), self.model.homes[: len(rows)].copy())
 
     def learned(self) -> Learned:
         rows = in_order(self.model.buffer)
-        return Learned(rows[:, :-2], rows[:, -2], rows[:, -1], int(self.model.buffer.pushed[0]))
+        count, scores = (
+            int(self.model.buffer.pushed[0]) + self._forgotten,
+            recent_scores(self.model.calibration),
+        )
+        return Learned(rows[:, :-2], rows[:, -2], rows[:, -1], count, {"scores": scores})
 
-    def export(self) -> State:
+    def relearn(self, learned: Learned) -> None:
+        sheet, rows, done = np.zeros((len(learned.y), RECEIPT + _RECEIPT_LENGTH)), learned.x.ravel(), 0
+        sheet[:, TARGET], sheet[:, TIME] = learned.y, learned.times
+        while done < len(sheet):
+            done = self.advance(rows, sheet, done, LEARN)[0]
+        if len(scores := np.atleast_1d(learned.extra.get("scores", []))):  # they are of the real delay
+            restore_scores(self.model.calibration, scores)
+        self._forgotten = learned.measurements - len(sheet)
+
+    def checkpoint(self) -> State:
         model = flatten(self.model)
         del model["buffer.rows"]
         schedule = {"next_build": self._next_build, "next_chore": self._next_chore}
         return nest("model", model) | nest("build", self._build.export() if self._build else {}) | schedule
 
-    def restore(self, learned: Learned, state: State) -> None:
-        rows = np.zeros((len(state["model.homes"]), learned.x.shape[1] + 2))
-        places = np.arange(learned.measurements - len(learned.y), learned.measurements) % len(rows)
+    def resume(self, learned: Learned, checkpoint: State) -> None:
+        pushed = int(checkpoint["model.buffer.pushed"][0])
+        self._forgotten = learned.measurements - pushed
+        rows = np.zeros((len(checkpoint["model.homes"]), learned.x.shape[1] + 2))
+        places = np.arange(pushed - len(learned.y), pushed) % len(rows)
         rows[places] = np.c_[learned.x, learned.y, learned.times]
-        model = unflatten(self.model, part("model", state) | {"buffer.rows": rows})
+        model = unflatten(self.model, part("model", checkpoint) | {"buffer.rows": rows})
         self.model = model._replace(scratch=_scratch(model.buffer))
-        self._next_build, self._next_chore = state["next_build"], state["next_chore"]
-        self._build = Sliced.restore(self._plan, part("build", state))
+        self._next_build, self._next_chore = checkpoint["next_build"], checkpoint["next_chore"]
+        self._build = Sliced.restore(self._plan, part("build", checkpoint))
 
     def _rows(self) -> Floats:
         return self.model.buffer.rows[: self.model.buffer.pushed[0], :-1]
 
     def _do_chores(self) -> None:
-        model = self.model = self.model._replace(ledger=with_room_for_one(self.model.ledger))
-        learned = int(model.buffer.pushed[0])
-        if learned < self._next_chore:
-            return
+        model, learned = self.model, int(self.model.buffer.pushed[0])
         buffer = with_room(model.buffer, 1)
         if buffer is not model.buffer:
             homes = np.pad(model.homes, (0, len(buffer.rows) - len(model.homes)))

@@ -1,18 +1,36 @@
-"""The detail that no polynomial follows: kernel averages over the nearest samples.
+"""The detail that no polynomial follows: a kernel average over the nearest samples.
 
-A neighbour's weight falls to 0 at the distance of the first sample left out, so the averages stay continuous
+A neighbour's weight falls to 0 at the distance of the first sample left out, so the average stays continuous
 when one neighbour replaces another.
 """
 
 import numpy as np
 
 from streamest.core.arrays import Floats, Records
-from streamest.core.compiled import kernel
+from streamest.core.compiled import kernel, vector_kernel
 
 NEIGHBOURS = 16
 LANES = 128
-_CORE = 0.02  # the share of the edge's distance within which the sharp weight levels off
+_CORE = 0.02  # the share of the edge's distance within which the weight levels off
+_SOFTENING = 1e-6  # keeps the weights continuous at a point that was sampled many times over
 NEIGHBOUR = np.dtype([("slot", np.int64), ("distance", np.float64)])  # the distance is squared
+
+
+@vector_kernel
+def squared_distances(points: Floats, first: np.int64, metric: Floats, x: Floats, distances: Floats) -> None:
+    """From `x` to the columns of `points` from `first` on, as many as `distances` holds."""
+    for i in range(len(distances)):
+        distances[i] = 0.0
+    # Three inputs a pass, to save loads and stores. Past the last input, the metric is 0.
+    for j in range(0, len(x), 3):
+        k, m = min(j + 1, len(x) - 1), min(j + 2, len(x) - 1)
+        a, b, c = points[j][first:], points[k][first:], points[m][first:]
+        at_a, at_b, at_c = x[j], x[k], x[m]
+        per_a, per_b, per_c = metric[j], metric[k] * (k > j), metric[m] * (m > k)
+        for i in range(len(distances)):
+            distances[i] += (
+                ((a[i] - at_a) * per_a) ** 2 + ((b[i] - at_b) * per_b) ** 2 + ((c[i] - at_c) * per_c) ** 2
+            )
 
 
 @kernel
@@ -55,7 +73,7 @@ def _admit(nearest: Records, found: np.int64, slot: int, distance: float) -> tup
 
 
 @kernel
-def weights_at(distance: float, edge: float) -> tuple[float, float]:
-    """A sharp and a broad weight, from the squared distances of a neighbour and of the first one left out."""
-    share = distance / edge
-    return (1 - share) ** 2 / (share + _CORE) ** 1.5, 1 - share
+def weight_at(distance: float, edge: float) -> float:
+    """From the squared distances of a neighbour and of the first one left out."""
+    share = (distance + _SOFTENING) / (edge + _SOFTENING)
+    return float((1 - share) ** 2 / (share + _CORE) ** 1.5)

@@ -6,15 +6,19 @@ import numpy as np
 
 from streamest.core.arrays import Bools, Floats, Ints, Records
 from streamest.core.compiled import entry, unchecked
-from streamest.piecewise.growth import Fit, grow, target_spread
-from streamest.piecewise.slices import SHORT, Work, pieces
-from streamest.piecewise.splitting import redundancy_of
-from streamest.piecewise.store import STRAY, SUSPECT, USABLE
-from streamest.piecewise.territory import GROUND, LIKENESS, Territory, fence, survey
-from streamest.piecewise.tree import ROOT, VISIT, Tree, evaluate, evaluation_cost
-from streamest.piecewise.wild import audit
+from streamest.piecewise.domain import AXIS, GROUND, LIKENESS, Domain
+from streamest.piecewise.model import new_scratch
+from streamest.piecewise.outliers import reweigh
+from streamest.piecewise.slices import LONG, Work, pieces
+from streamest.piecewise.store import oldest_first
+from streamest.piecewise.survey import survey
+from streamest.piecewise.tree.growth import Fit, grow, target_spread
+from streamest.piecewise.tree.nodes import ROOT, VISIT, Tree, evaluate, evaluation_size
+from streamest.piecewise.tree.splitting import redundancy_of
 
-_MOST_GROWN = 3  # a tree that wild samples misled is grown again without them
+_MISLED = 0.25  # a tree is grown again if the new weights would change this share of its squared error,
+_MOST_GROWN = 3  # up to so many times in all
+_WIDEST_MARGIN = 3.0  # of an idle input, in those of the most relevant
 _PROBES = 64
 _IDLE_WEIGHT = 0.05
 _FAINT = 0.25  # the effect, as a share of the noise, at which an input has half weight
@@ -22,45 +26,45 @@ _FAINT = 0.25  # the effect, as a share of the noise, at which an input has half
 
 class Rebuilt(NamedTuple):
     fit: Fit
-    territory: Territory
+    domain: Domain
     cells: Ints  # of the samples in the copy
-    standings: Ints
+    weights: Floats
     relevance: Floats
-    inertia: float  # the redundancy of the slowest input
+    redundancy: float  # of the slowest input
 
 
-def rebuild(columns: Floats, born: Ints, standing: Ints, curved: Ints) -> Work[Rebuilt]:
-    yield SHORT  # the caller has just made the copies
-    believed = standing != SUSPECT
-    axes, within = yield from fence(columns)
-    yield 5
-    usable = believed & within if (believed & within).any() else within
+def rebuild(columns: Floats, born: Ints, weights: Floats, curved: Ints) -> Work[Rebuilt]:
+    yield columns.size  # the caller has just made the copies
+    axes, weights = np.zeros(len(columns), AXIS), weights if weights.any() else np.ones(len(weights))
     for _ in range(_MOST_GROWN):
-        slots, in_order, inertia = yield from _in_order(columns, born, usable)
-        fit = yield from grow(in_order, curved, inertia)
+        slots, in_order, redundancy = yield from _in_order(columns, born, weights > 0)
+        fit = yield from grow(in_order, weights[slots], curved, redundancy)
         relevance = yield from _relevance(fit.tree, in_order)
-        yield SHORT
-        metrics = _metrics(fit.tree, relevance)
-        wild, misled = yield from audit(
-            fit.tree, in_order, metrics[LIKENESS], target_spread(fit.tree, fit.sums[ROOT])
-        )
-        usable[slots[wild]] = believed[slots[wild]] = False
+        yield fit.tree.coefficients.size
+        metrics, spread = _metrics(fit.tree, relevance), target_spread(fit.tree, fit.sums[ROOT])
+        scratch = new_scratch(fit.tree, len(born))
+        fresh, residuals = yield from reweigh(fit.tree, columns, metrics[LIKENESS], spread, scratch)
+        yield len(born)
+        squares = np.square(residuals.clip(-1e140, 1e140))
+        misled, weights = np.abs(fresh - weights) @ squares > _MISLED * weights @ squares, fresh
         if not misled:
             break
-    territory, cells = yield from survey(columns, axes, metrics, usable, inertia)
-    yield 100 + len(born) / 30  # with the caller's work of putting it all in place
-    standings = np.where(usable, USABLE, np.where(believed, STRAY, SUSPECT))
-    return Rebuilt(fit, territory, cells, standings, relevance, inertia)
+    per_unit = fit.tree.frames["per_unit"][ROOT]
+    axes["idleness"][:-1] = (
+        1 / np.maximum(metrics[LIKENESS] / np.where(per_unit > 0, per_unit, 1), 1 / _WIDEST_MARGIN) - 1
+    )
+    domain, cells = yield from survey(columns, axes, metrics, weights > 0, redundancy)
+    yield LONG / 2 + len(born)  # with the caller's work of putting it all in place
+    return Rebuilt(fit, domain, cells, weights, relevance, redundancy)
 
 
 def _in_order(columns: Floats, born: Ints, usable: Bools) -> Work[tuple[Ints, Floats, float]]:
     """The slots and columns of the `usable` samples, oldest first, and the slowest input's redundancy."""
-    yield 5 + len(born) / 100
-    slots = np.flatnonzero(usable)
-    slots = slots[np.argsort(born[slots], kind="stable")]  # which is quick on the sorted runs that they form
+    yield len(born)
+    slots = oldest_first(np.where(usable, born, -1))
     in_order, redundancies = np.empty((len(columns), len(slots))), []
     for column, row in zip(columns, in_order, strict=True):
-        yield 4 + len(slots) / 250
+        yield len(slots)
         row[:] = column[slots]
         redundancies.append(redundancy_of(row - row.sum() / len(row)))
     return slots, in_order, max(redundancies[:-1])
@@ -81,14 +85,14 @@ def _metrics(tree: Tree, relevance: Floats) -> Floats:
 
 
 def _relevance(tree: Tree, columns: Floats) -> Work[Floats]:
-    """How much the tree's value changes, on average, when one input is taken from another sample."""
+    """The standard deviation that each input gives the tree's value, by taking it from another sample."""
     inputs, count = len(columns) - 1, min(columns.shape[1], _PROBES)
     relevance, x = np.zeros(inputs), np.empty(inputs)
     visits, clipped = np.empty(len(tree.nodes), VISIT), np.empty(len(tree.curved))
-    for piece, cost in pieces(count, (inputs + 1) * evaluation_cost(tree)):
-        yield cost
-        _probe(tree, columns, piece.start, min(piece.stop, count), count, relevance, x, visits, clipped)
-    return relevance
+    for piece, size in pieces(count, (inputs + 1) * evaluation_size(tree)):
+        yield size
+        _probe(tree, columns, piece.start, piece.stop, count, relevance, x, visits, clipped)
+    return np.sqrt(relevance / 2)
 
 
 @unchecked
@@ -104,7 +108,7 @@ def _probe(
     visits: Records,
     clipped: Floats,
 ) -> None:
-    """Add to the `relevance` the probes from `first` to `end`, of `count` evenly spaced in time."""
+    """Add the squared changes of the probes from `first` to `end`, of `count` evenly spaced in time."""
     samples, apart = columns.shape[1], max(1, count * 3 // 8)  # far apart in time
     for probe in range(first, end):
         own, other = probe * samples // count, (probe - apart) % count * samples // count
@@ -113,5 +117,5 @@ def _probe(
         value = evaluate(tree, x, visits, clipped)[0]
         for j in range(len(x)):
             x[j] = columns[j, other]
-            relevance[j] += abs(evaluate(tree, x, visits, clipped)[0] - value) / count
+            relevance[j] += (evaluate(tree, x, visits, clipped)[0] - value) ** 2 / count
             x[j] = columns[j, own]

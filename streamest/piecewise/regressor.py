@@ -12,36 +12,46 @@ from streamest.core.estimate import Estimate, Estimates, Quality
 from streamest.core.estimator import Estimator, Job, Receipt, Signals
 from streamest.core.learned import Learned
 from streamest.core.reasons import GOOD, QUALITY_OF, explain
-from streamest.core.samples import Block, as_block
-from streamest.core.state import State
-from streamest.online.conformal import recent_scores, restore_scores
+from streamest.core.samples import Block
+from streamest.core.state import State, nest, part
 from streamest.piecewise.adaptive import Adaptive
-from streamest.piecewise.gradient import Gradient
+from streamest.piecewise.dynamics.with_memory import WithMemory
 from streamest.piecewise.method import (
-    ANSWER,
     ESTIMATE,
+    INPUTS_IGNORED,
     LEARN,
     LEARN_WITH_RECEIPT,
-    NOW,
-    PUBLISHED,
+    LEAST_SHARE,
     QUANTILE,
+    REASON,
+    RECEIPT,
     SCALE,
     STEP,
+    TARGET,
+    TIME,
     VALUE,
     Method,
 )
 from streamest.piecewise.nadaraya_watson import NadarayaWatson
+from streamest.piecewise.receipts import Unclaimed
+from streamest.piecewise.sensitivity import Gradient, contributions
 from streamest.piecewise.settings import PiecewiseSettings
 
 _GOOD = Quality.GOOD  # looking up an enum's member costs a noticeable share of a step
+_SHEET_ROWS = 4096  # that `run` fills at a time
 
 
 @dataclass(slots=True)
 class PiecewiseEstimate(Estimate):
-    """`sub_area` is an `id` in the model's summary. `gradient` is in target units for each input's unit."""
+    """`sub_area` is an `id` in the model's summary. `gradient` is in target units for each input's unit.
+
+    `contributions` are in target units. There is a `note` while the inputs explain nothing.
+    """
 
     sub_area: int | None = None
     gradient: list[float] | None = None
+    contributions: list[float] | None = None
+    note: str | None = None
 
 
 class PiecewiseRegressor(Estimator):
@@ -50,6 +60,9 @@ class PiecewiseRegressor(Estimator):
     The default method grows its own sub-areas, follows drift, and needs no tuning. Its bounds hold at the
     delay that the measurements really have. `method="nadaraya_watson"` is the method of Mikhov (2020), and
     alone takes `sub_areas`, `partition` and `kernel`.
+
+    With a `memory`, it learns how late each input acts. It must then be stepped on every sample, measured or
+    not. Samples that are given no `time` count as a second apart.
 
     A model knows only the inputs it was given: if the plant changes unmeasured, estimates stay `good` until a
     measurement says otherwise. They are then `inconsistent` until the model has caught up.
@@ -69,70 +82,87 @@ class PiecewiseRegressor(Estimator):
     settings: PiecewiseSettings
 
     def _refit(self) -> Job | None:
-        """A job that gives `{"sub_areas": [{"id", "lower", "upper", "samples", "error"}, ...]}`."""
-        return self._method.describe()
+        """A job that lists the `sub_areas`, and for the default method each of the `inputs`' effects."""
+        return self._method.describe([self._input_name(place) for place in range(self.inputs)])
 
     def _allocate(self, inputs: int) -> None:
-        kind = Adaptive if self.settings.method == "adaptive" else NadarayaWatson
-        self._method: Method = kind(inputs, self.settings)
-        self._target, self._time, self._answers = np.zeros(1), np.zeros(1), np.zeros(1, ANSWER)
-        self._gradient = Gradient(inputs) if self.settings.gradient else None
+        settings = self.settings
+        kind = (
+            WithMemory if settings.memory else Adaptive if settings.method == "adaptive" else NadarayaWatson
+        )
+        self._method: Method = kind(inputs, settings)
+        self._unclaimed = Unclaimed(settings.window, len(self._method.published))
+        self._sheet = np.zeros((1, RECEIPT + len(self._method.published)))
+        self._sample, self._receipt = self._sheet[0], self._sheet[0, RECEIPT:]
+        self._explains = settings.gradient or settings.contributions
+        self._gradient = (
+            Gradient(self._method, self._method.point_last_measured()) if settings.gradient else None
+        )
 
     def _step(self, x: Floats, y: float, signals: Signals, time: float, verb: int = STEP) -> Estimate:
-        gradient = self._gradient.at(self._method, x) if self._gradient else None
-        self._target[0], self._time[0] = y, time
-        _, _, verdict, culprit, home = self._method.advance(
-            x, self._target, self._time, 0, verb, self._answers
-        )
-        receipt = tuple(self._method.receipts[NOW].tolist())
+        slopes = added = None
+        if self._explains:
+            point = self._method.point_at(x, time)
+            slopes = self._gradient.at(point) if self._gradient else None
+            added = contributions(self._method, point) if self.settings.contributions else None
+        sample = self._sample
+        sample[TARGET], sample[TIME] = y, time
+        _, _, culprit, home, share = self._method.advance(x, self._sheet, 0, verb)
+        receipt = tuple(self._receipt.tolist())
+        if self._unclaimed.wanted and verb == STEP and math.isnan(y):
+            self._unclaimed.keep(x, self._receipt)
         value, reach = receipt[VALUE], receipt[SCALE] * receipt[QUANTILE]
         if math.isnan(value + reach):
             return PiecewiseEstimate(None, None, None, *explain(reasons.WARMING), receipt)
-        quality, reason = _GOOD, None
-        if verdict != GOOD:
-            quality, reason = explain(verdict, input=self._input_name(culprit))
+        quality, reason, note = _GOOD, None, INPUTS_IGNORED if share < LEAST_SHARE else None
+        if (code := sample.item(REASON)) != GOOD:
+            quality, reason = explain(int(code), input=self._input_name(culprit))
         return PiecewiseEstimate(
-            value, value - reach, value + reach, quality, reason, receipt, home, gradient
+            value, value - reach, value + reach, quality, reason, receipt, home, slopes, added, note
         )
 
     def _estimate(self, x: Floats, signals: Signals, time: float) -> Estimate:
-        return self._step(x, math.nan, signals, math.nan, ESTIMATE)
+        return self._step(x, math.nan, signals, time, ESTIMATE)
 
     def _learn(self, x: Floats, y: float, signals: Signals, receipt: Receipt, time: float) -> None:
-        if receipt:
-            if len(receipt) != self._method.receipts.shape[1]:
-                raise ValueError("this receipt is from an estimator of another kind")
-            self._method.receipts[PUBLISHED] = receipt
-        self._target[0], self._time[0] = y, time
-        self._method.advance(
-            x, self._target, self._time, 0, LEARN_WITH_RECEIPT if receipt else LEARN, self._answers
-        )
+        if receipt and len(receipt) != len(self._receipt):
+            raise ValueError("this receipt is from an estimator of another kind")
+        self._unclaimed.wanted = not receipt
+        published = receipt or self._unclaimed.claim(x)
+        if published is not None:
+            self._method.published[:] = published
+        self._sample[TARGET], self._sample[TIME] = y, time
+        self._method.advance(x, self._sheet, 0, LEARN if published is None else LEARN_WITH_RECEIPT)
 
     def _run(self, block: Block) -> Estimates:
-        rows, targets = block.x, block.y
-        answers, done = np.empty(len(rows), ANSWER), 0
-        while done < len(rows):
-            done = self._method.advance(rows.ravel(), targets, block.times, done, STEP, answers)[0]
-        reach = answers["reach"]
-        warming = np.isnan(answers["value"] + reach)
-        value = np.where(warming, np.nan, answers["value"])
-        quality = QUALITY_OF[np.where(warming, reasons.WARMING, answers["verdict"])]
+        starts = range(0, len(block.y), _SHEET_ROWS)
+        filled = np.concatenate([self._run_sheet(block, slice(at, at + _SHEET_ROWS)) for at in starts])
+        code, value, scale, quantile = filled.T
+        warming = np.isnan(value + (reach := scale * quantile))
+        value = np.where(warming, np.nan, value)
+        quality = QUALITY_OF[np.where(warming, reasons.WARMING, code.astype(np.int64))]
         return Estimates(value, value - reach, value + reach, quality)
 
+    def _run_sheet(self, block: Block, rows: slice) -> Floats:
+        """Each row's reason, value, scale and quantile."""
+        x, done = block.x[rows], 0
+        sheet, flat = np.zeros((len(x), len(self._sample))), x.ravel()
+        sheet[:, TARGET], sheet[:, TIME] = block.y[rows], block.times[rows]
+        while done < len(x):
+            done = self._method.advance(flat, sheet, done, STEP)[0]
+        for row in np.flatnonzero(np.isnan(block.y[rows])).tolist() if self._unclaimed.wanted else ():
+            self._unclaimed.keep(x[row], sheet[row, RECEIPT:])
+        return sheet[:, [REASON, RECEIPT + VALUE, RECEIPT + SCALE, RECEIPT + QUANTILE]]
+
     def _learned(self) -> Learned:
-        learned = self._method.learned()
-        learned.extra["scores"] = recent_scores(self._method.model.calibration)
-        return learned
+        return self._method.learned()
 
     def _relearn(self, learned: Learned) -> None:
-        drift, weights = learned.extra.get("drift", 0.0), learned.extra.get("weights", 1.0)
-        believed = np.broadcast_to(weights, learned.y.shape) > 0
-        self._run(as_block(learned.x[believed], (learned.y + drift)[believed], learned.times[believed], {}))
-        if len(scores := learned.extra.get("scores", ())):
-            restore_scores(self._method.model.calibration, scores)
+        self._method.relearn(learned)
 
     def _checkpoint(self) -> State:
-        return self._method.export()
+        return self._method.checkpoint() | nest("unclaimed", self._unclaimed.export())
 
-    def _resume(self, learned: Learned, state: State) -> None:
-        self._method.restore(learned, state)
+    def _resume(self, learned: Learned, checkpoint: State) -> None:
+        self._method.resume(learned, checkpoint)
+        self._unclaimed.restore(part("unclaimed", checkpoint))

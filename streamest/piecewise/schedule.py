@@ -2,17 +2,19 @@
 
 from streamest.core.arrays import Record
 from streamest.piecewise.model import Model
-from streamest.piecewise.territory import strays_allowed
+from streamest.piecewise.tree.growth import Fit
+from streamest.piecewise.tree.nodes import ROOT
 
 REVIEW_SHARE = 1 / 8  # of the samples kept, after which a rebuild is considered again
 
+_OUTGROWN = 4.0  # times an input's variance
 _FIRST_BUILD = 2  # samples
 _GROWTH = 1.4  # until the window is full, the tree is rebuilt each time the samples have grown by this factor
 _STEADY_WINDOWS = 4  # from then on, once a window, or once in so many while the plant holds still,
 _WORSE = 1.5  # or sooner if the errors have grown by this factor
 _STEADY = 1.05  # the plant holds still if recent measurements cut the errors by less than this factor
 _DISTURBED = 2.0  # the recent errors over the usual ones, just after a sudden change,
-_MOST_INERTIA = 10.0  # unless the inputs are so slow that errors come in spells anyway
+_MOST_REDUNDANCY = 10.0  # unless the inputs are so slow that errors come in spells anyway
 # A rebuild keeps to short slices for this share of the samples kept, or the larger if little is left to gain.
 _PATIENCE, _MOST_PATIENCE = 1 / 16, 1.0
 _LITTLE_TO_GAIN = 0.003  # the recent error, as a share of the target's standard deviation
@@ -22,8 +24,14 @@ _FEWEST_TO_WAIT = 128  # samples; with fewer, each one matters
 
 def is_disturbed(progress: Record) -> bool:
     """Just after a sudden change, the newest samples may hold drift that has yet to be taken out."""
-    sudden = progress["typical_error"] > _DISTURBED * progress["usual_error"]
-    return bool(sudden and progress["inertia"] < _MOST_INERTIA)
+    sudden = progress["errors"]["recent"] > _DISTURBED * progress["errors"]["usual"]
+    return bool((sudden and progress["redundancy"] < _MOST_REDUNDANCY) or progress["jump"]["samples"] > 1)
+
+
+def has_outgrown_frame(fit: Fit) -> bool:
+    """Whether an input has come to vary much more than when the tree was grown, and its penalties learned."""
+    squares = fit.sums[ROOT].diagonal()[: 1 + fit.tree.frames.shape[1]].tolist()
+    return bool(max(squares) > _OUTGROWN * squares[0])
 
 
 def rebuild_patience(model: Model) -> int | None:
@@ -36,25 +44,27 @@ def rebuild_patience(model: Model) -> int | None:
         return None
     if kept < _FEWEST_TO_WAIT:
         return 0
-    near = progress["typical_error"] < _LITTLE_TO_GAIN * progress["spread"]
+    near = progress["errors"]["recent"] < _LITTLE_TO_GAIN * progress["errors"]["spread"]
     return int(kept * (_MOST_PATIENCE if near else _PATIENCE))
 
 
 def _next_routine(progress: Record) -> float:
     built_at, window = int(progress["built_at"]), int(progress["window"])
-    exact = built_at >= _FEWEST_TO_WAIT and progress["typical_error"] < _EXACT * progress["spread"]
+    exact = (
+        built_at >= _FEWEST_TO_WAIT and progress["errors"]["recent"] < _EXACT * progress["errors"]["spread"]
+    )
     if built_at < window:
         return max(_FIRST_BUILD, (_EXACT_GROWTH if exact else _GROWTH) * built_at)
-    steady = progress["unaided_error"] < _STEADY * progress["usual_error"]
+    steady = progress["errors"]["unaided"] < _STEADY * progress["errors"]["usual"]
     return built_at + window * (_STEADY_WINDOWS if steady else 1)
 
 
 def _is_urgent(model: Model, kept: int, disturbed: bool) -> bool:
     """Whether the errors have grown, or the samples have left the ground that was surveyed."""
-    progress, territory = model.progress[0], model.territory
-    worse = progress["usual_error"] > _WORSE * progress["error_at_build"] and not disturbed
+    progress, domain = model.progress[0], model.domain
+    worse = progress["errors"]["usual"] > _WORSE * progress["error_at_build"] and not disturbed
     return bool(
         (worse and progress["learned"] - progress["built_at"] > REVIEW_SHARE * kept)
-        or territory.cover["cells"][0] == len(territory.crowds)
-        or progress["strays"] > strays_allowed(kept)
+        or domain.cover["cells"][0] == len(domain.crowds)
+        or progress["outgrown"]
     )

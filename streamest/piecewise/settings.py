@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, PositiveInt, model_validator
 
+from streamest.core.durations import Duration
 from streamest.core.errors import UserError
 from streamest.core.settings import Coverage, KernelName, Settings, Window
 
@@ -22,14 +23,15 @@ class PiecewiseSettings(Settings):
         json_schema_extra={
             "examples": [
                 {},
-                {"gradient": True},
+                {"gradient": True, "contributions": True},
+                {"memory": "20s"},
                 {"method": "nadaraya_watson"},
                 {"method": "nadaraya_watson", "partition": "grid", "sub_areas": 4, "kernel": "triangular"},
             ]
         }
     )
 
-    adjustable = frozenset({"gradient"})
+    adjustable = frozenset({"gradient", "contributions"})
 
     kind: Literal["piecewise"] = "piecewise"
     window: Window = 4096
@@ -44,12 +46,18 @@ class PiecewiseSettings(Settings):
     """Whether the sub-areas are k-means clusters or an equal grid."""
     kernel: KernelName = "parabolic"
     """The smoothing kernel."""
+    memory: Duration | None = None
+    """How far back the inputs can matter. Their dead times and lags are then learned."""
+    contributions: bool = False
+    """Whether each estimate says what every input has added since the last measurement."""
 
     @model_validator(mode="after")
     def _keys_fit_the_method(self) -> Self:
         for key in ("sub_areas", "partition", "kernel"):
             if self.method == "adaptive" and getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f'{key} applies only to method = "nadaraya_watson"')
+        if self.memory and self.method != "adaptive":
+            raise ValueError('memory applies only to method = "adaptive"')
         if isinstance(self.sub_areas, tuple) and self.partition != "grid":
             raise ValueError('a list of sub_areas needs partition = "grid"')
         count = math.prod(self.sub_areas) if isinstance(self.sub_areas, tuple) else self.sub_areas

@@ -1,20 +1,20 @@
 """Long work done a little at a time, so that no step stalls.
 
-The work is a generator over a private copy of its data, which yields the cost of what it will do next.
-Costs are estimates, never clock readings, so the work always ends on the same sample, and it can be restored
-by redoing it.
+The work is a generator over a private copy of its data. Before each piece it yields that piece's size: about
+how many array elements it will handle. No clock is read, so the work always ends on the same sample, and it
+can be restored by redoing it.
 """
 
 from collections.abc import Callable, Generator, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from streamest.core.state import State
 
 Result = TypeVar("Result")
-Work = Generator[float, None, Result]  # yields microseconds
+Work = Generator[float, None, Result]
 
-SHORT, LONG = 22.0, 300.0  # slices, in microseconds
-_CALL = 2.0  # the cost of a piece beyond that of its items
+SHORT, LONG = 6000, 70_000  # slices, in elements
+_SMALLEST = 1000  # what any piece counts as, since calling it takes as long as handling so many
 
 
 class Sliced(Generic[Result]):
@@ -26,8 +26,8 @@ class Sliced(Generic[Result]):
     def __init__(
         self, plan: Callable[..., Work[Result]], given: State, patience: int = 0, done: int = 0
     ) -> None:
-        self._plan, self._given, self._patience, self._done = plan, given, patience, 0
-        self._work, self._next_cost = plan(**given), 0.0
+        self._given, self._patience, self._done = given, patience, 0
+        self._work, self._next_size = plan(**given), 0.0
         for _ in range(done):
             self.advance()
 
@@ -39,9 +39,9 @@ class Sliced(Generic[Result]):
         spent, length = 0.0, SHORT if self.is_patient() else LONG
         self._done += 1
         try:
-            while not spent or spent + self._next_cost <= length:
-                spent += self._next_cost
-                self._next_cost = next(self._work)
+            while not spent or spent + self._next_size <= length:
+                spent += self._next_size
+                self._next_size = max(next(self._work), _SMALLEST)
         except StopIteration as finished:
             result: Result = finished.value
             return result
@@ -57,12 +57,9 @@ class Sliced(Generic[Result]):
         given = {name: array.copy() for name, array in state.items() if name not in ("patience", "done")}
         return cls(plan, given, state["patience"], state["done"]) if state else None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._plan, self._given, self._patience, self._done)
 
-
-def pieces(count: int, cost_each: float, length: float = SHORT) -> Iterator[tuple[slice, float]]:
-    """Cut `count` items into runs that fit a slice of this `length`, each with its cost."""
-    size = max(1, int((length - _CALL) / cost_each))
-    for at in range(0, count, size):
-        yield slice(at, at + size), _CALL + cost_each * min(size, count - at)
+def pieces(count: int, elements_each: float, length: int = SHORT) -> Iterator[tuple[slice, float]]:
+    """Cut `count` items into runs that fit a slice of this `length`, each with its size."""
+    run = max(1, int(length / elements_each))
+    for at in range(0, count, run):
+        yield slice(at, min(at + run, count)), elements_each * min(run, count - at)

@@ -2,46 +2,34 @@
 
 import math
 
-from streamest.core.arrays import Floats, Records
+from streamest.core.arrays import Floats
 from streamest.core.compiled import entry
-from streamest.core.reasons import GOOD
-from streamest.piecewise.answering import answer, fill_value
-from streamest.piecewise.learning import learn
-from streamest.piecewise.method import LEARN, NOW, QUANTILE, SCALE, SMOOTH, STEP, VALUE, Outcome
+from streamest.piecewise.method import LEARN_WITH_RECEIPT, PROBE, REASON, RECEIPT, STEP, TARGET, TIME, Outcome
 from streamest.piecewise.model import Model
-from streamest.piecewise.receipts import is_full, match
+from streamest.piecewise.prediction import answer, fill_value
+from streamest.piecewise.update import learn
 
 
 @entry
-def advance(
-    model: Model,
-    receipts: Floats,
-    rows: Floats,
-    targets: Floats,
-    times: Floats,
-    first: int,
-    verb: int,
-    answers: Records,
-) -> Outcome:
+def advance(model: Model, published: Floats, rows: Floats, sheet: Floats, first: int, verb: int) -> Outcome:
     """See `Method.advance`."""
-    progress, now, inputs = model.progress[0], receipts[NOW], len(model.precision) - 1
-    if verb == SMOOTH:
-        for row in range(first, len(targets)):
-            fill_value(model, rows[row * inputs : (row + 1) * inputs], now, False)
-            answers[row].value = now[VALUE]
-        return len(targets), False, GOOD, 0, 0
+    progress, inputs = model.progress[0], len(model.factor) - 1
+    if verb == PROBE:
+        for row in range(first, len(sheet)):
+            fill_value(model, rows[row * inputs : (row + 1) * inputs], sheet[row][RECEIPT:], False)
+        return len(sheet), False, 0, 0, 1.0
     row = first
     while True:
-        x, y = rows[row * inputs : (row + 1) * inputs], targets[row]
-        finding = answer(model, x, now)
-        answers[row].value, answers[row].reach = now[VALUE], now[QUANTILE] * now[SCALE]
-        answers[row].verdict = finding.verdict
-        published = receipts[match(model.ledger, x, y, verb, receipts)]
-        progress.calls += verb in (STEP, LEARN)
-        progress.unmeasured += verb == STEP
+        x, now = rows[row * inputs : (row + 1) * inputs], sheet[row][RECEIPT:]
+        y, time = sheet[row, TARGET], sheet[row, TIME]
+        finding, share = answer(model, x, now), progress.inputs_share
+        sheet[row, REASON] = finding.reason
+        progress.pace.unmeasured += verb == STEP
+        if verb == STEP and time < progress.latest:  # the clock has been reset
+            progress.latest = math.nan
         if not math.isnan(y):
-            learn(model, x, y, times[row], now, finding, published)
+            learn(model, x, y, time, now, finding, published if verb == LEARN_WITH_RECEIPT else now)
         row += 1
-        due = progress.learned >= progress.next_chore or is_full(model.ledger)
-        if due or row == len(targets):
-            return row, due, finding.verdict, finding.culprit, finding.sub_area
+        due = progress.learned >= progress.next_chore
+        if due or row == len(sheet):
+            return row, due, finding.culprit, finding.sub_area, share

@@ -7,16 +7,24 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints, Records
 from streamest.core.compiled import kernel
 
-# A suspect is a measurement that nothing has borne out yet. A stray lies far beyond all other samples.
-USABLE, SUSPECT, STRAY = range(3)
-
-_SAMPLE = np.dtype([("born", np.int64), ("cell", np.int32), ("standing", np.int32), ("time", np.float64)])
+SAMPLE = np.dtype(
+    [
+        ("born", np.int64),  # how many samples were stored before it, or −1 in an empty slot
+        ("cell", np.int64),  # of the applicability domain
+        ("weight", np.float64),  # from 0 for an outlier to 1
+        ("drift", np.float64),  # how far the plant had drifted by its time
+        ("measured", np.float64),
+        ("time", np.float64),
+    ]
+)
 _FIRST_SLOTS = 16
 
 
 class Store(NamedTuple):
-    columns: Floats  # a row for each input, then one for the target; a column for each slot
-    samples: Records  # by slot; `born` counts the samples stored before it, and is -1 in an empty slot
+    columns: (
+        Floats  # a row for each input, then one for the measurement less its drift; a column for each slot
+    )
+    samples: Records  # by slot
     slots: Ints  # a ring, by `born`, of where the newest samples were put
 
 
@@ -32,10 +40,28 @@ def enlarged(store: Store, window: int) -> Store:
     return larger
 
 
+def oldest_first(born: Ints) -> Ints:
+    """The slots that hold samples. A stable sort is quick on the sorted runs that they form."""
+    return np.argsort(born, kind="stable")[np.count_nonzero(born < 0) :]
+
+
 def _empty(rows: int, slots: int) -> Store:
-    samples = np.zeros(slots, _SAMPLE)
+    samples = np.zeros(slots, SAMPLE)
     samples["born"] = -1
     return Store(np.zeros((rows, slots)), samples, np.zeros(slots, np.int64))
+
+
+@kernel
+def slot_of(store: Store, born: int) -> int:
+    """Where a recent sample is, or −1 if it has been evicted."""
+    slot = store.slots[born % len(store.slots)]
+    return int(slot) if store.samples[slot].born == born else -1
+
+
+@kernel
+def set_drift(store: Store, slot: int, drift: float) -> None:
+    store.samples[slot].drift = drift
+    store.columns[len(store.columns) - 1, slot] = store.samples[slot].measured - drift
 
 
 @kernel

@@ -59,9 +59,7 @@ class Wiring(Strict):
     @cached_property
     def settings(self) -> Settings:
         method = settings_class(self.kind)
-        return method(
-            **{name: getattr(self, name) for name in self.model_fields_set & {*method.model_fields}}
-        )
+        return method(**self.model_dump(include=self.model_fields_set & {*method.model_fields}))
 
     @property
     def named_inputs(self) -> list[Input]:

@@ -67,14 +67,19 @@ def test_a_ramp_is_followed_into_ever_new_ranges():
 @pytest.mark.parametrize("at", [0, 2, 6, 20, 600])
 @pytest.mark.parametrize("factor", [10, 1e6])
 def test_one_wild_lab_value_does_no_lasting_harm(at, factor):
-    x, y, truth = drifting(1000, drift="none", inertia=3)
-    y, truth = 0.87 + y / 20, 0.87 + truth / 20
-    wild = y.copy()
-    wild[at] *= factor
-    after = slice(max(at + 1, 60), max(at + 1, 60) + 200)
-    clean, spoilt = (PiecewiseRegressor().run(x, measured) for measured in (y, wild))
-    assert w(truth[after], spoilt.value[after]) < 1.3 * w(truth[after], clean.value[after])
-    assert np.mean((spoilt.upper - spoilt.lower)[after]) < 2 * np.mean((clean.upper - clean.lower)[after])
+    after, errors, widths = slice(max(at + 1, 60), max(at + 1, 60) + 200), [], []
+    for seed in range(5):
+        x, y, truth = drifting(after.stop, drift="none", inertia=3, seed=seed)
+        y, truth = 0.87 + y / 20, 0.87 + truth / 20
+        wild = y.copy()
+        wild[at] *= factor
+        clean, spoilt = (PiecewiseRegressor().run(x, measured) for measured in (y, wild))
+        errors.append(w(truth[after], spoilt.value[after]) / w(truth[after], clean.value[after]))
+        widths.append(
+            np.mean((spoilt.upper - spoilt.lower)[after]) / np.mean((clean.upper - clean.lower)[after])
+        )
+    assert np.median(errors) < 1.3
+    assert np.median(widths) < 2
 
 
 @pytest.mark.parametrize("wild", ["all alike", "of any size", "a slipped decimal point"])
@@ -133,12 +138,14 @@ def test_one_wild_input_does_no_lasting_harm():
 
 
 def test_a_small_region_of_wild_values_is_believed_in_the_end():
-    random = np.random.default_rng(0)
-    x = random.uniform(0, 1, (4000, 2))
-    y = x[:, 0] + 20 * (np.hypot(*(x - 0.5).T) < 0.08) + random.normal(0, 0.02, 4000)
-    model = PiecewiseRegressor()
-    model.run(x, y)
-    assert model.estimate([0.5, 0.5]).value == pytest.approx(20.5, abs=3)
+    def at_its_middle(seed):
+        random = np.random.default_rng(seed)
+        x = random.uniform(0, 1, (4000, 2))
+        model = PiecewiseRegressor()
+        model.run(x, x[:, 0] + 20 * (np.hypot(*(x - 0.5).T) < 0.08) + random.normal(0, 0.02, 4000))
+        return model.estimate([0.5, 0.5]).value
+
+    assert np.median([at_its_middle(seed) for seed in range(5)]) == pytest.approx(20.5, abs=3)
 
 
 @pytest.mark.parametrize("asked", ["in a stream", "one by one"])

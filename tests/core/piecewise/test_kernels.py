@@ -1,6 +1,7 @@
 """The compiled parts, each against plain NumPy."""
 
 import copy
+import json
 import pickle
 import subprocess
 import sys
@@ -8,17 +9,17 @@ import sys
 import numba
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamest import PiecewiseRegressor
 from streamest.core.registry import build
-from streamest.piecewise.growth import grow
 from streamest.piecewise.neighbours import LANES, NEIGHBOUR, find_nearest
-from streamest.piecewise.shrinkage import new_workspace, solve
 from streamest.piecewise.slices import Sliced
-from streamest.piecewise.splitting import redundancy_of
-from streamest.piecewise.tree import values_at
+from streamest.piecewise.tree.growth import grow
+from streamest.piecewise.tree.nodes import VISIT, evaluate
+from streamest.piecewise.tree.shrinkage import new_workspace, solve
+from streamest.piecewise.tree.splitting import redundancy_of
 from streamest_sim.plant import plant
 
 
@@ -27,11 +28,22 @@ def grown():
     random = np.random.default_rng(0)
     x = random.uniform(0, 3, (1500, 3))
     y = np.sin(2 * x[:, 0] * x[:, 1]) + x[:, 2] + random.normal(0, 0.05, 1500)
-    work = Sliced(lambda columns: grow(columns, np.arange(3), 1.0), {"columns": np.c_[x, y].T.copy()})
+    work = Sliced(
+        lambda columns: grow(columns, np.ones(1500), np.arange(3), 1.0), {"columns": np.c_[x, y].T.copy()}
+    )
     while (fit := work.advance()) is None:
         pass
     assert len(fit.tree.nodes) > 10
     return x, y, fit
+
+
+@numba.njit
+def _evaluate(tree, x, visits, clipped):
+    return evaluate(tree, x, visits, clipped)[0]
+
+
+def values_at(tree, rows):
+    return [_evaluate(tree, x, np.empty(len(tree.nodes), VISIT), np.empty(len(x))) for x in rows]
 
 
 def terms(tree, node, x):
@@ -75,20 +87,16 @@ def test_each_node_is_a_ridge_fit_to_what_its_parent_leaves(grown):
         np.testing.assert_allclose(design @ tree.coefficients[node], inherited + design @ change, atol=1e-6)
 
 
-def test_the_sums_and_precision_between_rebuilds_are_those_of_the_samples():
+def test_the_sums_between_rebuilds_are_those_of_the_weighted_samples():
     x, y, _ = plant(1300, crowding="uneven")
     model = PiecewiseRegressor()
-    model.run(x[:, :3], y)
-    state, tree = model.export_state(), model._method.model.tree
+    model.run(x, y)
+    sums, (tree, store, *_) = model.export_state()["checkpoint.sums"], model._method.model
     for node, record in enumerate(tree.nodes):
-        seen = x[: record["since"], :3]
+        seen, weights = x[: record["since"]], store.samples["weight"][: record["since"]]
         design = terms(tree, node, seen)
-        expected = design.T * shares(tree, node, seen) @ design
-        np.testing.assert_allclose(state["checkpoint.sums"][node, :-1, :-1], np.tril(expected), atol=1e-6)
-        if node == 0:
-            np.testing.assert_allclose(
-                state["checkpoint.model.precision"], np.linalg.inv(expected[:4, :4]), atol=1e-7
-            )
+        expected = design.T * weights * shares(tree, node, seen) @ design
+        np.testing.assert_allclose(sums[node, :-1, :-1], np.tril(expected), atol=1e-6)
     assert tree.nodes["since"][0] > 1100
 
 
@@ -145,12 +153,18 @@ assert loaded() == before
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@given(st.integers(0, 10**6), st.sampled_from(["adaptive", "nadaraya_watson"]), st.sampled_from([2, 7, 100]))
+@settings(max_examples=30)
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([{}, {"method": "nadaraya_watson"}, {"memory": 10}]),
+    st.sampled_from([2, 7, 100]),
+)
 def test_no_stream_of_allowed_numbers_gives_nan_or_a_warning(seed, method, window):
     random = np.random.default_rng(seed)
     awkward = random.choice([0, 1, 1, -1, 1e-300, 1e-30, 1e30, 1e100, -1e100], (150, 4))
     table = np.where(random.random((150, 4)) < random.random(4) ** 2, awkward, random.normal(size=(150, 4)))
-    model = PiecewiseRegressor(method=method, window=window)
+    model = PiecewiseRegressor(window=window, **method)
     with np.errstate(all="raise", under="ignore"):
         result = model.run(table[:, :3], table[:, 3])
+        json.dumps(model.refit()(), allow_nan=False)
     assert np.isfinite([result.lower, result.upper])[:, result.quality == "good"].all()

@@ -8,7 +8,6 @@ from streamest.core.arrays import Floats
 from streamest.core.learned import Learned
 from streamest.core.state import State, part
 
-_SUSPECT = 1  # the standing of a measurement that nothing bore out
 _SETTLED = 3  # the row of `planes` with the drift that the stored targets leave out
 _LIKENESS = 1  # the row of `metrics` in which `usual_move` was measured
 _MOVES_AVERAGED = 32  # the memory of `usual_move`, in measurements
@@ -31,7 +30,8 @@ def lift(state: State, settings: dict[str, Any]) -> Learned:
     extra = {
         "scores": scores,
         "drift": plane[0] + ((x - root["centre"]) * root["per_unit"]) @ plane[1:],
-        "weights": (samples["standing"][slots] != _SUSPECT).astype(np.float64),
+        "error": float(progress["typical_error"]),
+        "steps_between": float(progress["usual_gap"]),
         "delay": _delay(x * model["territory.metrics"][_LIKENESS], progress["usual_move"]),
     }
     return Learned(x, y, np.full(len(y), np.nan), int(progress["learned"]), extra)

@@ -14,7 +14,7 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints
 from streamest.core.compiled import entry, kernel
 from streamest.online import least_squares
-from streamest.piecewise.tree import ROOT, Tree
+from streamest.piecewise.tree.nodes import ROOT, Tree
 
 CONSTANT, LINEAR, SQUARE, CUBE, PRODUCT = range(5)
 

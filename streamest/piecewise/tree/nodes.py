@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.core.arrays import Floats, Ints, Records
-from streamest.core.compiled import entry, kernel, unchecked
+from streamest.core.compiled import kernel
 from streamest.core.estimator import Summary
 from streamest.piecewise.method import sub_area
 
@@ -99,20 +99,15 @@ def polynomial(tree: Tree, node: int, x: Floats, clipped: Floats) -> float:
 
 
 @kernel
-def evaluate(tree: Tree, x: Floats, visits: Records, clipped: Floats) -> tuple[float, float, float]:
-    """The blended value and error at `x`, and the root's own value."""
-    value = error = unsplit = 0.0
+def evaluate(tree: Tree, x: Floats, visits: Records, clipped: Floats) -> tuple[float, float]:
+    """The blended value and error at `x`."""
+    value = error = 0.0
     for visit in range(route(tree.nodes, x, visits)):
         node, share = visits[visit].node, visits[visit].share
-        leaf = not tree.nodes[node].left
-        if leaf or node == ROOT:
-            own = polynomial(tree, node, x, clipped)
-            if node == ROOT:
-                unsplit = own
-            if leaf:
-                value += share * own
-                error += share * tree.nodes[node].error
-    return value, error, unsplit
+        if not tree.nodes[node].left:
+            value += share * polynomial(tree, node, x, clipped)
+            error += share * tree.nodes[node].error
+    return value, error
 
 
 @kernel
@@ -124,22 +119,18 @@ def leaf_of(nodes: Records, x: Floats) -> int:
     return node
 
 
-def evaluation_cost(tree: Tree) -> float:
-    """Microseconds for one point, which visits about as many leaves as the square root of the nodes."""
-    return float(0.02 + tree.coefficients.shape[1] * len(tree.nodes) ** 0.5 / 700)
+@kernel
+def residual_of(tree: Tree, columns: Floats, slot: int, visits: Records, scratch: Floats) -> float:
+    """Of a stored sample. It uses the first two rows of `scratch`."""
+    x = scratch[0][: len(columns) - 1]
+    for j in range(len(x)):
+        x[j] = columns[j, slot]
+    return float(columns[len(x), slot] - evaluate(tree, x, visits, scratch[1])[0])
 
 
-def values_at(tree: Tree, rows: Floats) -> Floats:
-    values = np.empty(len(rows))
-    _values_at(tree, rows, values, np.empty(len(tree.nodes), VISIT), np.empty(len(tree.curved)))
-    return values
-
-
-@unchecked
-@entry
-def _values_at(tree: Tree, rows: Floats, values: Floats, visits: Records, clipped: Floats) -> None:
-    for i in range(len(rows)):
-        values[i] = evaluate(tree, rows[i], visits, clipped)[0]
+def evaluation_size(tree: Tree) -> float:
+    """The coefficients that one point uses: it visits about half as many leaves as the root of the nodes."""
+    return float(tree.coefficients.shape[1] * (1 + len(tree.nodes) ** 0.5) / 2)
 
 
 def list_sub_areas(nodes: Records, points: Floats, low: Floats, high: Floats) -> Summary:

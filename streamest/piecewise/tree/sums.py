@@ -7,7 +7,7 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints, Records
 from streamest.core.compiled import entry, kernel, unchecked, vector_kernel
 from streamest.online.least_squares import dot
-from streamest.piecewise.tree import ROOT, Tree, right_share
+from streamest.piecewise.tree.nodes import ROOT, Tree, right_share
 
 BLOCK = 64  # samples whose terms are laid out at once, so that their sums use SIMD
 SPREAD = np.dtype([(name, np.float64) for name in ("weight", "first", "second", "low", "high")])
@@ -27,11 +27,13 @@ def share_in(nodes: Records, node: int, columns: Floats, slot: int) -> float:
 
 @unchecked
 @entry
-def gather(nodes: Records, node: int, columns: Floats, candidates: Ints, slots: Ints, shares: Floats) -> int:
-    """List the `candidates` that `node` has a share in, as `slots` and `shares`. Gives their number."""
+def gather(
+    nodes: Records, node: int, columns: Floats, weights: Floats, candidates: Ints, slots: Ints, shares: Floats
+) -> int:
+    """List the `candidates` that `node` has a share in, as `slots` and weighted `shares`. Gives how many."""
     count = 0
     for slot in candidates:
-        slots[count], shares[count] = slot, share_in(nodes, node, columns, slot)
+        slots[count], shares[count] = slot, weights[slot] * share_in(nodes, node, columns, slot)
         count += shares[count] > 0
     return count
 

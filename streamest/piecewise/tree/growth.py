@@ -8,11 +8,11 @@ import numpy as np
 
 from streamest.core.arrays import Floats, Ints
 from streamest.core.compiled import unchecked
-from streamest.piecewise.shrinkage import LINEAR, new_workspace, solve
-from streamest.piecewise.slices import Work, pieces
-from streamest.piecewise.splitting import best_split, new_tests, redundancy_of, score_residuals
-from streamest.piecewise.sums import SPREAD, accumulate, gather, new_block, set_frame, spread
-from streamest.piecewise.tree import MOST_NODES, ROOT, Tree, new_tree, term_count
+from streamest.piecewise.slices import SHORT, Work, pieces
+from streamest.piecewise.tree.nodes import MOST_NODES, ROOT, Tree, new_tree, term_count
+from streamest.piecewise.tree.shrinkage import LINEAR, new_workspace, solve
+from streamest.piecewise.tree.splitting import best_split, new_tests, redundancy_of, score_residuals
+from streamest.piecewise.tree.sums import SPREAD, accumulate, gather, new_block, set_frame, spread
 
 _accumulate, _solve = unchecked(accumulate), unchecked(solve)
 
@@ -49,14 +49,14 @@ def curved_inputs(relevance: Floats) -> Ints:
     return np.sort(np.argsort(-relevance, kind="stable")[:most])
 
 
-def grow(columns: Floats, curved: Ints, inertia: float) -> Work[Fit]:
-    """`inertia` is the redundancy of the slowest input: errors that persist mislead only while inputs do."""
-    yield 15
-    grower = _Grower(columns, curved, inertia)
+def grow(columns: Floats, weights: Floats, curved: Ints, inputs_redundancy: float) -> Work[Fit]:
+    """Errors that persist mislead only while inputs do, so the slowest input's redundancy limits theirs."""
+    yield SHORT
+    grower = _Grower(columns, weights, curved, inputs_redundancy)
     yield from grower.fit_node(ROOT, np.arange(columns.shape[1]), 1.0)
     tree, count = grower.tree, 1
     while grower.candidates and count + 2 <= len(tree.nodes):
-        yield 6
+        yield len(grower.candidates)
         _, node, along, slots, redundancy = heapq.heappop(grower.candidates)
         frame, record = tree.frames[node, along], tree.nodes[node]
         record["left"], record["input"] = count, along
@@ -65,7 +65,7 @@ def grow(columns: Floats, curved: Ints, inertia: float) -> Work[Fit]:
             tree.nodes["parent"][child] = node
             yield from grower.fit_node(child, slots, redundancy)
         count += 2
-    yield 10 + count * grower.terms**2 / 1000
+    yield count * grower.terms**2
     kept = Tree(
         tree.nodes[:count].copy(), tree.frames[:count].copy(), tree.coefficients[:count].copy(), curved
     )
@@ -73,8 +73,9 @@ def grow(columns: Floats, curved: Ints, inertia: float) -> Work[Fit]:
 
 
 class _Grower:
-    def __init__(self, columns: Floats, curved: Ints, inertia: float) -> None:
-        self.columns, self.inertia, self.inputs = columns, inertia, len(columns) - 1
+    def __init__(self, columns: Floats, weights: Floats, curved: Ints, most_redundancy: float) -> None:
+        self.columns, self.weights, self.most_redundancy = columns, weights, most_redundancy
+        self.inputs = len(columns) - 1
         self.terms = term_count(self.inputs, len(curved))
         # No more coefficients than samples.
         self.tree = new_tree(self.inputs, curved, min(MOST_NODES, 1 + columns.shape[1] // max(8, self.terms)))
@@ -88,8 +89,8 @@ class _Grower:
         slots, shares = yield from self._members(node, parents_slots)
         yield from self._frame(node, slots, shares)
         sums = np.zeros((self.terms + 1, self.terms + 1))
-        for piece, cost in pieces(len(slots), 0.02 + self.terms**2 / 13000):
-            yield cost
+        for piece, size in pieces(len(slots), self.terms):
+            yield size
             _accumulate(self.tree, node, self.columns, slots[piece], shares[piece], sums, self.block)
         penalties = self.first_penalties.copy()
         if node == ROOT:
@@ -102,39 +103,45 @@ class _Grower:
 
     def _members(self, node: int, candidates: Ints) -> Work[tuple[Ints, Floats]]:
         slots, shares, count = np.empty_like(candidates), np.empty(len(candidates)), 0
-        for piece, cost in pieces(len(candidates), 0.02):
-            yield cost
+        for piece, size in pieces(len(candidates), len(self.columns)):
+            yield size
             count += gather(
-                self.tree.nodes, node, self.columns, candidates[piece], slots[count:], shares[count:]
+                self.tree.nodes,
+                node,
+                self.columns,
+                self.weights,
+                candidates[piece],
+                slots[count:],
+                shares[count:],
             )
         return slots[:count], shares[:count]
 
     def _frame(self, node: int, slots: Ints, shares: Floats) -> Work[None]:
         origin, totals = int(slots[0]), np.zeros(len(self.columns), SPREAD)
-        for piece, cost in pieces(len(slots), 0.002 * len(self.columns)):
-            yield cost
+        for piece, size in pieces(len(slots), len(self.columns)):
+            yield size
             spread(self.columns, origin, slots[piece], shares[piece], totals)
-        yield 4
+        yield len(totals)
         set_frame(self.tree, node, self.columns, origin, totals)
 
     def _solve(self, node: int, redundancy: float) -> Work[None]:
         sums, penalties = self.sums[node], self.penalties[node]
         for updates_left in reversed(range(_PENALTY_UPDATES * (2 if node == ROOT else 1) + 1)):
-            yield self.terms**2 / 110
+            yield 2 * sums.size  # and its factor
             _solve(self.tree, node, sums, penalties, self.work, redundancy if updates_left else 0.0)
 
     def _look_for_split(self, node: int, slots: Ints, shares: Floats) -> Work[None]:
         tests, residuals = new_tests(self.tree), np.empty(len(slots))
-        for piece, cost in pieces(len(slots), 0.03 + tests.sums.size / 1700):
-            yield cost
+        for piece, size in pieces(len(slots), tests.sums[:, 0].size):
+            yield size
             score_residuals(
                 self.tree, node, self.columns, slots[piece], shares[piece], residuals[piece], tests
             )
-        yield 15 + len(slots) / 500
-        redundancy = min(self.inertia, redundancy_of(residuals))
+        yield len(slots) + tests.sums.size
+        redundancy = min(self.most_redundancy, redundancy_of(residuals))
         if node == ROOT and redundancy > _PERSISTENT:
             yield from self._solve(node, redundancy)
-        # The full redundancy would forbid a slow plant any split. If one misleads, the blend undoes it.
+        # The full redundancy would forbid a slow plant any split. If one misleads, the stack undoes it.
         along, excess = best_split(tests, redundancy**0.5)
         frame = self.tree.frames[node, along]
         clear_of_border = frame["high"] - frame["low"] > 2 * _BAND

@@ -13,7 +13,7 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints
 from streamest.core.compiled import entry, kernel, unchecked
 from streamest.online.least_squares import dot
-from streamest.piecewise.tree import Tree, polynomial
+from streamest.piecewise.tree.nodes import Tree, polynomial
 
 _SLABS = 4
 _SLAB_WIDTH = 0.8  # in standard deviations
