@@ -216,11 +216,11 @@ def test_every_lab_result_of_a_compressed_export_is_paired_under_inits_config(re
     changed = np.diff(held, axis=0, prepend=np.nan) != 0
     rows = [(10 * t, "ab"[tag], held[t, tag]) for tag in (0, 1) for t in np.flatnonzero(changed[:, tag])]
     rows += [(10 * t + 3, "y", 2 * held[t, 0] - held[t, 1]) for t in range(20, 4000, 50)]
-    _, printed = replay([*EXACT, "--time-unit", "s"], long_form(rows), "--save-state")
+    rows, printed = replay([*EXACT, "--time-unit", "s"], long_form(rows))
     assert (figures(printed, "y")[0], "unpaired" in printed) == (80, False)
-    assert load_estimator("rig.db", "y").estimate(held[2020]).value == pytest.approx(
-        held[2020] @ [2, -1], abs=0.01
-    )
+    answers = good_answers(rows, "y")
+    assert answers == pytest.approx({at: held[int(rows[at]["t"]) // 10] @ [2, -1] for at in answers}, abs=0.1)
+    assert len(answers) > 0.7 * changed.any(axis=1).sum()
 
 
 @pytest.mark.parametrize(

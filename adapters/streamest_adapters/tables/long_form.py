@@ -154,10 +154,8 @@ class LongForm:
         If they take turns and their own times go both ways, a clock was set back: sorting would mix eras.
         """
         time, tag, _ = self.roles
-        latest, clock = (
-            pl.DataFrame(schema={"tag": pl.String, "series": pl.String, "time": pl.Int64}),
-            self._rough_clock(),
-        )
+        clock = self._rough_clock()
+        latest = pl.DataFrame(schema={"tag": pl.String, "series": pl.String, "time": pl.Int64})
         # Steps forward and back: from row to row, and within each series.
         in_file, in_series, changes = np.zeros(2, int), np.zeros(2, int), 0
         for block in self._source.blocks([time, tag, *labels]):
@@ -175,12 +173,10 @@ class LongForm:
             if len(latest) > MOST_TAGS:
                 raise UserError(f"the table has more than {MOST_TAGS:,} tags")
         way = order.direction(*in_series)
-        against = int(way > 0)
-        apart = in_file[against] and (0 < changes == len(latest) - 1 or not in_series[against])
-        apart = apart or self._source.series_apart
-        return sorted(set(latest["tag"])), Order(
-            way, bool(apart), bool(apart) or way < 0, bool(in_series[against])
-        )
+        out_of_order, turns_back = (bool(steps[int(way > 0)]) for steps in (in_file, in_series))
+        one_by_one = 0 < changes == len(latest) - 1
+        apart = self._source.series_apart or (out_of_order and (one_by_one or not turns_back))
+        return sorted(set(latest["tag"])), Order(way, apart, apart or way < 0, turns_back)
 
 
 def _ways(steps: pl.Series) -> tuple[int, int]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from streamest_adapters.tables.blocks import Block, Source
 from streamest_adapters.tables.headings import scale_in, time_columns
+from streamest_adapters.tables.long_form import Roles
 from streamest_adapters.tables.names import words
 
 _TAG, _VALUE = "tag", "value"
@@ -20,7 +21,8 @@ class Stacked(Source):
 
     def __init__(self, source: Source, time_of: dict[str, str]) -> None:
         self._source, self._time_of, self._time = source, time_of, next(iter(time_of.values()))
-        super().__init__([self._time, _TAG, _VALUE])
+        self.roles = Roles(self._time, _TAG, _VALUE)
+        super().__init__([*self.roles])
         self.captions, self.notes = source.captions, source.notes
 
     def blocks(self, columns: Sequence[str]) -> Iterator[Block]:

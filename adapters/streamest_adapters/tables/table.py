@@ -67,15 +67,14 @@ class Table:
         self._devices: dict[tuple[str | None, ...], list[str]] = {}
         if source.time:
             return
+        roles: Roles | None
         self._source = joined = SplitTimes(source)
         self.names, self.time_parts = joined.names, joined.parts
         if not options.long_form and (pairs := stacked(joined)):
-            self._source = pairs
-        if (
-            roles := Roles(*self._source.names)
-            if self._source.series_apart
-            else long_form_roles(joined, options.long_form)
-        ):
+            self._source, roles = pairs, pairs.roles
+        else:
+            roles = long_form_roles(joined, options.long_form)
+        if roles:
             self._long = LongForm(
                 self._source, roles, options.good_quality, lambda: self._rough_clock(roles.time)
             )
@@ -145,9 +144,8 @@ class Table:
                 self._clock = TimeReader(
                     self._source, columns[time], self.options, self._numbers, time_unit, timezone
                 )
-        return self._chunks(
-            columns, numbers, texts, time, self._blocks([*dict.fromkeys(columns.values())], labels)
-        )
+        blocks = self._blocks([*dict.fromkeys(columns.values())], labels)
+        return self._chunks(columns, numbers, texts, time, blocks)
 
     def read(
         self,
@@ -235,11 +233,8 @@ class Table:
         blocks: Iterator[Block],
     ) -> Iterator[Chunk]:
         self.unreadable.clear()
-        numeric, zoned, empty = (
-            dict.fromkeys(columns[name] for name in numbers),
-            self._clock and self._clock.headed_zone,
-            True,
-        )
+        numeric, empty = dict.fromkeys(columns[name] for name in numbers), True
+        zoned = self._clock and self._clock.headed_zone
         with _naming(self.path):
             for block in blocks:
                 read, empty = {column: self._numbers.read(block, column) for column in numeric}, False

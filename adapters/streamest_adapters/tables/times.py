@@ -176,11 +176,13 @@ class TimeReader:
                 cells.is_not_null(),
                 "could be seconds or a spreadsheet's date. Give --dates serial, or --dates none for seconds.",
             )
+        if self._first_block and self._order_only and not self._scale and not (values % 1).any():
+            self._scale = 1 if np.abs(values).max() >= 10**6 else None  # in which no large count is too far
         # Whole numbers keep the digits that a float would lose.
         exact = cells.cast(pl.Int64, strict=False) if np.abs(values).max() >= 2**53 else None
         whole = np.trunc(values)
         scale = _scales(np.abs(values), self._scale)
-        block.refuse(self._column, np.abs(values) > LAST_TIME / scale, _TOO_FAR)
+        block.refuse(self._column, np.abs(values) > LAST_TIME / scale, f"{_TOO_FAR}. Check --time-unit.")
         counts = whole.astype(np.int64)
         if exact is not None:
             counts = exact.fill_null(pl.Series(counts)).to_numpy()

@@ -171,6 +171,11 @@ def test_an_odd_interval_puts_an_assumed_unit_in_doubt(table, first, step, doubt
     assert any("--time-unit" in note for note in opened.notes()) == doubtful
 
 
+def test_a_configs_unit_serves_for_counts_too_large_to_be_seconds(table):
+    opened = table("time,tag,value,who\n" + "".join(f"{n * 10**10},a,{n},p\n" for n in range(1, 20)))
+    assert read(opened, ["a"], time_unit="ns") == ([n * 10**10 for n in range(1, 20)], list(range(1, 20)))
+
+
 def test_readings_named_like_times_are_not_the_time(table):
     opened = table(
         "T_min,lap_time_s,Date (UTC),Time (UTC)\n"
