@@ -113,6 +113,26 @@ class Estimator(Method):
         """What `run(points)` would answer, such as along a planned path. Changes nothing."""
         return Estimates.of([self.estimate(point) for point in as_block(points, None, None, {}).x])
 
+    def kept(self) -> Learned | None:
+        """A copy of the samples that it keeps, with their times. None before the first."""
+        with self._exclusive():
+            return Learned.from_state(self._learned().export_state(), self.inputs) if self.inputs else None
+
+    def forget(self, start: float, end: float) -> int:
+        """Relearn without the samples from `start` to `end`, both included. Gives how many there were.
+
+        If there were any, the receipts of its earlier estimates are void.
+        """
+        with self._exclusive():
+            if not self.inputs:
+                return 0
+            learned = self._learned()
+            if (unwanted := (start <= learned.times) & (learned.times <= end)).any():
+                rest = learned.only(~unwanted)
+                self._allocate(self.inputs)
+                self._relearn(rest)
+            return int(unwanted.sum())
+
     def distrust(self, estimate: Estimate, quality: Quality, reason: str | None) -> None:
         """Mark down one of its good estimates, on grounds that the model has not seen."""
         self._distrust(estimate, quality, reason)

@@ -19,7 +19,18 @@ from streamest.engine.channels.oversight import Oversight
 from streamest.engine.codecs.codec import Sample
 from streamest.engine.config import Config
 from streamest.engine.fleet import Fleet, Unit
-from streamest.engine.messages import Adoption, Answer, Drop, Event, Measurement, Message, Notice, Refit
+from streamest.engine.messages import (
+    Adoption,
+    Answer,
+    Drop,
+    Event,
+    Measurement,
+    Message,
+    Notice,
+    Order,
+    Refit,
+)
+from streamest.engine.orders import obey
 from streamest.engine.plan import Plan
 from streamest.engine.router import Router, Stretch
 from streamest.engine.sensors.intake import Intake, by_key
@@ -66,6 +77,8 @@ class Engine:
                         )
         elif isinstance(event, Drop):
             self.drop_key(event.key)
+        elif isinstance(event, Order):
+            self._obey(event)
         elif (channel := self._channel(event.estimator, event.key)) and channel.plan.needs_refit:
             self.changed.add(event.key)
             with channel.tally.noting_errors():
@@ -154,6 +167,10 @@ class Engine:
         return (
             Adoption(refit.estimator, refit.key, summary, self.now) for refit, summary in self.refit_now(True)
         )
+
+    def stands(self, refit: Refit) -> bool:
+        """False if its model has been replaced, or has had to relearn, since the refit began."""
+        return bool((channel := self._channel(refit.estimator, refit.key)) and channel.refit_stands)
 
     def note_failure(self, refit: Refit, error: Exception) -> None:
         self.tallies["estimator", refit.estimator].note("error", f"the refit failed: {error!r}")
@@ -255,6 +272,16 @@ class Engine:
                 self.codecs[name].restore_state(state)
             elif kind in ("source", "estimator") and (kind, name) in self.tallies:
                 self.tallies[kind, name].restore_state(state)
+
+    def _obey(self, order: Order) -> None:
+        tally = self.tallies.get(("estimator", order.estimator))
+        if tally and order.verb == "import" and order.key not in self._fleet.units and self.admitting:
+            self._admit(order.key, tally)
+        if channel := self._channel(order.estimator, order.key):
+            self.changed.add(order.key)
+            with channel.tally.noting_errors():
+                obey(order, channel, self.now)
+            self._fleet.review(order.key)
 
     def _fits(self, part: Part) -> bool:
         if part.kind == "model":

@@ -55,6 +55,11 @@ class Fleet:
         self._untaught = {key: unit for key, unit in self._untaught.items() if not unit.has_learned}
         return min(self._untaught.values(), key=lambda unit: (unit.heard, unit.key), default=None)
 
+    def review(self, key: str) -> None:
+        """A unit whose models have been reset holds no place."""
+        if key:
+            self._untaught[key] = self.units[key]
+
     def join(self, key: str) -> Unit:
         config, unit = self._config, Unit(key)
         self.units[key] = unit

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import to_json
 
@@ -41,7 +41,17 @@ class Drop(NamedTuple):
     arrival: int
 
 
-Event = Message | Adoption | Drop
+class Order(NamedTuple):
+    """An operator's command about one estimator, for one key."""
+
+    verb: Literal["acknowledge", "reset", "import", "forget", "dismiss"]
+    estimator: str
+    key: str
+    body: bytes
+    arrival: int
+
+
+Event = Message | Adoption | Drop | Order
 
 
 class Measurement(NamedTuple):

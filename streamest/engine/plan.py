@@ -93,5 +93,7 @@ class SourcePlan:
         for slot in self._first_slots:
             if not math.isnan(values[slot]):
                 return 0
-        is_result = any(not math.isnan(values[slot]) for slot in self._result_slots)
-        return self.source.longest_delay if is_result else 0
+        return self.source.longest_delay if self.has_result(values) else 0
+
+    def has_result(self, values: Sequence[float]) -> bool:
+        return any(not math.isnan(values[slot]) for slot in self._result_slots)

@@ -81,7 +81,10 @@ class Router:
                 if not feed.key:
                     self._changed.add(channel.key)
                 try:
-                    channel.take(feed, sample, now, mode)
+                    if mode == "correction":
+                        channel.correct(feed, sample, now)
+                    else:
+                        channel.take(feed, sample, now, mode)
                 except Exception as error:  # one estimator's fault must not stop the others
                     channel.fail(error, sample, now)
             if self._relayed:

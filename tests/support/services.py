@@ -91,6 +91,15 @@ class Peer:
             topic, payload if isinstance(payload, bytes) else json.dumps(payload), qos, retain
         )
 
+    def follow(self, topics, latest):
+        """Keep the latest message of each in `latest`, by the topic's last level. An empty one is None."""
+
+        def hear(_client, _data, message):
+            latest[message.topic.rpartition("/")[2]] = json.loads(message.payload or "null")
+
+        self._client.message_callback_add(topics, hear)
+        self._client.subscribe(topics, 1)
+
     async def teach(self, times=range(20)):
         """Send y = 2x, and wait until the broker has it."""
         sent = [self.send("s", {"t": t, "x": t % 7, "y": 2 * (t % 7)}) for t in times]

@@ -35,6 +35,10 @@ def replay(
     ] = None,
     report: Report = None,
     save_state: Annotated[bool, typer.Option("--save-state", help="Seed the service's state file.")] = False,
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="ESTIMATOR", help="With --save-state, replace its models in a state."),
+    ] = None,
     afresh: Annotated[
         bool, typer.Option("--afresh", help="Ignore what a recording's service had learned before it.")
     ] = False,
@@ -49,12 +53,16 @@ def replay(
     from streamest_adapters.replay.recording import RecordingReplay, is_recording
     from streamest_adapters.replay.scores import Scoreboard
     from streamest_adapters.replay.table import TableReplay
-    from streamest_adapters.store.seeding import check_unused, seed_state
+    from streamest_adapters.store.seeding import check_unused, reseed, seed_state
     from streamest_adapters.tables import ResultWriter, open_table
 
     check_output("--out", out_file, data, config_file, Path(config.state_file))
     check_report(report, data, config_file, Path(config.state_file), out_file)
-    if save_state:
+    if only and not (save_state and only in config.estimators):
+        raise UserError(f"--only goes with --save-state, and names one of {', '.join(config.estimators)}")
+    if only and not Path(config.state_file).exists():
+        raise UserError(f"--only reseeds a state, and {config.state_file} does not exist")
+    if save_state and not only:
         check_unused(config)
     with closing(Scoreboard()) as scoreboard:
         source: RecordingReplay | TableReplay
@@ -79,7 +87,11 @@ def replay(
         notes += [*(table.notes() if table else []), *_notes(source.engine)]
         for note in notes:
             err.out(note)
-        if save_state:
+        if only:
+            err.out(
+                f"Models of {only} replaced in {config.state_file}: {reseed(config, source.engine, only):,}"
+            )
+        elif save_state:
             seed_state(config, source.engine)
             err.out(f"Saved the models to {config.state_file}")
         if report:

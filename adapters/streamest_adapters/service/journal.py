@@ -8,7 +8,7 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
@@ -93,6 +93,11 @@ class Journal:
     async def store(self) -> int:
         """Gives the number of the first message that is not stored."""
         return await asyncio.shield(self._store_group())  # cut short, it would be unknown what is stored
+
+    async def with_store(self, work: Callable[[Store], None]) -> None:
+        """Run it between commits, once all so far is stored."""
+        await self.store()
+        await asyncio.wrap_future(self._writer.submit(work, self._store))
 
     async def close(self) -> None:
         """Take a last snapshot, with the engine at rest. Raises PassingFault if something is unstored."""

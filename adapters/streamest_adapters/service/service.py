@@ -16,7 +16,7 @@ from streamest_adapters.mqtt.preflight import Findings, preflight
 from streamest_adapters.mqtt.requests import pass_on_requests
 from streamest_adapters.mqtt.transport import Login, Transport
 from streamest_adapters.outputs.relay import Relay
-from streamest_adapters.service.commands import take_commands
+from streamest_adapters.service.commands import keep_days, take_commands
 from streamest_adapters.service.compiling import compile_estimators
 from streamest_adapters.service.echoes import EchoCheck
 from streamest_adapters.service.journal import Journal
@@ -48,13 +48,14 @@ class Service:
             undo.callback(store.close)
             self.runtime = await asyncio.to_thread(self._recover, store)
             undo.pop_all()
-        self._commands = asyncio.create_task(take_commands(self.runtime))
+        self._duties = [asyncio.create_task(duty(self.runtime)) for duty in (take_commands, keep_days)]
         return self
 
     async def __aexit__(self, *_: object) -> None:
         try:
-            self._commands.cancel()
-            await asyncio.wait([self._commands])
+            for duty in self._duties:
+                duty.cancel()
+            await asyncio.wait(self._duties)
             self._learn_unread()
             await self.runtime.journal.close()
         finally:

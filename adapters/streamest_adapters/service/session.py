@@ -130,6 +130,8 @@ class Session:
 
     async def _finish_refit(self, refit: Refit, summary: bytes) -> None:
         runtime = self._runtime
+        if not self._engine.stands(refit):
+            return
         if refit.adopt:
             adoption = Adoption(refit.estimator, refit.key, summary, time.time_ns())
             self._send(runtime.apply(adoption), self._presence.wait_of_held_inputs())

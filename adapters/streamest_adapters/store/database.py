@@ -12,6 +12,7 @@ from pathlib import Path
 
 from streamest.core.errors import UserError
 from streamest.engine.state.packing import FORMAT_VERSION
+from streamest_adapters.drafts import drafted, writing
 from streamest_adapters.errors import PassingFault
 from streamest_adapters.store import format1
 from streamest_adapters.store.records import Entry, Record
@@ -60,6 +61,13 @@ class Store(Tables):
         with _transaction(self._database):
             self.put(entries, records)
         self._unused = False
+
+    def back_up(self, path: Path) -> None:
+        """A whole copy, which no more people can read than can read the state."""
+        with drafted(path) as draft, writing(path), explained(path):
+            draft.touch(self.path.stat().st_mode & 0o777)
+            with closing(sqlite3.connect(draft)) as copy:
+                self._database.backup(copy)
 
     def close(self) -> None:
         """A file that was made here and never written to is not left behind."""

@@ -2,11 +2,12 @@
 
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from streamest.core.errors import UserError
 from streamest.core.estimator import Estimator
 from streamest.core.registry import build, settings_class
-from streamest.core.state import nest, part
+from streamest.core.state import State, nest, part
 from streamest.engine.state.parts import Part
 from streamest_adapters.store.database import Store, explained, not_closed, read_only
 from streamest_adapters.store.records import Record, pack_parts
@@ -15,7 +16,11 @@ from streamest_adapters.store.records import Record, pack_parts
 def save_estimator(estimator: Estimator, path: Path | str) -> None:
     """Write an estimator's settings and all it has learned, in place of any that was saved there before."""
     terms = {"settings": estimator.settings.model_dump(mode="json")}
-    body = pack_parts([Part("model", "", "", terms, nest("model", estimator.export_state()))])
+    save_model(terms, nest("model", estimator.export_state()), path)
+
+
+def save_model(terms: Any, state: State, path: Path | str) -> None:
+    body = pack_parts([Part("model", "", "", terms, state)])
     with closing(Store(path)) as store, explained(store.path):
         if "config" in store.notes():
             raise UserError("holds a service's state, which saving one estimator would erase")
@@ -24,6 +29,14 @@ def save_estimator(estimator: Estimator, path: Path | str) -> None:
 
 def load_estimator(path: Path | str, name: str = "", key: str = "") -> Estimator:
     """Read what `save_estimator` wrote, or a named estimator from the state of a service that was stopped."""
+    stored = load_model(path, name, key)
+    settings = stored.terms["settings"]
+    estimator = build(settings_class(settings["kind"])(**settings))
+    estimator.restore_state(part("model", stored.state))
+    return estimator
+
+
+def load_model(path: Path | str, name: str = "", key: str = "") -> Part:
     with read_only(Path(path)) as tables:
         if tables.has_journal():
             raise not_closed(Path(path).resolve())
@@ -34,7 +47,4 @@ def load_estimator(path: Path | str, name: str = "", key: str = "") -> Estimator
                 f"has no estimator with the name {name!r} and key {key!r}; with that key its names are "
                 f"{sorted(models)}" + f", and it has {len(keys):,} keys, such as {keys[:3]}" * bool(keys)
             )
-    settings = models[name].terms["settings"]
-    estimator = build(settings_class(settings["kind"])(**settings))
-    estimator.restore_state(part("model", models[name].state))
-    return estimator
+    return models[name]

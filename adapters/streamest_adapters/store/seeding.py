@@ -8,6 +8,8 @@ from streamest.core.errors import UserError
 from streamest.engine.config import Config
 from streamest.engine.engine import Engine
 from streamest.engine.state.snapshot import restore_parts
+from streamest_adapters.controls import Import, models_of
+from streamest_adapters.store.commanding import give
 from streamest_adapters.store.database import Store, explained
 from streamest_adapters.store.recovery import term_notes
 from streamest_adapters.store.snapshots import Snapshots
@@ -18,7 +20,8 @@ def check_unused(config: Config) -> None:
     if path.exists():
         raise UserError(
             f"{path} exists, and seeding would erase what it has learned. Move it away first, "
-            f"with any {path.name}-journal or -wal beside it, which is part of it."
+            f"with any {path.name}-journal or -wal beside it, which is part of it. "
+            "Or replace one estimator's models, with --only."
         )
     Store(path).close()  # it can be made, and no part of an earlier one is in the way
 
@@ -31,3 +34,9 @@ def seed_state(config: Config, replayed: Engine) -> None:
     check_unused(config)
     with closing(Store(config.state_file)) as store, explained(store.path):
         store.write([], chain(Snapshots(engine, 0).all_at_once(), term_notes(config)))
+
+
+def reseed(config: Config, replayed: Engine, estimator: str) -> int:
+    """Replace an estimator's models, for the keys that the history taught. Gives their count."""
+    taught = [own for own in models_of(replayed, estimator, None) if replayed.learned(own.key)[estimator]]
+    return int(give(Import(models=taught), Path(config.state_file)))

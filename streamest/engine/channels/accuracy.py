@@ -5,7 +5,8 @@ import struct
 
 import numpy as np
 
-from streamest.core.arrays import Floats, Records
+from streamest.core.arrays import Bools, Floats, Records
+from streamest.core.durations import SECOND
 from streamest.core.state import State
 from streamest.engine.scoring import NO_SUMS, SCORED, sums_of
 from streamest.engine.time.stamps import LAST_TIME
@@ -46,6 +47,16 @@ class Accuracy:
     def keep(self, rows: Records) -> None:
         self._packed, self.is_summed = bytearray(rows.tobytes()), False
 
+    def said_at(self, seconds: float) -> tuple[float, ...]:
+        """What the measurement of that time was compared with, if it is still here."""
+        rows = self.rows()
+        found = rows[_within(rows, seconds, seconds)].tolist()
+        return tuple(found[-1][2:]) if found else ()
+
+    def forget(self, start: float, end: float) -> None:
+        rows = self.rows()
+        self.keep(rows[~_within(rows, start, end)])
+
     def sum_up(self) -> None:
         rows = self.rows()
         self.sums, self.is_summed = sums_of(rows, rows["y"].mean()) if len(rows) else NO_SUMS, True
@@ -57,3 +68,8 @@ class Accuracy:
     def restore_state(self, state: State) -> None:
         self.keep(state["rows"])
         self.last, self.last_time, self.measured = float(state["last"]), state["last_time"], state["measured"]
+
+
+def _within(rows: Records, start: float, end: float) -> Bools:
+    seconds = np.array([time / SECOND for time in rows["time"].tolist()])  # rounded as a model's times are
+    return np.asarray((start <= seconds) & (seconds <= end))

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class Channel(ABC):
         self.oversight = Oversight(plan, key, self.inputs, agenda, self._check.deviations)
         self.learned, self._screened = 0, self.model.screened
         self.alarm: float = math.inf
-        self.refit_wanted = False
+        self.refit_wanted = self.refit_stands = False
         self._agenda = agenda
         self._refit_after: float = -math.inf
         self._seq = 0
@@ -134,8 +135,42 @@ class Channel(ABC):
         if not self.refit_wanted or self._refit_after - self.wiring.refit_every <= now < self._refit_after:
             return None
         self.refit_wanted, self._refit_after = False, now + self.wiring.refit_every
-        job = self.model.refit()
+        job, self.refit_stands = self.model.refit(), True
         return job and Refit(self.plan.name, self.key, f"{self.topic}/model", job, self.model.needs_refit)
+
+    def replace_model(self, state: State, now: int) -> None:
+        self.restore_state(state, now)
+        self._check.statistic = 0.0
+        self.oversight.start_over(now)
+        self.note_relearning()
+
+    def forget(self, start: float, end: float) -> None:
+        """The measurements of that stretch, in seconds by the first input's clock."""
+        self.oversight.accuracy.forget(start, end)
+        if self.model.forget(start, end):
+            self.note_relearning()
+
+    def note_relearning(self) -> None:
+        self._said.clear()  # its receipts are void
+        self.refit_wanted, self.refit_stands, self._refit_after = True, False, -math.inf
+
+    def correct(self, feed: Feed, sample: Sample, arrival: int) -> None:
+        """Replace the measurement that first came with this sample's id."""
+        assert sample.replaces
+        first = replace(sample, time=sample.replaces[0], values=sample.replaces[1])
+        old, new = (self._own_target(feed, each, arrival) for each in (first, sample))
+        if not new or (old and (old.time, old.value) == (new.time, new.value)):
+            return
+        if old and not self.late.withdraw(old) and (found := self.late.find(old, self.model.kept())):
+            row, seconds = found
+            said, before = self.oversight.accuracy.said_at(seconds), self.learned
+            self.forget(seconds, seconds)
+            if new.time == old.time:  # its inputs may have left the histories, so the model's own serve
+                self._learn(row, new.at(round(seconds * SECOND)), said)
+                self.tally.learned, self.learned = self.tally.learned - (self.learned - before), before
+                return
+        self.late.add(new)
+        self._learn_late(math.inf, arrival)
 
     def export_state(self) -> State:
         own = {"seq": self._seq, "stale_reason": self._stale_reason, "check": self._check.statistic}

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from streamest.core.durations import in_words
+from streamest.core.arrays import Floats
+from streamest.core.durations import SECOND, in_words
+from streamest.core.learned import Learned
 from streamest.core.state import State
 from streamest.engine.channels.inputs import Inputs
 from streamest.engine.sensors.feed import Feed
@@ -81,6 +83,24 @@ class LateTargets:
                 self.note_unpaired(target.time, now)
             else:
                 yield target, row
+
+    def withdraw(self, target: Target) -> bool:
+        """Whether it was still waiting."""
+        count = len(self.waiting)
+        self.waiting[:] = [
+            own for own in self.waiting if (own.time, own.value) != (target.time, target.value)
+        ]
+        return len(self.waiting) < count
+
+    def find(self, target: Target, kept: Learned | None) -> tuple[Floats, float] | None:
+        """Its inputs and its time in seconds, if it is among a model's samples."""
+        if not kept or not len(rows := np.flatnonzero(kept.y == target.value)):
+            return None
+        time = target.time - (offset(self._inputs.clock, self._feed.clock, may_be_late=True) or 0)
+        away = np.abs(kept.times[rows] - time / SECOND)
+        # The offset between two clocks may have moved a little since it was paired.
+        is_near = away.min() <= max(self._inputs.scan(self._feed) / SECOND, 1)
+        return (kept.x[rows[away.argmin()]], float(kept.times[rows[away.argmin()]])) if is_near else None
 
     def note_unpaired(self, time: int, now: int) -> None:
         self._tally.note(

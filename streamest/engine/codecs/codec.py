@@ -40,6 +40,8 @@ class Sample:
     """How much later the stamp may mean, in the hour that repeats when summer time ends."""
     key: str | None = None
     """Its unit of a fleet, if the topic's `{key}` does not say."""
+    replaces: tuple[int, list[float]] | None = None
+    """The time and values of the result that it corrects. The engine fills this in."""
     restated: int = 0
     """A bit for each of `values` that merely still stands. It serves as an input, and is no measurement."""
     when: Literal["past", "present", "latest"] | None = None

@@ -36,6 +36,8 @@ class Config(Strict):
     """The most samples of one signal kept for lags and late targets."""
     max_journal: int = Field(50_000, ge=100)
     """The messages between snapshots. More means less writing, and a longer recovery after a crash."""
+    keep_days: int = Field(7, ge=0)
+    """How many days' copies of the state are kept, for `streamest state rollback`."""
     broker: Broker = Broker()
     sources: dict[str, Source] = Field(min_length=1)
     derived: dict[str, str] = {}  # noqa: RUF012

@@ -12,6 +12,7 @@ from streamest.core.arrays import Bools, Floats, Ints
 from streamest.core.state import State, nest, part
 from streamest.engine.codecs.codec import UNREADABLE, WITHDRAWN, Sample
 from streamest.engine.plan import SourcePlan
+from streamest.engine.sensors.results import Results
 from streamest.engine.sensors.sensor import Sensor, TargetSensor
 from streamest.engine.tally import Tally
 from streamest.engine.time.clock import LEAST_SILENCE, Clock
@@ -31,6 +32,7 @@ class Feed:
         self.clock = Clock(self._stamped, plan.max_age, source.clock)
         self._sequencer = Sequencer(self.clock, plan.max_age, tally, plan.remembered)
         self._identifiers = Identifiers()
+        self._results = Results()
         # Without stamps, a reading's age is a silence, and so has the same floor.
         least_age = 0 if self._stamped else LEAST_SILENCE
         self.sensors = {
@@ -54,8 +56,10 @@ class Feed:
         plan, values = self.plan, sample.values
         if sample.fields and (identifier := self._identifier(sample)) is not None:
             if self._identifiers.seen(identifier):
-                self.tally.note("repeat", "an id came again")
-                return ()
+                return self._again(identifier, sample)
+            if plan.has_result(values):
+                self._is_news(identifier, sample)
+                self._results.put(identifier, sample.time, values)
             mark = identifier % 2**32
         if not self._stamped:
             self.clock.advance(sample.time, arrival, True)
@@ -142,15 +146,32 @@ class Feed:
         state: State = {"clock": self.clock.export_state(), "ids": self._identifiers.export_state()}
         for name, sensor in self.sensors.items():
             state |= nest(f"{name}@", sensor.export_state())
+        state |= nest("@results", self._results.export_state())
         return state | nest("@sequence", self._sequencer.export_state())
 
     def restore_state(self, state: State) -> None:
         self.clock.restore_state(state["clock"])
         self._identifiers.restore_state(state["ids"])
+        self._results.restore_state(part("@results", state))
         self._sequencer.restore_state(part("@sequence", state))
         for name, sensor in self.sensors.items():
             if stored := part(f"{name}@", state):
                 sensor.restore_state(stored)
+
+    def _again(self, identifier: int, sample: Sample) -> Iterable[Placed]:
+        if identifier not in self._results or not self._is_news(identifier, sample):
+            self.tally.note("repeat", "an id came again")
+            return ()
+        self.tally.note("corrected", "a result came again with another value, which replaces the first")
+        if not self._stamped:
+            sample.time = self._results.time_of(identifier)
+        sample.replaces = self._results.put(identifier, sample.time, sample.values)
+        self._record(sample, "no step")
+        return ((sample, "correction"),)
+
+    def _is_news(self, identifier: int, sample: Sample) -> bool:
+        """Whether this id has not had these values, so that the first, sent again, undoes no correction."""
+        return not self._identifiers.seen(identifier ^ crc32(array("d", sample.values)) ^ 1 << 32)
 
     def _identifier(self, sample: Sample) -> int | None:
         # A result that was refused leaves its id free for the correction.

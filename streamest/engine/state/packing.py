@@ -10,12 +10,12 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from streamest.core.state import State
-from streamest.engine.messages import Adoption, Drop, Event, Message
+from streamest.engine.messages import Adoption, Drop, Event, Message, Order
 
 FORMAT_VERSION = 2
 
 _EVENT = struct.Struct("<qBHI")  # arrival, flags, and the lengths of the name and body that follow
-_RETAINED, _BACKLOG, _ADOPTION, _DROP = 1, 2, 4, 8
+_RETAINED, _BACKLOG, _ADOPTION, _DROP, _ORDER = 1, 2, 4, 8, 16
 _layout = cache(dtype_to_descr)
 
 
@@ -50,6 +50,8 @@ def pack_event(event: Event) -> bytes:
         flags, name, body = _ADOPTION, f"{event.estimator}/{event.key}".encode(), event.summary
     elif isinstance(event, Drop):
         flags, name, body = _DROP, event.key.encode(), b""
+    elif isinstance(event, Order):
+        flags, name, body = _ORDER, "/".join(event[:3]).encode(), event.body
     else:
         flags, name, body = (
             event.retained * _RETAINED | event.backlog * _BACKLOG,
@@ -71,6 +73,8 @@ def unpack_events(groups: Iterable[bytes]) -> Iterator[Event]:
             if flags & _ADOPTION:
                 estimator, key = name.split("/")
                 yield Adoption(estimator, key, body, arrival)
+            elif flags & _ORDER:
+                yield Order._make([*name.split("/"), body, arrival])
             elif flags & _DROP:
                 yield Drop(name, arrival)
             else:

@@ -4,9 +4,10 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from operator import index
+from typing import cast
 
 from streamest.core.errors import UserError
-from streamest.engine.messages import Adoption, Drop, Event, Message
+from streamest.engine.messages import Adoption, Drop, Event, Message, Order
 from streamest.engine.state.format1 import migrate
 from streamest.engine.state.packing import FORMAT_VERSION, pack_state, unpack_state
 from streamest.engine.state.parts import Part
@@ -70,9 +71,15 @@ def _entry(line: bytes) -> list[Part] | Event:
     fields["arrival"] = index(fields["arrival"])
     if fields.keys() == {*Drop._fields}:
         return Drop(**fields)
-    body = "payload" if "topic" in fields else "summary"
+    kind, body = (
+        (Message, "payload")
+        if "topic" in fields
+        else (Order, "body")
+        if "verb" in fields
+        else (Adoption, "summary")
+    )
     fields[body] = fields[body].encode(errors="surrogateescape")
-    return Message(**fields) if body == "payload" else Adoption(**fields)
+    return cast(Event, kind(**fields))
 
 
 def _line(fields: dict[str, object]) -> bytes:

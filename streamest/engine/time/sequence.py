@@ -28,6 +28,7 @@ Mode = Literal[
     "backlog",  # stepped, but too old to answer
     "retained",  # backlog that may be of any age
     "no step",  # only its target matters: it has no input, or is behind its sender's newest
+    "correction",  # of a result that came before with its id
     "reset",  # not to be taken yet: the sender's clock was set, and this is the first sample since
 ]
 Placed = tuple[Sample, Mode]
