@@ -49,10 +49,11 @@ async def publish_residuals(engine: Engine, transport: Transport) -> None:
 
 
 def _columns(measurements: list[Measurement], keyed: bool) -> bytes:
-    _, keys, times, values, estimates, *_ = zip(*measurements, strict=True)
     columns = {
-        "t": [time / SECOND for time in times],
-        "measured": values,
-        "residual": [y - estimate for y, estimate in zip(values, estimates, strict=True)],
+        "t": [each.time / SECOND for each in measurements],
+        "measured": [each.value for each in measurements],
+        "residual": [each.value - each.estimate for each in measurements],
     }
-    return to_json(({"key": keys} if keyed else {}) | columns, inf_nan_mode="null")
+    return to_json(
+        ({"key": [each.key for each in measurements]} if keyed else {}) | columns, inf_nan_mode="null"
+    )

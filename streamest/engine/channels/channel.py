@@ -244,8 +244,8 @@ class Channel(ABC):
             self.model.distrust(
                 estimate, Quality.AMBIGUOUS, f"{self.wiring.target} wraps like an angle: {remedy}"
             )
-        value, last = math.nan if estimate.value is None else estimate.value, self.oversight.accuracy.last
-        said = value, *_bounds(estimate), CODES[estimate.quality], last
+        value, (lower, upper) = math.nan if estimate.value is None else estimate.value, _bounds(estimate)
+        said = value, lower, upper, CODES[estimate.quality], self.oversight.accuracy.last
         if self.plan.reach or not target:
             self._said.append(time, (*said, *estimate.receipt))
         kept_back = self._kept_back()
@@ -255,12 +255,13 @@ class Channel(ABC):
 
     def _learn(self, row: Any, target: Target, said: tuple[float, ...] = ()) -> None:
         time, arrival, y, doubt = target
-        said, receipt = said[:5] or (*_NOTHING_SAID, self.oversight.accuracy.last), said[5:]
+        value, lower, upper, code, last, *receipt = said or (*_NOTHING_SAID, self.oversight.accuracy.last)
+        said = value, lower, upper, int(code), last
         shown = self.inputs.may_learn(time, arrival) and (
-            not doubt or self._is_borne_out(target, (said[1], said[2]))
+            not doubt or self._is_borne_out(target, (lower, upper))
         )
         if shown:
-            self.model.learn(row, y, self.inputs.signals_at(time, arrival), receipt, time / SECOND)
+            self.model.learn(row, y, self.inputs.signals_at(time, arrival), tuple(receipt), time / SECOND)
         self._account_for(target, shown, self._kept_back(), said, scored=True)
 
     def _is_borne_out(self, target: Target, bounds: Bounds) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
+from typing import Any
 
 from streamest.core.arrays import Records
 from streamest.core.estimate import GOOD, Estimate, Quality
@@ -16,11 +17,12 @@ from streamest.engine.plan import Plan
 from streamest.engine.published import Cause
 from streamest.engine.topics import KEY
 
-Said = Sequence[float]  # an answer's value, bounds and quality code, and the last measurement before it
+Said = Sequence[Any]  # an answer's value, bounds and quality code, and the last measurement before it
 
 ALARMING = frozenset({Quality.INCONSISTENT, Quality.LOST, Quality.STALE})
 
 _DEADBAND = 0.8  # a monitor's alarm does not begin to clear until its score is below this
+_PACED = 3  # readings, before which a slow sender passes for a silent one
 _FROZEN = "it was noisy, and repeats exactly"
 
 
@@ -49,7 +51,8 @@ class Oversight:
         faults: dict[Cause, dict[str, str]] = {"stale": {}, "frozen": {}}
         if is_stale or getattr(estimate, "missing", None):
             for tap, cause in self._inputs.faults(time, now + is_stale):
-                faults["frozen" if tap.sensor.verdict == "frozen" else "stale"][tap.signal] = cause
+                if not 0 < len(tap.sensor.times) < _PACED:
+                    faults["frozen" if tap.sensor.verdict == "frozen" else "stale"][tap.signal] = cause
         for kind, causes in faults.items():
             if causes:
                 # A silence is announced only once, and `max_age` has been its on-delay.
@@ -74,12 +77,11 @@ class Oversight:
                 value + (angle - value + period / 2) % period - period / 2
                 for angle in (y, lower, upper, last)
             )
-        if (sink := self._agenda.measurements) is not None:
-            sink.append(
-                Measurement(self._plan.name, self.key, time, y, value, lower, upper, int(quality), last)
-            )
+        if (sink := self._agenda.measurements) is not None:  # its constructor would cost three times as much
+            fields = self._plan.name, self.key, time, y, value, lower, upper, quality, last
+            sink.append(tuple.__new__(Measurement, fields))
         if not is_wild:
-            self.accuracy.add(pack_row(time, y, value, lower, upper, int(quality), last), time, y, now)
+            self.accuracy.add(pack_row(time, y, value, lower, upper, quality, last), time, y, now)
             if (self._shift.statistic or y < lower or y > upper) and value == value:
                 self._watch_for_shift(y, value, (upper - lower) / self._width, quality == GOOD, now)
 

@@ -11,11 +11,13 @@ from streamest import TolRegressor
 from streamest.core.errors import UserError
 from streamest_adapters.cli import app
 from streamest_adapters.config_file import load_config
+from streamest_adapters.mqtt.embedded import free_port
 from streamest_adapters.replay.recording import RecordingReplay
 from streamest_adapters.replay.scores import Scoreboard
 from streamest_adapters.service import commands
 from streamest_adapters.store import Store, load_estimator, save_estimator
 from streamest_adapters.store.backups import days_kept, engine_in, keep_day
+from tests.adapters.service.test_operating import get
 from tests.support.engines import models
 from tests.support.services import LINE, Peer, process, serving, until, write_config
 
@@ -68,10 +70,11 @@ def give_each(config, folder):
 @pytest.mark.parametrize("live", [True, False])
 async def test_each_control_outlasts_a_kill(live, broker, tmp_path):
     config, heard = write_config(tmp_path, broker.url, FLEET), {}
+    port = free_port()
     async with Peer(broker.port) as peer:
         peer.follow("streamest/rig/status/alarms/#", heard)
         peer.follow("streamest/rig/status/residuals/e", heard)
-        with process("run", config):
+        with process("run", config, "--metrics", port):
             await peer.sees("online")
             await teach(peer, KEYS, range(20))
             streamest("state", "backup", config, tmp_path / "backup.db")
@@ -84,6 +87,12 @@ async def test_each_control_outlasts_a_kill(live, broker, tmp_path):
                 "residual",
             }
             assert peer.status["estimators"]["e"]["accuracy"]["worst"]
+            shown = (
+                'streamest_alarms{estimator="e",state="active"} 10.0',
+                "streamest_rmse{",
+                "streamest_worst_rmse{",
+            )
+            await until(lambda: all(line in get(port, "/metrics")[1] for line in shown))
             if live:
                 give_each(config, tmp_path)
         if not live:

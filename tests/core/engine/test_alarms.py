@@ -84,3 +84,12 @@ def test_accuracy_is_of_the_latest_measurements_and_names_the_worst_unit():
     rmse, baseline = (np.sqrt(np.mean(errors**2)) for errors in (misses, np.diff(y)[-100:]))
     assert (status.measurements, status.age, worst.key, worst.coverage) == (200, 10, "rough", 1)
     assert (worst.rmse, worst.bias, worst.skill) == pytest.approx((rmse, misses.mean(), 1 - rmse / baseline))
+
+
+def test_a_slow_sender_raises_none_while_its_pace_is_unknown():
+    driver = Driver(ONE_SOURCE + line("x"))
+    notices = driver.engine.watch_alarms()
+    send(driver, range(0, 6000, 600))
+    assert not notices
+    driver.wait_until(10_000)
+    assert notices[0].alarms.alarms[0].cause == "stale"
