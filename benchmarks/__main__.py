@@ -6,6 +6,7 @@ from importlib import import_module
 for name in sys.argv[1:] or (
     "tracker",
     "piecewise",
+    "soft_sensors",
     "tol",
     "fuzzy",
     "monitor",

@@ -23,23 +23,11 @@ Outcome = tuple[int, bool, int, int, float]
 
 
 class Method(Protocol):
-    """A `point` is all that a value depends on. Each input has a row: its value, then any of its past."""
-
     published: Floats
     """The caller puts a late measurement's receipt here."""
 
     def advance(self, rows: Floats, sheet: Floats, first: int, verb: int) -> Outcome:
         """Apply `verb` to the flattened `rows` from `first` on, until they end or chores have to be done."""
-
-    def point_at(self, x: Floats, time: float) -> Floats: ...
-
-    def point_last_measured(self) -> Floats: ...
-
-    def probe(self, points: Floats, sheet: Floats) -> None:
-        """Put each point's value in the sheet."""
-
-    def axes(self) -> Records:
-        """Each input's range, from `low` to `high`."""
 
     def describe(self, names: list[str]) -> Job:
         """A job that gives the model's summary, for inputs of these names."""
@@ -51,6 +39,20 @@ class Method(Protocol):
     def checkpoint(self) -> State: ...
 
     def resume(self, learned: Learned, checkpoint: State) -> None: ...
+
+
+class Explainable(Method, Protocol):
+    """A `point` is all that a value depends on. Each input has a row: its value, then any of its past."""
+
+    def point_at(self, x: Floats, time: float) -> Floats: ...
+
+    def point_last_measured(self) -> Floats: ...
+
+    def probe(self, points: Floats, sheet: Floats) -> None:
+        """Put each point's value in the sheet."""
+
+    def axes(self) -> Records:
+        """Each input's range, from `low` to `high`."""
 
 
 def sub_area(number: int, lower: Floats, upper: Floats, samples: int, error: float) -> dict[str, Any]:

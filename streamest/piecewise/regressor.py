@@ -1,7 +1,10 @@
 """`PiecewiseRegressor`: a soft sensor that learns in one pass."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from streamest.core.reasons import GOOD, QUALITY_OF, explain
 from streamest.core.samples import Block
 from streamest.core.state import State, nest, part
 from streamest.piecewise.adaptive import Adaptive
+from streamest.piecewise.angles import WrappingInputs, WrappingTarget
 from streamest.piecewise.dynamics.with_memory import WithMemory
 from streamest.piecewise.method import (
     ESTIMATE,
@@ -30,6 +34,7 @@ from streamest.piecewise.method import (
     TARGET,
     TIME,
     VALUE,
+    Explainable,
     Method,
 )
 from streamest.piecewise.nadaraya_watson import NadarayaWatson
@@ -90,21 +95,28 @@ class PiecewiseRegressor(Estimator):
         kind = (
             WithMemory if settings.memory else Adaptive if settings.method == "adaptive" else NadarayaWatson
         )
-        self._method: Method = kind(inputs, settings)
+        make: Callable[[int], Method] = partial(kind, settings=settings)
+        if settings.target_period:
+            make = partial(WrappingTarget, make, settings=settings)
+        if any(settings.input_periods):
+            make = partial(WrappingInputs, make, settings=settings)
+        self._method = make(inputs)
         self._unclaimed = Unclaimed(settings.window, len(self._method.published))
         self._sheet = np.zeros((1, RECEIPT + len(self._method.published)))
         self._sample, self._receipt = self._sheet[0], self._sheet[0, RECEIPT:]
-        self._explains = settings.gradient or settings.contributions
+        # The settings allow neither with a period.
+        explains = settings.gradient or settings.contributions
+        self._explained = method = cast(Explainable, self._method) if explains else None
         self._gradient = (
-            Gradient(self._method, self._method.point_last_measured()) if settings.gradient else None
+            Gradient(method, method.point_last_measured()) if method and settings.gradient else None
         )
 
     def _step(self, x: Floats, y: float, signals: Signals, time: float, verb: int = STEP) -> Estimate:
         slopes = added = None
-        if self._explains:
-            point = self._method.point_at(x, time)
+        if self._explained:
+            point = self._explained.point_at(x, time)
             slopes = self._gradient.at(point) if self._gradient else None
-            added = contributions(self._method, point) if self.settings.contributions else None
+            added = contributions(self._explained, point) if self.settings.contributions else None
         sample = self._sample
         sample[TARGET], sample[TIME] = y, time
         _, _, culprit, home, share = self._method.advance(x, self._sheet, 0, verb)

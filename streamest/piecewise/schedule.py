@@ -13,8 +13,6 @@ _GROWTH = 1.4  # until the window is full, the tree is rebuilt each time the sam
 _STEADY_WINDOWS = 4  # from then on, once a window, or once in so many while the plant holds still,
 _WORSE = 1.5  # or sooner if the errors have grown by this factor
 _STEADY = 1.05  # the plant holds still if recent measurements cut the errors by less than this factor
-_DISTURBED = 2.0  # the recent errors over the usual ones, just after a sudden change,
-_MOST_REDUNDANCY = 10.0  # unless the inputs are so slow that errors come in spells anyway
 # A rebuild keeps to short slices for this share of the samples kept, or the larger if little is left to gain.
 _PATIENCE, _MOST_PATIENCE = 1 / 16, 1.0
 _LITTLE_TO_GAIN = 0.003  # the recent error, as a share of the target's standard deviation
@@ -23,9 +21,8 @@ _FEWEST_TO_WAIT = 128  # samples; with fewer, each one matters
 
 
 def is_disturbed(progress: Record) -> bool:
-    """Just after a sudden change, the newest samples may hold drift that has yet to be taken out."""
-    sudden = progress["errors"]["recent"] > _DISTURBED * progress["errors"]["usual"]
-    return bool((sudden and progress["redundancy"] < _MOST_REDUNDANCY) or progress["jump"]["samples"] > 1)
+    """While a jump is suspected, the newest samples may hold one that has yet to be taken out."""
+    return bool(progress["jump"]["samples"] > 1)
 
 
 def has_outgrown_frame(fit: Fit) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamest.core.arrays import Floats, Records
 from streamest.core.compiled import entry, unchecked
-from streamest.piecewise.method import RECEIPT, VALUE, Method
+from streamest.piecewise.method import RECEIPT, VALUE, Explainable
 
 _NUDGE = 1e-5  # of an input's range
 
@@ -12,7 +12,7 @@ _NUDGE = 1e-5  # of an input's range
 class Gradient:
     """Central differences. An input's past is nudged with it, so the slope is the one after settling."""
 
-    def __init__(self, method: Method, point: Floats) -> None:
+    def __init__(self, method: Explainable, point: Floats) -> None:
         inputs = len(point)
         self._method, self._points = method, np.empty((2 * inputs, *point.shape))
         self._sheet, self._slopes = np.zeros((2 * inputs, RECEIPT + len(method.published))), np.empty(inputs)
@@ -25,7 +25,7 @@ class Gradient:
         return slopes
 
 
-def contributions(method: Method, point: Floats) -> list[float]:
+def contributions(method: Explainable, point: Floats) -> list[float]:
     """For each input, the mean of the changes from moving it first and from moving it last.
 
     They add up to the whole change, unless three inputs interact.

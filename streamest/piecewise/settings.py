@@ -3,7 +3,7 @@
 import math
 from typing import Literal, Self
 
-from pydantic import ConfigDict, PositiveInt, model_validator
+from pydantic import ConfigDict, PositiveFloat, PositiveInt, model_validator
 
 from streamest.core.durations import Duration
 from streamest.core.errors import UserError
@@ -50,6 +50,10 @@ class PiecewiseSettings(Settings):
     """How far back the inputs can matter. Their dead times and lags are then learned."""
     contributions: bool = False
     """Whether each estimate says what every input has added since the last measurement."""
+    input_periods: tuple[PositiveFloat | None, ...] = ()
+    """For each input, its period if it wraps. A config takes it from the signal's `period`."""
+    target_period: PositiveFloat | None = None
+    """The same for the target."""
 
     @model_validator(mode="after")
     def _keys_fit_the_method(self) -> Self:
@@ -58,6 +62,12 @@ class PiecewiseSettings(Settings):
                 raise ValueError(f'{key} applies only to method = "nadaraya_watson"')
         if self.memory and self.method != "adaptive":
             raise ValueError('memory applies only to method = "adaptive"')
+        if (self.target_period or any(self.input_periods)) and (self.gradient or self.contributions):
+            raise ValueError("a signal with a period has neither a gradient nor contributions")
+        if self.target_period and self.memory:
+            raise ValueError("a target with a period cannot have a memory")
+        if any(self.input_periods) and isinstance(self.sub_areas, tuple):
+            raise ValueError("an input with a period needs sub_areas to be one number")
         if isinstance(self.sub_areas, tuple) and self.partition != "grid":
             raise ValueError('a list of sub_areas needs partition = "grid"')
         count = math.prod(self.sub_areas) if isinstance(self.sub_areas, tuple) else self.sub_areas
@@ -68,5 +78,7 @@ class PiecewiseSettings(Settings):
     def check_inputs(self, count: int) -> None:
         if count > MOST_INPUTS:
             raise UserError(f"a piecewise model takes at most {MOST_INPUTS} inputs, not {count}")
+        if self.input_periods and len(self.input_periods) != count:
+            raise UserError(f"input_periods lists {len(self.input_periods)} inputs, but there are {count}")
         if isinstance(self.sub_areas, tuple) and len(self.sub_areas) != count:
             raise UserError(f"sub_areas lists {len(self.sub_areas)} inputs, but there are {count}")

@@ -57,8 +57,7 @@ def learn(
         pace, progress.latest = progress.pace, time
         pace.steps_between += (pace.unmeasured - pace.steps_between) / min(progress.learned, RECENT)
         pace.unmeasured = 0
-    # A lone surprise that its neighbours bear out says something about its place, but not about drift.
-    if newest and weight and progress.surprises != 1:
+    if newest and weight:
         _follow_drift(model, y, shifted - now[BASE], weight)
 
 

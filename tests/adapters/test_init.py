@@ -12,6 +12,7 @@ from streamest_adapters.cli.init import init
 from streamest_adapters.starter.geometry import period_of
 from streamest_adapters.tables import open_table
 from streamest_sim import curves
+from streamest_sim.lagging import lagging
 from tests.support.bags import Bag
 
 PHASE = np.linspace(0, 8 * np.pi, 2000)
@@ -298,3 +299,13 @@ def test_each_topic_of_a_log_is_a_source(run, tmp_path):
         "pose": "header.stamp",
         "depth": None,
     }
+
+
+@pytest.mark.parametrize("late", [True, False])
+def test_a_memory_is_written_only_if_it_helps(run, late):
+    x, y, _ = lagging(2000)
+    y = y if late else x[:, 0] + 0.3 * NOISE[0]
+    lab = [value if row % 20 == 0 else None for row, value in enumerate(y.tolist())]
+    _, estimator = run(csv(t=60.0 * np.arange(2000), a=x[:, 0], b=x[:, 1], c=x[:, 2], y=lab))
+    assert bool(estimator.settings.memory) == late
+    assert ("'a': gain" if late else "Found no delay") in run.said

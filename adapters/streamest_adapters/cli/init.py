@@ -41,6 +41,7 @@ def init(
 ) -> None:
     """Write a commented config for a table, a sample payload, or what is heard at a broker."""
     from streamest.engine.config import Broker, parse_config
+    from streamest_adapters.starter.memory import try_memory
     from streamest_adapters.starter.plan import make_plan
     from streamest_adapters.starter.sample import read_sample
     from streamest_adapters.starter.template import config_text, level
@@ -60,12 +61,16 @@ def init(
     else:
         sample = read_sample(Path(data), table_options, time, key, chosen)
     plan = make_plan(sample, target, inputs or [], kind)
+    trial = try_memory(sample, plan)
+    plan = plan._replace(memory=trial.memory, findings=trial.findings)
     printing = str(config) == "-"
     name = level(config.stem if config and not printing else "service" if is_live else Path(data).stem)
     text = config_text(name, sample, plan, y_error, data if is_live else Broker().url)
     parse_config(text)
     for note in sample.notes:
         err.out(f"Note: {note}")
+    for finding in plan.findings:
+        err.out(finding)
     if plan.on_change:
         err.out(
             f"Note: taken as written only on change, so their readings stand: {', '.join(plan.on_change)}"

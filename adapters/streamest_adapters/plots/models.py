@@ -13,6 +13,7 @@ from streamest.engine.published import EstimateMessage
 from streamest.monitor.settings import MOST_SUSPECTS
 from streamest_adapters.plots.bands import band_layers, boxes, draw_bands
 from streamest_adapters.plots.intervals import MOST_ROWS, draw_intervals, interval_layers
+from streamest_adapters.plots.responses import describe_inputs, draw_responses, response_layers
 from streamest_adapters.plots.style import (
     ACCENT,
     COLOURS,
@@ -120,7 +121,7 @@ class SubAreaView(ModelView):
 
     def caption(self, summary: Summary) -> str:
         count = len(summary["sub_areas"])
-        return f"{count:,} in all, each as wide as it has samples."
+        return " ".join([f"{count:,} in all, each as wide as it has samples.", *describe_inputs(summary)])
 
     def draw(self, summary: Summary) -> figure:
         data, plot = (
@@ -146,6 +147,19 @@ class SubAreaView(ModelView):
         rows = [row for row, name in enumerate(areas["id"]) if name == here]
         colour = [COLOURS[now.estimate.quality]] * len(rows) if now else []
         return {"area": {edge: areas[edge][rows] for edge in ("left", "right", "top")} | {"colour": colour}}
+
+
+class ResponseView(ModelView):
+    title = "Response to a step in each input"
+
+    def layers(self, summary: Summary) -> Layers:
+        return response_layers(summary, self.wiring.settings.model_dump()["memory"])
+
+    def caption(self, summary: Summary) -> str:
+        return " ".join(describe_inputs(summary)) or "No response is known yet."
+
+    def draw(self, summary: Summary) -> figure:
+        return draw_responses(self.layers(summary))
 
 
 class CoefficientView(ModelView):
@@ -226,6 +240,8 @@ _VIEWS: dict[str, type[ModelView]] = {
 
 def view_of(wiring: Wiring) -> ModelView | None:
     """A method needs no view: its estimates are shown all the same."""
+    if wiring.kind == "piecewise" and wiring.settings.model_dump()["memory"]:
+        return ResponseView(wiring)
     return _VIEWS[wiring.kind](wiring) if wiring.kind in _VIEWS else None
 
 

@@ -31,6 +31,9 @@ class Plan(NamedTuple):
     geographic: bool = False
     on_change: Sequence[str] = ()
     periods: Mapping[str, float] = {}
+    memory: str | None = None
+    findings: Sequence[str] = ()
+    """What trying a memory on the data showed."""
 
 
 def make_plan(sample: Sample, target: str | None, inputs: Sequence[str], kind: str | None) -> Plan:

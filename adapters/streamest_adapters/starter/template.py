@@ -107,10 +107,13 @@ def _estimator(name: str, plan: Plan, y_error: float | None, keyed: bool) -> Ite
     estimator = level(plan.target)
     if plan.reason:
         yield f"# {plan.reason}"
+    yield from (f"# {finding}" for finding in plan.findings)
     yield f"[estimators.{_key(estimator)}]"
     yield _line(f'kind = "{plan.kind}"', _KINDS[plan.kind])
     yield _line(f"inputs = {_list(plan.inputs)}", '"name@4s" is a signal as it was 4 s earlier')
     yield _line(f"target = {_string(plan.target)}", "the signal to estimate")
+    if plan.memory:
+        yield _line(f"memory = {_string(plan.memory)}", "how far back the inputs can matter")
     if y_error is not None:
         yield _line(f"y_error = {y_error!r}", "the most that a measurement of the target can be off")
     else:

@@ -16,6 +16,7 @@ from streamest.core.arrays import Floats
 # The parameters are logarithms. The shared ones are the bumps' size, place and width, the reach of their
 # correlation, c, ℓ, d, T and the noise. Then come each input's size, and each one's place, relative to those.
 SIZE, PLACE, WIDTH, REACH, CURVATURE, LENGTH, WANDER, WANDER_TIME, NOISE, SHARED = range(10)
+_FAR = 60.0  # a distance at which nothing is left
 _LEAST_NOISE = 1e-4  # a variance, which keeps the precision fit for thousands of updates
 
 
@@ -78,11 +79,24 @@ def project(points: Floats, blocks: Floats) -> tuple[Floats, Floats]:
 
 def terms(parameters: Floats, products: Floats, norms: Floats, waits: Floats) -> Terms:
     """From each pair's aᵀPb, aᵀPa + bᵀPb and |t_a − t_b|."""
-    distances = np.maximum(norms - 2 * products, 0) * np.exp(-2 * parameters[LENGTH])
-    nonlinear = np.exp(2 * parameters[CURVATURE] - distances / 2)
+    # In place where it can be, since new arrays of this size cost as much as the arithmetic.
+    distances = -2 * products
+    distances += norms
+    distances *= np.exp(-2 * parameters[LENGTH])
     waits = waits * np.exp(-parameters[WANDER_TIME])
-    bias = np.exp(2 * parameters[WANDER] - np.minimum(waits, 50.0))
-    return Terms(products + nonlinear + bias + 1, nonlinear, distances, bias, waits)
+    nonlinear, bias = _decay(distances, 0.5, parameters[CURVATURE]), _decay(waits, 1.0, parameters[WANDER])
+    total = products + nonlinear
+    total += bias
+    total += 1
+    return Terms(total, nonlinear, distances, bias, waits)
+
+
+def _decay(distances: Floats, rate: float, log_size: float) -> Floats:
+    """size² exp(−rate × distance), kept above the subnormal numbers, which are slow."""
+    exponents = np.minimum(distances, _FAR)
+    exponents *= -rate
+    exponents += 2 * log_size
+    return np.exp(exponents, out=exponents)
 
 
 def slopes(parameters: Floats, points: Floats, responses: Responses, parts: Terms, pull: Floats) -> Floats:

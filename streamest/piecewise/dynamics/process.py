@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamest.core.arrays import Floats, Ints
+from streamest.core.compiled import entry, unchecked
 from streamest.piecewise.dynamics.covariance import noise_of, project, terms
 
-MOST_MEMBERS = 256
+MOST_MEMBERS = 200
 EMPTY = -1
 _FREEDOM = 4.0  # of Student's t
 _ROUNDS = 5  # in which a new member's noise settles
@@ -82,14 +83,14 @@ def admit(process: Process, slot: int, point: Floats, time: float, targets: Floa
         kept = noise / (noise + variance)
         noise = noise_given(process.parameters, (kept * error) ** 2 + kept * variance)
     through[place], process.noises[place] = -1.0, noise
-    process.precision[:] += np.outer(through, through / (variance + noise))
+    _add_square(process.precision, through, 1 / float(variance + noise))
     process.coefficients[:] = process.precision @ scores
 
 
 def dismiss(process: Process, place: int) -> None:
     column = process.precision[place].copy()
     process.coefficients[:] -= column * (process.coefficients[place] / column[place])
-    process.precision[:] -= np.outer(column, column / column[place])
+    _add_square(process.precision, column, -1 / float(column[place]))
     process.precision[place] = process.precision[:, place] = process.coefficients[place] = 0.0
     process.slots[place], process.points[place] = EMPTY, 0.0
 
@@ -100,6 +101,16 @@ def _covariances(process: Process, scaled: Floats, time: float) -> tuple[Floats,
     products = projected @ process.points.reshape(len(process.points), -1).T
     waits = np.abs(process.times - time)
     return terms(process.parameters, products, norms[:, None] + process.norms, waits).total, norms
+
+
+@unchecked
+@entry
+def _add_square(matrix: Floats, vector: Floats, weight: float) -> None:
+    """A ← A + w·vvᵀ, in place, and exactly symmetric."""
+    for i in range(len(vector)):
+        row, own = matrix[i], vector[i]
+        for k in range(len(vector)):
+            row[k] += own * vector[k] * weight
 
 
 def _scores(values: Floats, centre: Floats, spread: Floats) -> Floats:
