@@ -49,12 +49,12 @@ def _only(x: Floats, follows: Bools, kept: Bools) -> tuple[Floats, Bools]:
 def _fit_mode(x: Floats, follows: Bools, floors: Floats, false_alarms: float) -> tuple[Modes, list[int]]:
     x, follows = _only(x, follows, _is_typical(x, floors))
     drivers = find_drivers((x - x.mean(axis=0)) / np.hypot(x.std(axis=0), floors))
-    held_out = np.zeros((len(x), len(CHARTS)))
+    held_out, memory = np.zeros((len(x), len(CHARTS))), new_memory(len(floors))
     for fold in np.array_split(np.arange(len(x)), _FOLDS):
         rows, others = slice(fold[0], fold[-1] + 1), np.ones(len(x), bool)
         others[rows] = False
         mode = _estimate(*_only(x, follows, others), floors, drivers)
-        chart_rows(mode, new_memory(len(floors)), x[rows], follows[rows], held_out[rows])
+        chart_rows(mode, memory, x[rows], follows[rows], held_out[rows])
     limits = control_limits(held_out, len(floors), false_alarms)
     return _estimate(x, follows, floors, drivers)._replace(limits=limits[None]), drivers
 

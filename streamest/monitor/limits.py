@@ -6,10 +6,11 @@ from statistics import NormalDist
 import numpy as np
 
 from streamest.core.arrays import Floats
-from streamest.monitor.model import CHARTS, JUMP, NOISE_WEIGHT
+from streamest.monitor.model import CHARTS, DRIFT, DRIFT_WEIGHT, JUMP, NOISE_WEIGHT
 
 _TAIL = 0.05  # the share of the charted values that the tail is fitted to
 _BLOCKS = 10
+_EXCURSION = 9.0  # the squared length of a long, sound excursion: three deviations
 
 
 def control_limits(held_out: Floats, tags: int, false_alarms: float) -> Floats:
@@ -26,6 +27,8 @@ def control_limits(held_out: Floats, tags: int, false_alarms: float) -> Floats:
     error = math.sqrt(_BLOCKS - 1) * jackknife.std(axis=0)
     ideal = np.array([*[chi_square(tags, rate)] * 3, _mean_square(NOISE_WEIGHT, rate / tags)])
     misfit = max(held_out[:, JUMP].mean() / tags, 1) * (1 + 2 * math.sqrt(2 / len(held_out)))
+    # A mean of many innovations keeps the model's own error, which a short reference leaves large.
+    ideal[DRIFT] *= 1 + _EXCURSION / (DRIFT_WEIGHT * len(held_out))
     return np.asarray(np.maximum(_rare(held_out, rate) + error, misfit * ideal))
 
 

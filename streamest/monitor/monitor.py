@@ -127,6 +127,10 @@ class Monitor(Estimator):
                 self._row(block.x[0])
             return self._run(block._replace(x=rows.reshape(block.x.shape)))
 
+    def along(self, points: ArrayLike) -> Estimates:
+        """What `run(points)` would answer. Changes nothing."""
+        return deepcopy(self).run(points)
+
     @property
     def samples(self) -> int:
         """How many have gone into the reference."""

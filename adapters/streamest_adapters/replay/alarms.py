@@ -8,6 +8,7 @@ from streamest.engine.time.stamps import is_epoch
 from streamest_adapters.replay.scores import Scoreboard
 
 HEADINGS = ("Began", "Lasted", "Suspects", "Why")
+_NAMED = 5
 
 
 def in_short(scoreboard: Scoreboard, name: str) -> str:
@@ -25,7 +26,7 @@ def alarm_rows(scoreboard: Scoreboard, name: str) -> list[tuple[str, ...]]:
             "to the end"
             if alarm.cleared is None
             else in_words(round((alarm.cleared - alarm.began) * SECOND)),
-            f"{key}: " * bool(key) + ", ".join(alarm.signals),
+            f"{key}: " * bool(key) + ", ".join(alarm.signals[:_NAMED]) + ", …" * bool(alarm.signals[_NAMED:]),
             alarm.reason,
         )
         for key, alarm in scoreboard.alarms(name)

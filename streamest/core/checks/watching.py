@@ -26,9 +26,11 @@ def it_passes_sound_samples_and_never_learns_a_fault(case: Case) -> None:
 def run_equals_step(case: Case) -> None:
     (stepped, x, _), (ran, _, _) = case.taught(), case.taught()
     x[[20, 40, 60], 0] = -9999, 500, math.nan
+    foretold = ran.along(x)
     steps = Estimates.of([stepped.step(row) for row in x])
-    for name, expected, found in zip(Estimates._fields, steps, ran.run(x), strict=True):
-        np.testing.assert_array_equal(found, expected, f"`run` and `step` differ in {name}")
+    for name, expected, *found in zip(Estimates._fields, steps, ran.run(x), foretold, strict=True):
+        for verb, own in zip(("run", "along"), found, strict=True):
+            np.testing.assert_array_equal(own, expected, f"`{verb}` and `step` differ in {name}")
 
 
 def fault_codes_stay_out_of_the_reference(case: Case) -> None:

@@ -55,7 +55,7 @@ def test_sound_samples_pass_and_a_biased_sensor_is_named(kind):
         misses.append(
             np.median([abs(a.expected[0] - y) for a, y in zip(answers, x[1800:, 1], strict=True) if a.alarm])
         )
-    assert np.median(false) <= 0.012 and np.median(named) > 0.95 and np.median(misses) < 0.5
+    assert np.median(false) <= 0.008 and np.median(named) > 0.95 and np.median(misses) < 0.5
     assert len(monitor.refit()()["modes"]) == kind.get("modes", 1)
 
 
