@@ -47,3 +47,13 @@ def test_a_correction_can_move_a_result_or_overtake_its_inputs():
     for t in range(52, 56):
         driver.send("s", {"t": t, "x": t % 7})
     assert {t: y for t, y in kept(driver).items() if t > 45} == {47: 10, 53: 8}
+
+
+def test_a_soft_sensor_takes_a_correction_and_stays_good():
+    soft = '[estimators.e]\nkind = "piecewise"\ninputs = ["x"]\ntarget = "y"\n'
+    driver = Driver(PLANT + LAB + soft)
+    run(driver, range(600))
+    driver.send("lab", {"t": 48, "n": 50, "y": 12})
+    answer = run(driver, [600])
+    assert (kept(driver)[48], answer["quality"]) == (12, "good")
+    assert answer["value"] == pytest.approx(10, abs=0.05)
