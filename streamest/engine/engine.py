@@ -14,7 +14,6 @@ from streamest.core.arrays import Floats, Ints
 from streamest.core.durations import SECOND
 from streamest.core.estimator import Estimator
 from streamest.engine.agenda import Agenda
-from streamest.engine.channels.channel import Channel
 from streamest.engine.channels.oversight import Oversight
 from streamest.engine.codecs.codec import Sample
 from streamest.engine.config import Config
@@ -35,9 +34,10 @@ from streamest.engine.plan import Plan
 from streamest.engine.router import Router, Stretch
 from streamest.engine.sensors.intake import Intake, by_key
 from streamest.engine.state.parts import Part, Terms
+from streamest.engine.state.units import export_unit, import_unit
 from streamest.engine.tally import Tallies, Tally
 from streamest.engine.time.stamps import LAST_TIME
-from streamest.engine.topics import is_key, key_among
+from streamest.engine.topics import key_among
 
 
 class Engine:
@@ -50,14 +50,14 @@ class Engine:
         self.codecs = {name: intake.codec for name, intake in self._intakes.items()}
         self.tallies: Tallies = {("source", name): intake.tally for name, intake in self._intakes.items()}
         self.tallies |= {("estimator", name): Tally() for name in self.plans}
-        self.changed: set[str] = set()
+        self._agenda, self._terms = Agenda(), Terms(config)
+        self._fleet = Fleet(config, self.plans, self.tallies, self._agenda)
+        self.changed = self._fleet.changed
         """The keys whose state has changed. Whoever stores them takes them out."""
-        self.moved: set[str] = set()
+        self.moved = self._fleet.moved
         """The same, for the keys that have joined or left."""
         self.admitting = True
         """While False, no event makes a key join, nor another make way for it."""
-        self._agenda, self._terms = Agenda(), Terms(config)
-        self._fleet = Fleet(config, self.plans, self.tallies, self._agenda)
         self._router = Router(self._fleet.readers, self.changed, self._agenda)
         self._routes = lru_cache(4 * config.max_keys)(self._route)
 
@@ -79,7 +79,7 @@ class Engine:
             self.drop_key(event.key)
         elif isinstance(event, Order):
             self._obey(event)
-        elif (channel := self._channel(event.estimator, event.key)) and channel.plan.needs_refit:
+        elif (channel := self._fleet.channel(event.estimator, event.key)) and channel.plan.needs_refit:
             self.changed.add(event.key)
             with channel.tally.noting_errors():
                 channel.model.adopt(from_json(event.summary))
@@ -99,7 +99,7 @@ class Engine:
         """No more samples will come: take or count all that is waiting for some."""
         for feed in self._fleet.readers:
             self._router.hand_on(feed, feed.release(), self.now)
-        for channel in self._channels():
+        for channel in self._fleet.channels():
             with channel.tally.noting_errors():
                 channel.finish(LAST_TIME)
         return self._agenda.collect()
@@ -127,7 +127,7 @@ class Engine:
 
     def watch_alarms(self) -> list[Notice]:
         """The same, for each change of the alarms. It starts with those that stand."""
-        overseen = (channel.oversight for channel in self._channels())
+        overseen = (channel.oversight for channel in self._fleet.channels())
         self._agenda.notices = [own.notice() for own in overseen if own.annunciator.alarms]
         return self._agenda.notices
 
@@ -143,7 +143,7 @@ class Engine:
 
     def refits(self, adopted: bool) -> Iterator[Refit]:
         """The due refits that estimates depend on, or the others. Each copies its model when reached."""
-        for channel in self._channels():
+        for channel in self._fleet.channels():
             if channel.refit_wanted and channel.plan.needs_refit == adopted:
                 with channel.tally.noting_errors():
                     if refit := channel.refit(self.now):
@@ -151,7 +151,7 @@ class Engine:
 
     def want_refits(self) -> None:
         """Refit every model that has had a sample, whether or not it has changed since its last."""
-        for channel in self._channels():
+        for channel in self._fleet.channels():
             channel.refit_wanted = bool(channel.model.inputs)
 
     def refit_now(self, adopted: bool) -> Iterator[tuple[Refit, bytes]]:
@@ -170,7 +170,7 @@ class Engine:
 
     def stands(self, refit: Refit) -> bool:
         """False if its model has been replaced, or has had to relearn, since the refit began."""
-        return bool((channel := self._channel(refit.estimator, refit.key)) and channel.refit_stands)
+        return bool((channel := self._fleet.channel(refit.estimator, refit.key)) and channel.refit_stands)
 
     def note_failure(self, refit: Refit, error: Exception) -> None:
         self.tallies["estimator", refit.estimator].note("error", f"the refit failed: {error!r}")
@@ -189,7 +189,7 @@ class Engine:
 
     def model(self, estimator: str, key: str = "") -> Estimator | None:
         """For looking at. A change that is not an event would be lost in recovery."""
-        return channel.model if (channel := self._channel(estimator, key)) else None
+        return channel.model if (channel := self._fleet.channel(estimator, key)) else None
 
     def learned(self, key: str) -> dict[str, int]:
         """The measurements that each estimator has learned for a key."""
@@ -200,18 +200,7 @@ class Engine:
 
     def export_key(self, key: str) -> list[Part]:
         """A copy of all that belongs to a key."""
-        unit, terms = self._fleet.units[key], self._terms
-        return [
-            Part("unit", "", key, None, {"heard": unit.heard}),
-            *(
-                Part("feed", name, key, terms.sources[name], feed.export_state())
-                for name, feed in unit.feeds.items()
-            ),
-            *(
-                Part("model", name, key, terms.models[name], own.export_state())
-                for name, own in unit.channels.items()
-            ),
-        ]
+        return export_unit(self._fleet.units[key], self._terms)
 
     def import_key(self, parts: Iterable[Part]) -> list[Part]:
         """Take over one key's parts, in place of all that it had. The empty key's go only into a new engine.
@@ -219,31 +208,11 @@ class Engine:
         Gives back the models that have learned something and do not fit. Of several that fit, the first
         is taken.
         """
-        parts = list(parts)
-        fitting = [part for part in parts if self._fits(part)]
-        filled: dict[str, Part] = {}
-        if fitting:
-            key = fitting[0].key
-            self.drop_key(key)
-            unit = self._join(key) if key else self._fleet.units[""]
-            unit.heard = next((part.state["heard"] for part in parts if part.kind == "unit"), self.now)
-            for part in fitting:
-                if part.kind == "feed":
-                    unit.feeds[part.name].restore_state(part.state)
-                elif part.name not in filled:
-                    # A model that cannot be restored is set aside, and costs no other its state.
-                    with unit.channels[part.name].tally.noting_errors():
-                        unit.channels[part.name].restore_state(part.state, self.now)
-                        filled[part.name] = part
-        models = (part for part in parts if part.kind == "model" and filled.get(part.name) is not part)
-        return [part for part in models if part.state["model.inputs"]]
+        return import_unit(self._fleet, [*parts], self._terms, self.now)
 
     def drop_key(self, key: str) -> None:
         """Forget a unit, and free its place. A service does so through a `Drop` event, which it journals."""
-        if key and key in self._fleet.units:
-            self._fleet.drop(key)
-            self.moved.add(key)
-            self.changed.discard(key)
+        self._fleet.drop(key)
 
     def export_shared(self) -> list[Part]:
         """The engine's time, its counts and what its codecs remember, which belong to no key."""
@@ -253,7 +222,7 @@ class Engine:
             for name, codec in self.codecs.items()
             if (state := codec.export_state())
         ]
-        return [Part("engine", "", "", None, own), *codecs] + [
+        counts = [
             Part(
                 kind,
                 name,
@@ -263,6 +232,7 @@ class Engine:
             )
             for (kind, name), tally in self.tallies.items()
         ]
+        return [Part("engine", "", "", None, own), *codecs, *counts]
 
     def import_shared(self, parts: Iterable[Part]) -> None:
         for kind, name, _, terms, state in parts:
@@ -276,19 +246,12 @@ class Engine:
     def _obey(self, order: Order) -> None:
         tally = self.tallies.get(("estimator", order.estimator))
         if tally and order.verb == "import" and order.key not in self._fleet.units and self.admitting:
-            self._admit(order.key, tally)
-        if channel := self._channel(order.estimator, order.key):
+            self._fleet.admit(order.key, tally)
+        if channel := self._fleet.channel(order.estimator, order.key):
             self.changed.add(order.key)
             with channel.tally.noting_errors():
                 obey(order, channel, self.now)
             self._fleet.review(order.key)
-
-    def _fits(self, part: Part) -> bool:
-        if part.kind == "model":
-            return self._terms.model_fits(part.name, part.terms) and self.plans[part.name].keyed == bool(
-                part.key
-            )
-        return part.kind == "feed" and part.terms == self._terms.sources.get(part.name)
 
     def _route(self, topic: str) -> list[tuple[str, Intake, str]]:
         keys = {name: key_among(topic, intake.codec.topics) for name, intake in self._intakes.items()}
@@ -299,39 +262,10 @@ class Engine:
         """The unit that a sample is for. None, and counted, for a key that cannot join."""
         unit = self._fleet.units.get(key)
         if not unit or source not in unit.feeds:
-            unit = self._admit(key, self.tallies["source", source]) if self.admitting else None
+            unit = self._fleet.admit(key, self.tallies["source", source]) if self.admitting else None
         if unit:
             unit.heard = self.now
         return unit
-
-    def _admit(self, key: str, tally: Tally) -> Unit | None:
-        if not is_key(key):
-            tally.note(
-                "bad_key", "a key must be 1 to 200 printable characters, without /, +, # or a leading $"
-            )
-            return None
-        if self._fleet.is_full:
-            if not (idle := self._fleet.idlest()):
-                tally.note("too_many_keys", f"{key!r:.60} is one more than max_keys, {self.config.max_keys}")
-                return None
-            tally.note("idle_key", f"{idle.key!r:.60} had taught nothing, and made way for another key")
-            self.drop_key(idle.key)
-        unit = self._join(key)
-        for name, channel in unit.channels.items():
-            if channel.wiring.start_from and (teacher := self._channel(name, channel.wiring.start_from)):
-                channel.start_as(teacher)
-        return unit
-
-    def _join(self, key: str) -> Unit:
-        self.moved.add(key)
-        self.changed.add(key)
-        return self._fleet.join(key)
-
-    def _channel(self, estimator: str, key: str) -> Channel | None:
-        return unit.channels.get(estimator) if (unit := self._fleet.units.get(key)) else None
-
-    def _channels(self) -> list[Channel]:
-        return [channel for unit in self._fleet.units.values() for channel in unit.channels.values()]
 
     def _move_to(self, now: int) -> int:
         if now < self.now - SECOND:
@@ -345,7 +279,7 @@ class Engine:
 
     def _ring_before(self, now: int) -> None:
         for due, estimator, key in self._agenda.due_before(now):
-            if (channel := self._channel(estimator, key)) and channel.alarm == due:
+            if (channel := self._fleet.channel(estimator, key)) and channel.alarm == due:
                 self.changed.add(key)
                 channel.alarm = math.inf
                 try:
@@ -361,5 +295,5 @@ class Engine:
             feed.rewind(now - self.now)
             if not feed.source.stamped:
                 self._router.forget(feed, now)
-        for channel in self._channels():
+        for channel in self._fleet.channels():
             channel.reschedule(now)

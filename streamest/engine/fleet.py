@@ -11,6 +11,7 @@ from streamest.engine.config import Config
 from streamest.engine.plan import Plan, SourcePlan
 from streamest.engine.sensors.feed import Feed
 from streamest.engine.tally import Tallies, Tally
+from streamest.engine.topics import is_key
 
 # By whether the estimator has a target, and whether it has `every`.
 _CHANNELS: dict[tuple[bool, bool], type[Channel]] = {
@@ -44,6 +45,8 @@ class Fleet:
         self.units: dict[str, Unit] = {}  # in the order that they joined
         self.readers: dict[Feed, list[Channel]] = {}
         self._untaught: dict[str, Unit] = {}  # those that had learned nothing when last looked at
+        self.changed: set[str] = set()
+        self.moved: set[str] = set()
         self.join("")
 
     @property
@@ -55,6 +58,29 @@ class Fleet:
         self._untaught = {key: unit for key, unit in self._untaught.items() if not unit.has_learned}
         return min(self._untaught.values(), key=lambda unit: (unit.heard, unit.key), default=None)
 
+    def channel(self, estimator: str, key: str) -> Channel | None:
+        return unit.channels.get(estimator) if (unit := self.units.get(key)) else None
+
+    def channels(self) -> list[Channel]:
+        return [channel for unit in self.units.values() for channel in unit.channels.values()]
+
+    def admit(self, key: str, tally: Tally) -> Unit | None:
+        """A key that is new. None, and counted, if it cannot join."""
+        if not is_key(key):
+            tally.note("bad_key", "a key is 1 to 200 printable characters, without /, +, # or a leading $")
+            return None
+        if self.is_full:
+            if not (idle := self.idlest()):
+                tally.note("too_many_keys", f"{key!r:.60} is one more than max_keys, {self._config.max_keys}")
+                return None
+            tally.note("idle_key", f"{idle.key!r:.60} had taught nothing, and made way for another key")
+            self.drop(idle.key)
+        unit = self.join(key)
+        for name, channel in unit.channels.items():
+            if channel.wiring.start_from and (teacher := self.channel(name, channel.wiring.start_from)):
+                channel.start_as(teacher)
+        return unit
+
     def review(self, key: str) -> None:
         """A unit whose models have been reset holds no place."""
         if key:
@@ -65,6 +91,8 @@ class Fleet:
         self.units[key] = unit
         if key:
             self._untaught[key] = unit
+            self.moved.add(key)
+            self.changed.add(key)
         for name, source in self._sources.items():
             if source.source.keyed == bool(key):
                 feed = unit.feeds[name] = Feed(source, key, self._tallies.get(("source", name)) or Tally())
@@ -83,7 +111,10 @@ class Fleet:
         return unit
 
     def drop(self, key: str) -> None:
-        unit = self.units.pop(key)
+        if not key or not (unit := self.units.pop(key, None)):
+            return
+        self.moved.add(key)
+        self.changed.discard(key)
         self._untaught.pop(key, None)
         for channel in unit.channels.values():
             channel.oversight.withdraw()

@@ -36,6 +36,14 @@ class Terms:
         }
         self.models = {name: self._of_model(name) for name in config.estimators}
 
+    def fit(self, part: Part) -> bool:
+        """Whether the config has a place for a feed or a model, where its numbers mean what they did."""
+        if part.kind == "model":
+            return self.model_fits(part.name, part.terms) and self._config.is_keyed(part.name) == bool(
+                part.key
+            )
+        return part.kind == "feed" and part.terms == self.sources.get(part.name)
+
     def model_fits(self, name: str, stored: Any) -> bool:
         if name not in self.models:
             return False
