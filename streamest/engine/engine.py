@@ -294,6 +294,6 @@ class Engine:
         for feed in self._fleet.readers:
             feed.rewind(now - self.now)
             if not feed.source.stamped:
-                self._router.forget(feed, now)
+                self._router.forget(feed, now, time=now)
         for channel in self._fleet.channels():
             channel.reschedule(now)

@@ -12,7 +12,7 @@ from streamest.engine.time.repeats import REMEMBERED
 
 FOR_EVER = 1 << 59  # eighteen years: the `max_age` of a reading that stands until it changes
 
-_LEAST_SKEW = 60 * SECOND  # how far one sender may run behind another, at the least
+LEAST_SKEW = 60 * SECOND  # how far one sender may run behind another, at the least
 
 
 class Plan:
@@ -40,7 +40,7 @@ class Plan:
         self.reach = (
             0 if not wiring.target or (self.same_source and not target.max_delay) else target.longest_delay
         )
-        self.skew = max(_LEAST_SKEW, first.max_age or 0) if wiring.every or self.sources[1:] else 0
+        self.skew = max(LEAST_SKEW, first.max_age or 0) if wiring.every or self.sources[1:] else 0
         # Whether no silence of its inputs could ever end an answer.
         read = [config.origin(signal)[1] for signal, _ in wiring.lagged]
         self.never_silent = all(source.on_change and not source.max_age for source in read)
@@ -70,10 +70,8 @@ class SourcePlan:
                     held[signal] = max(held.get(signal, 0), back + lag + plan.reach + plan.skew)
         wirings = config.estimators.values()
         inputs = {signal for wiring in wirings for signal, _ in wiring.lagged}
-        targets, firsts = (
-            {s for w in wirings for s in w.target_signals},
-            {w.lagged[0].signal for w in wirings},
-        )
+        targets = {signal for wiring in wirings for signal in wiring.target_signals}
+        prompt = (inputs - targets) | {wiring.lagged[0].signal for wiring in wirings}
         switches = {signal for w in wirings if w.learn_when for signal in w.meaning(w.learn_when).reach}
         switches |= {
             signal for w in wirings if w.settings.signals_are_set_points for signal in w.side_signals
@@ -86,11 +84,11 @@ class SourcePlan:
         )
         self.may_wrap = {name for name in targets & self.slots.keys() if source.signals[name].period is None}
         self._result_slots = [slot for signal, slot in self.slots.items() if signal in targets]
-        self._first_slots = [slot for signal, slot in self.slots.items() if signal in firsts]
+        self._prompt_slots = [slot for signal, slot in self.slots.items() if signal in prompt]
 
     def patience(self, values: Sequence[float]) -> int:
         """A lab result that is also a lagged input may still come in any order, up to this late."""
-        for slot in self._first_slots:
+        for slot in self._prompt_slots:
             if not math.isnan(values[slot]):
                 return 0
         return self.source.longest_delay if self.has_result(values) else 0

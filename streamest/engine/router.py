@@ -65,7 +65,7 @@ class Router:
         elif sample.when and (latest := feed.clock.latest) is not None:
             if sample.when == "present" and feed.jumps(sample.time, now):
                 intake.tally.note("clock_reset", f"the clock moved by {in_words(abs(sample.time - latest))}")
-                self._reset_clock(feed, now)
+                self._reset_clock(feed, now, sample.time)
                 feed.clock.delay.restart(sample.time, now)
             elif sample.when == "latest" or sample.time < latest:
                 sample.time = latest
@@ -75,7 +75,7 @@ class Router:
         self._changed.add(feed.key)
         for sample, mode in placed:
             if mode == "reset":
-                self._reset_clock(feed, now)
+                self._reset_clock(feed, now, sample.time)
                 continue
             for channel in self._readers[feed]:
                 if not feed.key:
@@ -126,12 +126,12 @@ class Router:
                 start += 1
         yield Stretch(slice(done, len(times)), values[done:], None)
 
-    def forget(self, feed: Feed, now: int) -> None:
-        """Drop all that is dated by that feed's clock. Models stay."""
+    def forget(self, feed: Feed, now: int, time: int | None = None) -> None:
+        """Drop all that is dated by that feed's clock, as `Feed.forget` does. Models stay."""
         for channel in self._readers[feed]:
             self._changed.add(channel.key)
             channel.note_clock_reset(feed, now)
-        feed.forget()
+        feed.forget(now, time)
 
     def _run(self, channels: list[Channel], times: Ints, values: Floats) -> dict[str, Estimates]:
         answers = {}
@@ -175,11 +175,11 @@ class Router:
         elif not used:
             intake.tally.note("undated_backlog", "a message without a time waited at the broker")
 
-    def _reset_clock(self, feed: Feed, now: int) -> None:
+    def _reset_clock(self, feed: Feed, now: int, time: int) -> None:
         # A simulator's stamps count from a start that its other sources share, so their past is void as well.
         neighbours = {other: None for channel in self._readers[feed] for other in channel.feeds}
         for other in neighbours if not feed.clock.delay.real else ():
             is_relative = other.clock.latest is not None and not is_epoch(other.clock.latest)
             if is_relative and other is not feed and other.key == feed.key:
                 self.forget(other, now)
-        self.forget(feed, now)
+        self.forget(feed, now, time)

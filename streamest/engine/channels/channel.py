@@ -120,8 +120,8 @@ class Channel(ABC):
         self._learn_late(math.inf, now)
 
     def note_clock_reset(self, feed: Feed, now: int) -> None:
+        self.late.note_clock_reset(feed)
         if feed is self.inputs.first.feed:
-            self.late.forget()
             self._said.clear()
             self.oversight.accuracy.forget_last()
 
@@ -218,6 +218,14 @@ class Channel(ABC):
             if math.isinf(y):
                 return None
         if sample.restated >> self._target_slot & 1:
+            return None
+        clock = feed.clock
+        if (
+            clock.stood
+            and clock.has_stopped_at(sample.time)
+            and not (feed.source.on_change or self._own_row(feed, sample))
+        ):
+            self.tally.note("unpaired", "a measurement's stamp has stopped")
             return None
         if self._formula:
             read = {signal: sample.values[feed.plan.slots[signal]] for signal in self._formula.reach}

@@ -13,6 +13,7 @@ from streamest.core.durations import in_words
 from streamest.engine.channels.windows import value_of
 from streamest.engine.config import Wiring
 from streamest.engine.config.derived import Expression
+from streamest.engine.plan import LEAST_SKEW
 from streamest.engine.sensors.feed import Feed
 from streamest.engine.sensors.sensor import Sensor
 from streamest.engine.time.delay import JITTER
@@ -43,6 +44,13 @@ class Inputs:
         self.clock = self.first.feed.clock
         self.distinct = list({tap.signal: tap for tap in self.taps}.values())
         self._feed_of = feed_of
+        self._elsewhere = [
+            tap
+            for tap in self.taps
+            if tap.feed is not self.first.feed
+            and tap.feed.clock.stamped
+            and tap.signal not in tap.feed.plan.states
+        ]
         self._derived = [
             (name, wiring.meaning(name), lag) for name, lag in wiring.named_inputs if wiring.derives
         ]
@@ -104,6 +112,20 @@ class Inputs:
         return not self.first_reached(time, now) or not all(
             self._has_reached(tap, time, now) for tap in self.taps
         )
+
+    def is_held_back(self, time: int, now: int) -> bool:
+        """Whether another sender's reading for that time is overdue, and so may be on its way.
+
+        One that is not even silent may only be irregular, so it is given up on while the histories last.
+        """
+        for tap in self._elsewhere:
+            sensor, clock = tap.sensor, tap.feed.clock
+            if not sensor.times or (own := self._own_time(tap, time)) is None or own <= (clock.latest or 0):
+                continue
+            overdue = 0 < sensor.interval <= own - sensor.times[-1] + self.scan(tap.feed)
+            if overdue and ((self.clock.latest or 0) - time < LEAST_SKEW or now > tap_silent_after(tap)):
+                return True
+        return False
 
     def first_reached(self, time: int, now: int) -> bool:
         return self._has_reached(self.first._replace(lag=0), time, now)
@@ -191,11 +213,9 @@ class Inputs:
             return "no reading yet"
         if now > (deadline := tap_silent_after(tap)):
             if clock.age > clock.silence >= now - clock.heard - clock.age:
-                remedy = (
-                    "" if is_epoch(sensor.times[-1]) else ' (if it is a simulator, set clock = "simulated")'
-                )
                 return (
-                    f"its samples come over {in_words(clock.silence)} late, or its stamp has stopped{remedy}"
+                    f"its samples come over {in_words(clock.silence)} late, or its stamp has stopped "
+                    '(if it is a simulator, or its clock has fallen behind, set clock = "simulated")'
                 )
             return f"silent for over {in_words(deadline - sensor.heard)}"
         if self._reading(tap, time) is not None:

@@ -52,6 +52,8 @@ class LateTargets:
         self._inputs, self._feed, self._tally = inputs, feed, tally
         self._max_delay = feed.source.longest_delay
         self._abandoned: int | None = None  # the first input's last time before its clock was reset
+        self._comes_with_input = any(tap.feed is feed and not tap.lag for tap in inputs.taps)
+        self._has_own_start = False  # whether it was prompt, and then rebooted while the inputs ran on
 
     def add(self, target: Target) -> None:
         if cause := self._hopeless(target.time):
@@ -75,7 +77,10 @@ class LateTargets:
             row = inputs.row_at(target.time)
             # A slow tag's next sample is not worth waiting for once the first input has moved on.
             moved_on = inputs.clock.stamped and inputs.first_reached(target.time + 1, now)
-            settled = (row is not None and moved_on) or not inputs.awaited(target.time, now)
+            known = row is not None and moved_on
+            if known and len(self.waiting) < MOST_WAITING:
+                known = not inputs.is_held_back(target.time, now)
+            settled = known or not inputs.awaited(target.time, now)
             if not settled and now - target.arrival <= self._max_delay:
                 return
             del self.waiting[0]
@@ -107,29 +112,42 @@ class LateTargets:
             "unpaired", f"a measurement has no inputs at its time ({self._inputs.why_stale(time, now)})"
         )
 
-    def forget(self) -> None:
+    def note_clock_reset(self, feed: Feed) -> None:
+        """That feed's clock is about to start again."""
+        if feed is self._inputs.first.feed:
+            self._abandoned, self._has_own_start = feed.clock.latest, False
+        elif feed is not self._feed:
+            return
+        elif self._abandoned is None and feed.clock.delay.real and not is_epoch(feed.clock.latest or 0):
+            was_prompt = (offset(self._inputs.clock, feed.clock) or 0) >= 0
+            self._has_own_start |= was_prompt and not feed.source.max_delay
         if self.waiting:
-            self._tally.note("unpaired", "the inputs' clock was reset", len(self.waiting))
-        self._abandoned = self._inputs.clock.latest
-        self.waiting.clear()
+            self._tally.note("unpaired", "a clock was reset", len(self.waiting))
+            self.waiting.clear()
 
     def export_state(self) -> State:
-        return {"waiting": np.array([*map(tuple, self.waiting)], TARGETS), "abandoned": self._abandoned}
+        waiting = np.array([*map(tuple, self.waiting)], TARGETS)
+        return {"waiting": waiting, "abandoned": self._abandoned, "own_start": self._has_own_start}
 
     def restore_state(self, state: State) -> None:
         self.waiting = [Target(*target) for target in state["waiting"].tolist()]
-        self._abandoned = state["abandoned"]
+        self._abandoned, self._has_own_start = state["abandoned"], state.get("own_start", False)
+
+    @property
+    def _may_be_late(self) -> bool:
+        """Otherwise its clock is aligned as an input's is."""
+        return not (self._comes_with_input or self._has_own_start)
 
     def _next(self) -> Target:
         target = self.waiting[0]
-        apart = offset(self._inputs.clock, self._feed.clock, may_be_late=True)
+        apart = offset(self._inputs.clock, self._feed.clock, self._may_be_late)
         return target.at(target.time - apart) if apart else target
 
     def _hopeless(self, time: int) -> str | None:
         history = self._inputs.first.sensor
         if not history.times:
             return None
-        if (apart := offset(self._inputs.clock, self._feed.clock, may_be_late=True)) is None:
+        if (apart := offset(self._inputs.clock, self._feed.clock, self._may_be_late)) is None:
             return f"cannot be placed: {self._inputs.clocks_disagree(self._feed)}"
         newest, time = history.times[-1], time - apart
         if is_epoch(time) != is_epoch(newest):
@@ -138,7 +156,7 @@ class LateTargets:
             return f"came later than max_delay, {in_words(self._max_delay)}"
         if self._abandoned is not None and newest + history.max_age < time <= self._abandoned:
             return "dates from before the inputs' clock was reset"
-        if not apart and self._may_have_own_start(time, newest):
+        if not apart and self._may_be_late and self._may_have_own_start(time, newest):
             return (
                 "is either late, or counts from another start than its inputs: give source "
                 f"{self._feed.plan.name} a max_delay if it shares their clock, or else no time"

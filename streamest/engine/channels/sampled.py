@@ -176,6 +176,9 @@ class SampledChannel(Channel):
     ) -> None:
         inputs, late = self.inputs, self.late
         row = inputs.row_at(time) if own_row is None else own_row
+        if target and own_row is None and inputs.is_held_back(time, now):
+            late.add(target)
+            target = None
         if late.waiting:
             self._learn_late(time - inputs.scan(self._target.feed), now)
             if row is not None and not target:

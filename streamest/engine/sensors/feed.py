@@ -130,11 +130,15 @@ class Feed:
         """No more samples will come, so those that are held aside were old."""
         return self._recorded(self._sequencer.release())
 
-    def forget(self) -> None:
-        """Drop all that is dated by this clock."""
+    def forget(self, now: int, time: int | None) -> None:
+        """Drop all that is dated by this clock. If it goes on from `time`, states that never age stand."""
+        standing = [math.nan] * len(self.plan.slots)
         self._sequencer.forget()
-        for sensor in self.sensors.values():
+        for slot, _, sensor in self._slots:
+            standing[slot] = sensor.values[-1] if sensor.values else math.nan
             sensor.clear()
+        if time is not None and not self.source.max_age:
+            self.take_states(Sample(time, None, standing), time, now)
 
     def rewind(self, step: int) -> None:
         """Our own clock was set back, by this negative step."""

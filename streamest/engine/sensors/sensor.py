@@ -74,8 +74,10 @@ class Sensor(History):
 
     def restore_state(self, state: State) -> None:
         super().restore_state(state)
-        if "run" in state and not self.may_hold:
+        if "run" in state:
             self._last, self._repeats, self.verdict, self.at_limit = state["run"]
+        if self.may_hold:  # which it may not have been when this was stored
+            self.verdict = "sound"
         self.fault = state.get("fault", "")
         self.turn = state.get("turn") if isinstance(self, TargetSensor) else None
 

@@ -37,7 +37,6 @@ class Clock:
         "_intervals",
         "_max_age",
         "_pauses",
-        "_repeated",
         "age",
         "delay",
         "heard",
@@ -48,6 +47,7 @@ class Clock:
         "live",
         "silence",
         "stamped",
+        "stood",
         "usual_age",
         "zoneless",
     )  # fmt: skip
@@ -66,8 +66,18 @@ class Clock:
         self.silence = max_age or UNKNOWN_PACE_AGE  # how long after `heard` the sender counts as silent
         self._intervals: deque[int] = deque(maxlen=INTERVALS)
         self._pauses: deque[int] = deque(maxlen=INTERVALS)  # between arrivals, which differ for batches
+        self.stood = 0  # for how long messages have come with the newest stamp again
         # Whole seconds that repeat and then move on say nothing about the time within a second.
-        self._repeated = self.is_coarse = False
+        self.is_coarse = False
+
+    @property
+    def arrived(self) -> int:
+        """When the newest stamp last came."""
+        return self.heard + self.age
+
+    def has_stopped_at(self, time: int) -> bool:
+        """Whether this stamp has stood for so long that it dates nothing."""
+        return time == self.latest and self.delay.real and self.stood > max(LEAST_SILENCE, 2 * self.interval)
 
     def missing_before(self, time: int) -> int:
         """How many samples of a regular sender never came, if this is the next stamp."""
@@ -84,10 +94,10 @@ class Clock:
         """Take in a stamp that is not behind the newest."""
         latest, delay = self.latest, self.delay
         if time == latest:
-            self._repeated = True
+            self.stood += max(1, arrival - self.arrived)
             age = delay.excess(time, arrival) if delay.real else arrival - self.heard
         else:
-            self.is_coarse, self._repeated = self._repeated and not time % SECOND, False
+            self.is_coarse, self.stood = self.stood > 0 and not time % SECOND, 0
             if live and self.stamped:
                 delay.observe(time, arrival)
             age = delay.excess(time, arrival)
@@ -104,13 +114,13 @@ class Clock:
             self.delay.shift(step)
 
     def export_state(self) -> State:
-        state = {name.lstrip("_"): getattr(self, name) for name in _STORED}
+        state = {name: getattr(self, name) for name in _STORED}
         paces = {"intervals": list(self._intervals), "pauses": list(self._pauses)}
         return state | paces | {"delay": self.delay.export_state()}
 
     def restore_state(self, state: State) -> None:
         for name in _STORED:
-            setattr(self, name, state.get(name.lstrip("_"), getattr(self, name)))
+            setattr(self, name, state.get(name, getattr(self, name)))
         self._intervals.extend(state["intervals"])
         self._pauses.extend(state["pauses"])
         self.delay.restore_state(state.get("delay", {}))
@@ -131,5 +141,5 @@ class Clock:
 
 
 _STORED = (
-    "latest", "heard", "age", "live", "zoneless", "interval", "usual_age", "silence", "_repeated", "is_coarse"
+    "latest", "heard", "age", "live", "zoneless", "interval", "usual_age", "silence", "stood", "is_coarse"
 )  # fmt: skip

@@ -96,10 +96,11 @@ class LeastDelay:
                 self._rebase(low, arrival)
             return
 
-        # A clock that shows today's date is no simulator's, unless it never kept real time.
+        # A clock that shows today's date is no simulator's, unless it has always run a little slow.
         dated = self._kind == "synchronized" or (is_epoch(time) and abs(self.least) < WIDEST_ZONE)
-        proven = dated or arrival - self._base_at > _PROVEN
-        self.least = min(low, self.least + int(span * (_DRIFT if proven or abs(slope) > _LEVEL else _LEVEL)))
+        proven = self._kind == "synchronized" or arrival - self._base_at > _PROVEN
+        may_be_slow = abs(slope) <= _LEVEL and not (proven or (dated and self._lagging))
+        self.least = min(low, self.least + int(span * (_LEVEL if may_be_slow else _DRIFT)))
         if self.least - self._base > JITTER + _DRIFT * (arrival - self._base_at):
             self._base, self._base_at = self.least, arrival
         if low - self.least <= JITTER:
@@ -110,8 +111,9 @@ class LeastDelay:
             return
         if slope <= _LEVEL:
             # A simulator that was paused, or a clock that was ahead of ours and has been put right.
-            self._rebase(max(self.least, min(low, 0)) if dated else low, arrival)
-        elif proven:
+            if (least := min(low, 0) if dated else low) > self.least:
+                self._rebase(least, arrival)
+        elif dated or proven:
             self._lagging = -1
         else:
             self.real, self._unproven = False, _PROBATION

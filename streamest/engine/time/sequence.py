@@ -67,7 +67,7 @@ class Sequencer:
         return True
 
     def place(
-        self, sample: Sample, mark: int, arrival: int, mode: Mode, patience: float = 0
+        self, sample: Sample, mark: int, arrival: int, mode: Mode, patience: int = 0
     ) -> Iterator[Placed]:
         """The samples that can now be taken. `mark` is a checksum, by which a repeat is known.
 
@@ -87,7 +87,9 @@ class Sequencer:
 
         suspect = _Suspect(sample, mark, arrival, finding)
         allowed = clock.usual_age if clock.delay.real else self._max_age or clock.usual_age
-        if 0 < latest - time < max(allowed, patience) or mode == "retained":
+        if patience > allowed and not self._has_rebooted(time, arrival):
+            allowed = patience
+        if 0 < latest - time < allowed or mode == "retained":
             yield from self._take_old(suspect)
             return
         if any(held.mark == mark and held.sample.time == time for held in self._held):
@@ -107,6 +109,13 @@ class Sequencer:
         """A sample with targets alone. With `timed`, its sender has no others to set the clock by."""
         clock, time = self._clock, self._settle_fold(sample, arrival) if sample.fold else sample.time
         finding = self._lone_targets.find(time, mark, 0)
+        if (
+            timed
+            and finding != "repeat"
+            and mode in ("answered", "unanswered")
+            and self._has_rebooted(time, arrival)
+        ):
+            yield from self._start_again(sample, arrival)
         on_time = timed and clock.delay.real and abs(arrival - time - clock.delay.least) <= JITTER
         if finding == "repeat" or (finding == "forgotten" and not on_time):
             self._note_repeat()
@@ -231,21 +240,30 @@ class Sequencer:
         unpaced = not clock.delay.real and (restarted or clock.kind == "simulated")
         return (unpaced and last.finding != "in a hole") or (last.finding == "clashes" and not is_epoch(time))
 
+    def _has_rebooted(self, time: int, arrival: int) -> bool:
+        """Whether a count has gone back, and began after the last sample came."""
+        clock = self._clock
+        went_back = clock.delay.real and not is_epoch(time) and 0 <= time < (clock.latest or 0)
+        return went_back and arrival - time > clock.arrived - JITTER
+
     def _reset(self, mode: Mode) -> Iterator[Placed]:
-        held, self._held, clock = self._held, [], self._clock
-        time, arrival, latest = held[0].sample.time, held[0].arrival, clock.latest or 0
-        way = "back" if time < latest else "on"
-        self._tally.note("clock_reset", f"the clock went {way} by {in_words(abs(time - latest))}")
-        # After a step forward the past is still the past.
-        if time < latest or is_epoch(time) != is_epoch(latest):
-            yield held[0].sample, "reset"
-            self.forget()
-        clock.latest = None
-        clock.delay.restart(time, arrival)
+        held, self._held = self._held, []
+        yield from self._start_again(held[0].sample, held[0].arrival)
         for suspect in held:
             yield self._advance(
                 suspect.sample, suspect.mark, suspect.arrival, mode if suspect is held[-1] else "backlog"
             )
+
+    def _start_again(self, first: Sample, arrival: int) -> Iterator[Placed]:
+        clock, time, latest = self._clock, first.time, self._clock.latest or 0
+        way = "back" if time < latest else "on"
+        self._tally.note("clock_reset", f"the clock went {way} by {in_words(abs(time - latest))}")
+        # After a step forward the past is still the past.
+        if time < latest or is_epoch(time) != is_epoch(latest):
+            yield first, "reset"
+            self.forget()
+        clock.latest = None
+        clock.delay.restart(time, arrival)
 
     def _settle_fold(self, sample: Sample, arrival: int) -> int:
         """A local time in the hour that repeats is the one that is now, or else the first not yet past."""

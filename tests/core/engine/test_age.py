@@ -52,6 +52,16 @@ def test_nor_is_it_behind_an_uptime_that_has_long_kept_real_time():
     assert max(good) < 6535
 
 
+def test_nor_is_one_that_grows_by_a_hundredth():
+    _, good = play((n, n / 10 + max(0, n - 6500) / 1000) for n in range(9000))
+    assert max(good) < 7700
+
+
+def test_a_delay_that_holds_steady_stays_age():
+    _, good = play((n, n / 10 + 2 * (n >= 100)) for n in range(1500))
+    assert max(good) == 99
+
+
 def test_the_excess_delay_comes_off_valid_for_and_is_not_taken_off_twice():
     driver, _ = play((n, n / 10) for n in range(100))
     message = driver.message("s", {"t": START + 10, "x": 1}, at=10.4)
@@ -63,8 +73,6 @@ def test_the_excess_delay_comes_off_valid_for_and_is_not_taken_off_twice():
 @pytest.mark.parametrize("origin", [START, 0])
 @pytest.mark.parametrize("speed", [0.1, 0.5, 0.95, 0.99, 1.5, 1000])
 def test_a_simulator_at_any_speed_keeps_its_answers(origin, speed):
-    if (origin, speed) == (START, 0.99):
-        pytest.skip("today's date at this rate is a real clock behind a slowly growing queue")
     _, good = play(((n, n / 10 / speed) for n in range(3000)), origin, more="")
     assert good.keys() >= {*range(20, 3000)}
 
