@@ -182,4 +182,9 @@ class Router:
             is_relative = other.clock.latest is not None and not is_epoch(other.clock.latest)
             if is_relative and other is not feed and other.key == feed.key:
                 self.forget(other, now)
+        # A sender of targets alone may share the clock, and its stamps going back would only look late.
+        # If it does not, its next sample restores its least delay.
+        for other in neighbours if feed.clock.delay.real and is_epoch(time) else ():
+            if not other.plan.held_slots and is_epoch(other.clock.latest or 0):
+                other.clock.delay.shift(max(0, now - time - feed.clock.delay.least))
         self.forget(feed, now, time)

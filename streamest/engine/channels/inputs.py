@@ -116,14 +116,15 @@ class Inputs:
     def is_held_back(self, time: int, now: int) -> bool:
         """Whether another sender's reading for that time is overdue, and so may be on its way.
 
-        One that is not even silent may only be irregular, so it is given up on while the histories last.
+        Unless that sender is silent, it must be a regular one, and is given up on while the histories last.
         """
         for tap in self._elsewhere:
             sensor, clock = tap.sensor, tap.feed.clock
             if not sensor.times or (own := self._own_time(tap, time)) is None or own <= (clock.latest or 0):
                 continue
-            overdue = 0 < sensor.interval <= own - sensor.times[-1] + self.scan(tap.feed)
-            if overdue and ((self.clock.latest or 0) - time < LEAST_SKEW or now > tap_silent_after(tap)):
+            overdue = 0 < (sensor.interval or clock.interval) <= own - sensor.times[-1] + self.scan(tap.feed)
+            is_recent = (self.clock.latest or 0) - time < LEAST_SKEW
+            if overdue and (now > tap_silent_after(tap) or (is_recent and sensor.is_regular)):
                 return True
         return False
 

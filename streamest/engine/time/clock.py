@@ -27,6 +27,10 @@ def median(intervals: Collection[int]) -> int:
     return sorted(intervals)[(len(intervals) - 1) // 2]
 
 
+def is_regular(intervals: Collection[int]) -> bool:
+    return not intervals or max(intervals) <= _REGULAR * min(intervals)
+
+
 def may_be_gaps(intervals: Ints) -> Bools:
     """For each interval but the first: whether `missing_before` could find anything."""
     return intervals[1:] * _REGULAR >= _GAP * intervals[:-1]
@@ -87,8 +91,7 @@ class Clock:
             or len(self._intervals) < INTERVALS
         ):
             return 0
-        regular = max(self._intervals) <= _REGULAR * min(self._intervals)
-        return round((time - self.latest) / self.interval) - 1 if regular else 0
+        return round((time - self.latest) / self.interval) - 1 if is_regular(self._intervals) else 0
 
     def advance(self, time: int, arrival: int, live: bool) -> None:
         """Take in a stamp that is not behind the newest."""

@@ -10,7 +10,7 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints
 from streamest.core.durations import HOUR, SECOND
 from streamest.core.state import State
-from streamest.engine.time.clock import INTERVALS, default_max_age, median
+from streamest.engine.time.clock import INTERVALS, default_max_age, is_regular, median
 from streamest.engine.time.stamps import LAST_TIME
 
 SPARE = 96  # rows kept beyond the horizon, for a signal's pace and noise and for samples out of order
@@ -119,6 +119,10 @@ class History(Timeline):
     def interval(self) -> int:
         """The usual one of late, or 0 while there has been none."""
         return self._recent_pace()[0]
+
+    @property
+    def is_regular(self) -> bool:
+        return is_regular(self._intervals_until(len(self.times) - 1))
 
     def add(self, time: int, value: float, heard: int) -> None:
         if len(self.times) >= self._trim_at:

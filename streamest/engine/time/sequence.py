@@ -33,6 +33,7 @@ Mode = Literal[
 ]
 Placed = tuple[Sample, Mode]
 
+_LIVE = ("answered", "unanswered")
 _LEAP_IN_INTERVALS = 1000
 _LEAST_RUN, _LEAST_RUN_TIME = 3, SECOND // 4  # of samples, to show the pace of real time
 _MOST_HELD = 1000
@@ -63,7 +64,7 @@ class Sequencer:
         ):
             return False
         self._ledger.add(time, mark)
-        clock.advance(time, arrival, mode == "answered" or mode == "unanswered")
+        clock.advance(time, arrival, mode in _LIVE)
         return True
 
     def place(
@@ -107,29 +108,21 @@ class Sequencer:
         self, sample: Sample, mark: int, arrival: int, mode: Mode, timed: bool
     ) -> Iterator[Placed]:
         """A sample with targets alone. With `timed`, its sender has no others to set the clock by."""
-        clock, time = self._clock, self._settle_fold(sample, arrival) if sample.fold else sample.time
+        delay, time = self._clock.delay, self._settle_fold(sample, arrival) if sample.fold else sample.time
         finding = self._lone_targets.find(time, mark, 0)
-        if (
-            timed
-            and finding != "repeat"
-            and mode in ("answered", "unanswered")
-            and self._has_rebooted(time, arrival)
-        ):
-            yield from self._start_again(sample, arrival)
-        on_time = timed and clock.delay.real and abs(arrival - time - clock.delay.least) <= JITTER
-        if finding == "repeat" or (finding == "forgotten" and not on_time):
-            self._note_repeat()
-            return
-        self._lone_targets.add(time, mark)
-        if timed:
-            behind = clock.latest is not None and time < clock.latest
-            if behind and mode == "answered":
-                clock.delay.observe(time, arrival)  # which follows a clock that was set back
-            if on_time or not behind:
-                clock.latest = None if behind else clock.latest
-                clock.advance(time, arrival, mode in ("answered", "unanswered"))
-                clock.zoneless = sample.zoneless
-        yield sample, "no step"
+        suspect = _Suspect(sample, mark, arrival, finding)
+        if timed and finding != "repeat":
+            if mode in _LIVE and self._has_rebooted(time, arrival):
+                yield from self._start_again(sample, arrival)
+            # A result may be late by any amount, but one from the future is a slip unless the next agrees.
+            if not (delay.real and time + min(delay.least, 0) - arrival > LEAST_SILENCE):
+                yield from self.release()
+            elif not self._held or self._held[0].mark == mark:
+                self._held = [suspect]
+                return
+            else:
+                yield from self._take_target(self._held.pop(), mode, timed)
+        yield from self._take_target(suspect, mode, timed)
 
     def ordinary(self, times: Ints) -> Bools:
         """Which of these stamps follow the one before so plainly that `place` would have nothing to judge."""
@@ -179,9 +172,27 @@ class Sequencer:
             length = in_words((missing + 1) * clock.interval)
             self._tally.note("gap", f"about {missing:,} samples did not come, over {length}")
         self._ledger.add(sample.time, mark)
-        clock.advance(sample.time, arrival, mode == "answered" or mode == "unanswered")
+        clock.advance(sample.time, arrival, mode in _LIVE)
         clock.zoneless = sample.zoneless
         return sample, mode
+
+    def _take_target(self, suspect: _Suspect, mode: Mode, timed: bool) -> Iterator[Placed]:
+        sample, mark, arrival, finding = suspect
+        clock, time = self._clock, sample.time
+        on_time = timed and clock.delay.real and abs(arrival - time - clock.delay.least) <= JITTER
+        if finding == "repeat" or (finding == "forgotten" and not on_time):
+            self._note_repeat()
+            return
+        self._lone_targets.add(time, mark)
+        if timed:
+            behind = clock.latest is not None and time < clock.latest
+            if behind and mode == "answered":
+                clock.delay.observe(time, arrival)  # which follows a clock that was set back
+            if on_time or not behind:
+                clock.latest = None if behind else clock.latest
+                clock.advance(time, arrival, mode in _LIVE)
+                clock.zoneless = sample.zoneless
+        yield sample, "no step"
 
     def _take_old(self, suspect: _Suspect) -> Iterator[Placed]:
         sample, latest = suspect.sample, self._clock.latest or 0

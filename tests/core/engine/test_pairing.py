@@ -84,7 +84,7 @@ def test_a_board_with_an_input_and_the_target_has_its_clock_set_back():
     assert not wrong and right >= SCANS - 10
 
 
-def test_an_irregular_input_costs_no_measurement():
+def test_an_input_that_stops_and_is_still_fresh_costs_no_measurement():
     driver = Driver(ONE_SOURCE + tags("z", more='max_age = "1h"') + line("x", "z"))
     for t in range(400):
         if t < 5:
@@ -93,6 +93,30 @@ def test_an_irregular_input_costs_no_measurement():
     assert driver.learned >= 400 - 61 and not driver.reasons("e")
     driver.tag("z", START + 400, 1, at=400)
     assert driver.learned == 400
+
+
+def test_a_clock_that_all_topics_share_is_set_back():
+    right, wrong, _ = play("zxy", dict.fromkeys("zxy", lambda n: START + n - 3600 * (n >= 100)))
+    assert not wrong and right >= SCANS - 5
+
+
+def test_one_result_from_the_future_shifts_no_other():
+    stamps, arrivals = {"y": lambda n: START + n + 40 * (n == 100)}, {"y": lambda n: n + 10}
+    assert play("zxy", stamps, arrivals)[:2] == (SCANS - 1, 0)
+
+
+def test_an_input_that_reboots_in_no_time():
+    right, wrong, _ = play("xyz", {"x": uptime(0), "y": uptime(0), "z": uptime(500, 100)})
+    assert not wrong and right >= SCANS - 5
+
+
+def test_waiting_for_scans_piles_up_no_alarms():
+    driver = Driver(tags("x", "z", "y", more='max_age = "1h"') + line("x", "z"))
+    for t in range(200):
+        driver.tag("x", t, 1)
+        driver.tag("z", t, 1, at=t + 0.01)
+    assert len(driver.engine._agenda._alarms) < 20
+    assert [answer["quality"] for answer in driver.wait_until(4000)] == ["stale"]
 
 
 def test_a_measurement_is_aligned_like_the_input_in_its_message():
