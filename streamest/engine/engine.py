@@ -12,6 +12,7 @@ from pydantic_core import from_json
 
 from streamest.core.arrays import Floats, Ints
 from streamest.core.durations import SECOND
+from streamest.core.estimate import Quality
 from streamest.core.estimator import Estimator
 from streamest.engine.agenda import Agenda
 from streamest.engine.channels.oversight import Oversight
@@ -190,6 +191,11 @@ class Engine:
     def model(self, estimator: str, key: str = "") -> Estimator | None:
         """For looking at. A change that is not an event would be lost in recovery."""
         return channel.model if (channel := self._fleet.channel(estimator, key)) else None
+
+    def best_quality(self, estimator: str, key: str = "") -> Quality:
+        """What becomes of an answer that the model itself calls good."""
+        channel = self._fleet.channel(estimator, key)
+        return doubt[0] if channel and (doubt := channel.doubt) else Quality.GOOD
 
     def learned(self, key: str) -> dict[str, int]:
         """The measurements that each estimator has learned for a key."""

@@ -50,4 +50,6 @@ class Questions:
         except Exception as error:  # one estimator's fault must not stop the others
             return {"id": question.id, "error": str(error)}
         numbers = {field: getattr(answers, field).tolist() for field in ("value", "lower", "upper")}
-        return {"id": question.id} | numbers | {"quality": [*map(str, answers.quality)]}
+        best = self._engine.best_quality(name, key)
+        qualities = [str(best if quality == "good" else quality) for quality in answers.quality]
+        return {"id": question.id} | numbers | {"quality": qualities}

@@ -90,6 +90,16 @@ class Channel(ABC):
         """Whether nothing waits on the next sample, so that a block can follow."""
         return not (self.late.waiting or self._check.statistic or self._target.sensor.turn)
 
+    @property
+    def doubt(self) -> tuple[Quality, str] | None:
+        """Why no answer is good, for a cause that the model cannot know of."""
+        if self._check.contradicted:
+            return explain(CONTRADICTED)
+        if (turn := self._target.sensor.turn) and not self._formula:
+            remedy = f"give it period = {turn:g}, or period = 0 if it does not"
+            return Quality.AMBIGUOUS, f"{self.wiring.target} wraps like an angle: {remedy}"
+        return None
+
     def take_block(self, times: Ints, values: Floats) -> Estimates:
         """Step the ordinary rows of a plan that takes blocks. The answers are not published."""
         slots = self._target.feed.plan.slots
@@ -245,13 +255,12 @@ class Channel(ABC):
         if shown and target and target.doubt:
             shown = self._is_borne_out(target, _bounds(self.model.estimate(row, signals, seconds)))
         estimate = self.model.step(row, target.value if shown and target else None, signals, seconds)
-        if self._check.statistic and self._check.contradicted and estimate.quality == "good":
-            self.model.distrust(estimate, *explain(CONTRADICTED))
-        if (turn := self._target.sensor.turn) and estimate.quality == "good" and not self._formula:
-            remedy = f"give it period = {turn:g}, or period = 0 if it does not"
-            self.model.distrust(
-                estimate, Quality.AMBIGUOUS, f"{self.wiring.target} wraps like an angle: {remedy}"
-            )
+        if (
+            (self._check.statistic or self._target.sensor.turn)
+            and estimate.quality == "good"
+            and (doubt := self.doubt)
+        ):
+            self.model.distrust(estimate, *doubt)
         value, (lower, upper) = math.nan if estimate.value is None else estimate.value, _bounds(estimate)
         said = value, lower, upper, CODES[estimate.quality], self.oversight.accuracy.last
         if self.plan.reach or not target:

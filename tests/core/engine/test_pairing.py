@@ -110,6 +110,13 @@ def test_an_input_that_reboots_in_no_time():
     assert not wrong and right >= SCANS - 5
 
 
+def test_a_restart_keeps_that_an_input_which_may_hold_rests_at_zero():
+    driver = Driver(tags("y") + tags("x", more="on_change = true") + line("x"))
+    driver.tag("x", START, 0, at=0)
+    driver.restart()
+    assert driver.engine._fleet.units[""].feeds["x"].sensors["x"].rests_at_zero
+
+
 def test_waiting_for_scans_piles_up_no_alarms():
     driver = Driver(tags("x", "z", "y", more='max_age = "1h"') + line("x", "z"))
     for t in range(200):

@@ -25,6 +25,14 @@ def test_a_question_is_answered_point_by_point_and_changes_nothing(driver):
     assert Questions(driver.engine).reply("in/a", b"{}") is None
 
 
+def test_a_model_that_its_measurements_contradict_gives_no_good_reply():
+    driver = Driver(ONE_SOURCE + line("x", more='questions = true\npublish = "out"\nlearn_when = "x < 7"'))
+    driver.teach()
+    driver.send("s", {"t": 20, "x": 7, "y": 99}, at=20)
+    _, reply = Questions(driver.engine).reply("out/ask", b'{"points": [1, 20]}')
+    assert json.loads(reply)["quality"] == ["inconsistent", "extrapolating"]
+
+
 @pytest.mark.parametrize(
     ("key", "payload", "cause"),
     [
