@@ -91,7 +91,7 @@ class Channel(ABC):
         return not (self.late.waiting or self._check.statistic or self._target.sensor.turn)
 
     @property
-    def doubt(self) -> tuple[Quality, str] | None:
+    def doubt(self) -> tuple[Quality, str | None] | None:
         """Why no answer is good, for a cause that the model cannot know of."""
         if self._check.contradicted:
             return explain(CONTRADICTED)

@@ -22,6 +22,9 @@ def offset(own: Clock, other: Clock, may_be_late: bool = False) -> int | None:
     """
     if own is other or own.latest is None or other.latest is None:
         return 0
+    apart = own.delay.least - other.delay.least
+    if -JITTER <= apart <= JITTER and not (own.zoneless or other.zoneless):  # as nearly always
+        return 0
     epoch, other_epoch = is_epoch(own.latest), is_epoch(other.latest)
     zones = 0
     if epoch and other_epoch and not (may_be_late and own.zoneless and other.zoneless):
@@ -29,7 +32,6 @@ def offset(own: Clock, other: Clock, may_be_late: bool = False) -> int | None:
     if not (own.delay.real and other.delay.real):
         return 0 if own.zoneless == other.zoneless else zones
 
-    apart = own.delay.least - other.delay.least
     tolerance = max(JITTER, scan_span(own.interval, other.interval) * 2)
     if abs(apart - zones) <= tolerance:
         return zones
