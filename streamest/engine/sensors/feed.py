@@ -30,7 +30,7 @@ class Feed:
         self.plan, self.source, self.key, self.tally = plan, plan.source, key, tally
         source, self._stamped = plan.source, plan.source.stamped
         self.clock = Clock(self._stamped, plan.max_age, source.clock)
-        self._sequencer = Sequencer(self.clock, plan.max_age, tally, plan.remembered)
+        self._sequencer = Sequencer(self.clock, plan.max_age, tally, plan.remembered, source.on_change)
         self._identifiers = Identifiers()
         self._results = Results()
         # Without stamps, a reading's age is a silence, and so has the same floor.

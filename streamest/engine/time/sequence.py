@@ -47,7 +47,10 @@ class _Suspect(NamedTuple):
 
 
 class Sequencer:
-    def __init__(self, clock: Clock, max_age: int | None, tally: Tally, remembered: int) -> None:
+    def __init__(
+        self, clock: Clock, max_age: int | None, tally: Tally, remembered: int, on_change: bool
+    ) -> None:
+        self._on_change = on_change  # so that a pause is no gap
         self._clock, self._max_age, self._tally = clock, max_age, tally
         self._ledger = Ledger(remembered)
         self._lone_targets = Ledger(remembered)  # they come in any order, and would hide the others' holes
@@ -168,7 +171,7 @@ class Sequencer:
 
     def _advance(self, sample: Sample, mark: int, arrival: int, mode: Mode) -> Placed:
         clock = self._clock
-        if not sample.when and (missing := clock.missing_before(sample.time)):
+        if not (sample.when or self._on_change) and (missing := clock.missing_before(sample.time)):
             length = in_words((missing + 1) * clock.interval)
             self._tally.note("gap", f"about {missing:,} samples did not come, over {length}")
         self._ledger.add(sample.time, mark)

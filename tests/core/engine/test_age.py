@@ -147,5 +147,7 @@ def test_a_backlog_fills_a_hole_that_is_older_than_the_samples_remembered():
 def test_a_gap_is_counted_only_for_a_regular_sender():
     regular, _ = play((n, n / 10) for n in [*range(100), *range(140, 200)])
     assert "about 40 samples" in regular.engine.tallies["source", "s"].examples["gap"]
+    on_change, _ = play(((n, n / 10) for n in [*range(100), *range(140, 200)]), more="on_change = true\n")
+    assert not on_change.reasons("s")
     irregular, _ = play((n, n / 10) for n in Random(0).sample(range(3000), 300))
     assert irregular.reasons("s").get("gap", 0) <= 1
