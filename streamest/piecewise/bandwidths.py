@@ -14,7 +14,7 @@ from streamest.core.arrays import Bools, Floats, Ints
 from streamest.core.compiled import entry, kernel, vector_kernel
 from streamest.online.weighting import kernel_weight
 from streamest.piecewise.neighbours import squared_distances
-from streamest.piecewise.slices import LONG, Work, pieces
+from streamest.piecewise.slices import LONG, SIMD, Work, pieces
 
 _SAMPLES_A_CLUSTER = 10
 _LLOYD_ROUNDS = 12
@@ -161,7 +161,7 @@ def _tune(columns: Floats, per_span: Floats, shape: int) -> Work[tuple[Floats, f
     def attempt(per_width: Floats) -> Work[bool]:
         nonlocal best, least
         error = 0.0
-        for piece, size in pieces(len(probes), columns.shape[1], LONG // 2):
+        for piece, size in pieces(len(probes), columns.size / SIMD, LONG // 2):
             yield size
             error += _squared_error(columns, probes[piece], per_width, shape, x, weights)
             if error >= least * (1 - 1e-9):

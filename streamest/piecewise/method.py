@@ -8,7 +8,8 @@ from streamest.core.learned import Learned
 from streamest.core.state import State
 
 # What to do with a sample. PROBE gives only a value, without the detail that would make its gradient jagged.
-STEP, ESTIMATE, PROBE, LEARN, LEARN_WITH_RECEIPT = range(5)
+# SKIP is an ESTIMATE for a step that was screened out, and whose time passes all the same.
+STEP, ESTIMATE, SKIP, PROBE, LEARN, LEARN_WITH_RECEIPT = range(6)
 # Each sample has a row in a sheet. The caller fills in its target and time, and the method the rest.
 TARGET, TIME, REASON, RECEIPT = range(4)
 # Every receipt starts with the value (NaN for none), the guess at its error, and the quantile of its bounds.

@@ -16,6 +16,7 @@ from streamest.core.estimator import Estimator, Job, Receipt, Signals
 from streamest.core.learned import Learned
 from streamest.core.reasons import GOOD, QUALITY_OF, explain
 from streamest.core.samples import Block
+from streamest.core.screening import Finding
 from streamest.core.state import State, nest, part
 from streamest.piecewise.adaptive import Adaptive
 from streamest.piecewise.angles import WrappingInputs, WrappingTarget
@@ -30,6 +31,7 @@ from streamest.piecewise.method import (
     REASON,
     RECEIPT,
     SCALE,
+    SKIP,
     STEP,
     TARGET,
     TIME,
@@ -135,6 +137,12 @@ class PiecewiseRegressor(Estimator):
 
     def _estimate(self, x: Floats, signals: Signals, time: float) -> Estimate:
         return self._step(x, math.nan, signals, time, ESTIMATE)
+
+    def _step_despite(self, finding: Finding, x: Floats, y: float, signals: Signals, time: float) -> Estimate:
+        estimate = super()._step_despite(finding, x, y, signals, time)
+        if finding.input and self.settings.memory:
+            self._step(x, math.nan, signals, time, SKIP)
+        return estimate
 
     def _learn(self, x: Floats, y: float, signals: Signals, receipt: Receipt, time: float) -> None:
         if receipt and len(receipt) != len(self._receipt):

@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 Work = Generator[float, None, Result]
 
 SHORT, LONG = 6000, 70_000  # slices, in elements
+SIMD = 12  # so many elements count as one, in a loop that is wholly vectorised
 _SMALLEST = 1000  # what any piece counts as, since calling it takes as long as handling so many
 
 

@@ -6,7 +6,7 @@ from streamest.core.arrays import Bools, Floats, Ints, Records
 from streamest.core.compiled import entry, unchecked
 from streamest.piecewise.domain import GROUND, REACH, Domain, new_domain
 from streamest.piecewise.neighbours import squared_distances
-from streamest.piecewise.slices import Work, pieces
+from streamest.piecewise.slices import SIMD, Work, pieces
 
 _SURVEYED_CELLS = 64  # as many again may open before the next survey
 _SAMPLES_A_CELL = 4
@@ -30,7 +30,7 @@ def survey(
     nearest, distances = np.full(len(usable), np.inf), np.empty(len(usable))
     cells, farthest, count = np.zeros(len(usable), np.int64), int(usable.argmax()), 0
     while count < most and nearest[farthest] > _LEAST_RADIUS**2:
-        yield samples * (1 + inputs / 8)
+        yield samples * (1 + inputs / SIMD)
         domain.centres[:, count] = centre = columns[:inputs, farthest].copy()
         farthest = _claim(columns, usable, metrics[GROUND], centre, count, cells, nearest, distances)
         count += 1

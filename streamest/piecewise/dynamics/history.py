@@ -27,6 +27,7 @@ _CLOCK = np.dtype(
         ("samples", np.int64),
         ("latest", np.float64),  # the time of the newest sample
         ("interval", np.float64),  # the usual one
+        ("skipped", np.int64),  # samples since the newest, which were screened out
         ("spacing", np.float64),  # the least length of a finished row
     ]
 )
@@ -41,7 +42,7 @@ class History(NamedTuple):
 
 def new_history(inputs: int, memory: float, window: int) -> History:
     delays = memory * _KNEE * ((1 + 1 / _KNEE) ** np.linspace(0, 1, STRETCHES + 1) - 1)
-    clock = np.array([(0, 0.0, 0.0, memory * _FINEST)], _CLOCK)
+    clock = np.array([(0, 0.0, 0.0, 0, memory * _FINEST)], _CLOCK)
     return History(new_buffer(max(window, _FEWEST_ROWS), MEANS + inputs), np.zeros(inputs), delays, clock)
 
 
@@ -49,8 +50,8 @@ def time_of(history: History, time: float) -> float:
     """A sample with no time of its own comes one usual interval after the newest, or at first one second."""
     if math.isfinite(time):
         return time
-    _, latest, interval, _ = history.clock.item(0)
-    return float(latest + (interval or 1.0))
+    _, latest, interval, skipped, _ = history.clock.item(0)
+    return float(latest + (1 + skipped) * (interval or 1.0))
 
 
 def with_sample(history: History, x: Floats, time: float) -> History:
@@ -77,11 +78,12 @@ def _add(history: History, x: Floats, time: float) -> None:
     elif time > clock.latest:
         _close(history, _held_until(history, time))
         # One long gap must not make the next ones look usual.
-        interval = min(time - clock.latest, _GAP * clock.interval) if clock.interval else time - clock.latest
+        interval = (time - clock.latest) / (1 + clock.skipped)
+        interval = min(interval, _GAP * clock.interval) if clock.interval else interval
         clock.interval += (interval - clock.interval) / (
             min(clock.samples, _INTERVALS) if clock.interval else 1
         )
-    clock.samples, clock.latest = clock.samples + 1, time
+    clock.samples, clock.latest, clock.skipped = clock.samples + 1, time, 0
     for j in range(len(x)):
         history.held[j] = x[j]
 

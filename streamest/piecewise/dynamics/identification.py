@@ -19,11 +19,18 @@ from streamest.piecewise.dynamics.covariance import (
     slopes,
     terms,
 )
-from streamest.piecewise.dynamics.process import EMPTY, MOST_MEMBERS, Process, Scaling, noise_given
+from streamest.piecewise.dynamics.process import (
+    EMPTY,
+    MOST_MEMBERS,
+    Process,
+    Scaling,
+    log_prior_of,
+    noise_given,
+)
 from streamest.piecewise.dynamics.responses import input_filters
 from streamest.piecewise.slices import Work
 
-_STARTS = (1 / 40, 1 / 10, 1 / 3)  # delays, as shares of the memory
+_STARTS = (1 / 1000, 1 / 40, 1 / 10, 1 / 3)  # delays, as shares of the memory; the first is none at all
 _TRIAL_STEPS, _FINAL_STEPS = 10, 15  # more would only fit the noise
 _TRIAL_STRIDE, _FINAL_STRIDE, _LONGEST_STRIDE = 0.3, 0.1, 0.7
 _FASTER, _SLOWER = 1.2, 0.5  # Rprop's usual factors
@@ -66,12 +73,13 @@ def identify(
     for share in _STARTS:
         starts.append(search.mean.copy())
         starts[-1][PLACE] = np.log(share * delays[-1])
-    trials = []
+    best = None
     for start in starts:
-        trial = yield from search.climb(start, _TRIAL_STEPS, _TRIAL_STRIDE, robust=False)
-        trials.append((trial.log_posterior, trial.parameters))
-    best = max(trials, key=lambda trial: trial[0])[1]
-    found = yield from search.climb(best, _FINAL_STEPS, _FINAL_STRIDE, robust=True)
+        trial = yield from search.climb(start, np.ones(len(slots)), _TRIAL_STEPS, _TRIAL_STRIDE)
+        best = trial if best is None or trial.log_posterior > best.log_posterior else best
+    assert best
+    inflation = best.noises / noise_of(best.parameters)
+    found = yield from search.climb(best.parameters, inflation, _FINAL_STEPS, _FINAL_STRIDE)
     yield search.size
     process = search.process(found, slots)
     return Identified(process, *(yield from input_filters(process)))
@@ -89,14 +97,12 @@ class _Search:
         self.mean, self.deviation = hyperprior(points.shape[1], delays[-1], spacing)
         self.size = len(points) ** 2 + points.size + _CALLS
 
-    def climb(self, parameters: Floats, steps: int, stride: float, robust: bool) -> Work[_Evaluation]:
-        """A `robust` climb revises each sample's noise as it goes."""
+    def climb(self, parameters: Floats, inflation: Floats, steps: int, stride: float) -> Work[_Evaluation]:
+        """It revises each sample's `inflation` of the noise as it goes."""
         strides, before = np.full(len(parameters), stride), np.zeros(len(parameters))
-        inflation = np.ones(len(self.points))
         for _ in range(steps):
             here = yield from self.evaluate(parameters, inflation)
-            if robust:
-                inflation = noise_given(parameters, here.squared_residuals) / noise_of(parameters)
+            inflation = noise_given(parameters, here.squared_residuals) / noise_of(parameters)
             signs = np.sign(here.gradient)
             turn = signs * before
             strides = np.minimum(
@@ -105,7 +111,9 @@ class _Search:
             before = np.where(turn < 0, 0, signs)
             reach = _WIDEST * self.deviation
             parameters = np.clip(parameters + before * strides, self.mean - reach, self.mean + reach)
-        return here
+        return here._replace(
+            log_posterior=here.log_posterior + log_prior_of(here.noises / noise_of(here.parameters))
+        )
 
     def evaluate(self, parameters: Floats, inflation: Floats) -> Work[_Evaluation]:
         """log p = −½ yᵀK⁻¹y − ½ log|K| + the hyperprior's. Its slope is ½ tr((ααᵀ − K⁻¹) ∂K), α = K⁻¹y."""

@@ -59,6 +59,11 @@ def noise_given(parameters: Floats, squared_residuals: Floats) -> Floats:
     return (_FREEDOM * noise_of(parameters) + squared_residuals) / (_FREEDOM + 1)
 
 
+def log_prior_of(inflation: Floats) -> float:
+    """Of the factors on the members' noises, whose inverses are gamma distributed under Student's t."""
+    return -_FREEDOM / 2 * float(np.sum(np.log(inflation) + 1 / inflation))
+
+
 def admit(process: Process, slot: int, point: Floats, time: float, targets: Floats) -> None:
     """Take in a stored sample, in place of the member that tells least if there is no room.
 

@@ -15,7 +15,7 @@ _FARTHEST = 4.0  # in ranges of the samples' own inputs
 
 def extras(points: Floats, history: History) -> State:
     """The last row of `history` is the newest sample, which ends as it starts."""
-    samples, latest, interval, _ = history.clock.item(0)
+    samples, latest, interval, *_ = history.clock.item(0)
     newest = np.concatenate([[latest, latest], history.held])[None][: min(samples, 1)]
     rows = np.concatenate([in_order(history.buffer), newest])
     return {

@@ -30,6 +30,7 @@ from streamest.piecewise.method import (
     LEARN_WITH_RECEIPT,
     REASON,
     RECEIPT,
+    SKIP,
     STEP,
     TARGET,
     TIME,
@@ -68,10 +69,13 @@ class WithMemory(Adaptive):
     def advance(self, rows: Floats, sheet: Floats, first: int, verb: int) -> Outcome:
         inputs, sample = len(self._point), sheet[first]
         x, time = rows[first * inputs : (first + 1) * inputs], sample[TIME]
+        if verb == SKIP:
+            self._history.clock["skipped"] += 1
+            return first + 1, False, 0, 0, 1.0
         if verb == LEARN_WITH_RECEIPT and not np.isfinite(time):
             time = min(self.published[CLOCK], self._history.clock["latest"][0])
         point = self.point_at(x, time)
-        samples, latest, _, _ = self._history.clock.item(0)
+        samples, latest, *_ = self._history.clock.item(0)
         if verb == STEP or (verb == LEARN and (not samples or self._time > latest)):
             self._history = with_sample(self._history, x, self._time)
         elif verb != ESTIMATE:

@@ -36,6 +36,19 @@ def test_a_hundred_late_results_are_enough(inputs, memory, limit):
     assert np.median(shares) > 0.8
 
 
+def test_outliers_and_a_plant_with_no_lag_do_not_mislead_the_search():
+    spoilt, prompt = [], []
+    for seed in range(3):
+        x, y, truth = lagging(2400, seed=seed)
+        wild = sparse(y, 20) + 15 * (np.arange(2400) % 200 == 0)
+        spoilt.append(w(truth[1700:], PiecewiseRegressor(memory=60).run(x, wild).value[1700:]))
+        x = np.random.default_rng(seed).normal(size=(1500, 3))
+        y = 2 * x[:, 0] + np.sin(x[:, 1])
+        prompt.append(w(y[1000:], PiecewiseRegressor(memory=60).run(x, sparse(y, 10)).value[1000:]))
+    assert np.median(spoilt) < 0.3
+    assert np.median(prompt) < 0.06
+
+
 def test_the_summary_gives_each_inputs_response(taught):
     *acting, idle = pickle.loads(taught[0]).refit()()["inputs"]
     for found, (gain, dead_time, time_constant) in zip(acting, RESPONSES, strict=True):
@@ -75,6 +88,14 @@ def test_estimates_are_not_good_until_the_past_is_known_again(taught, resumed_at
     assert any("gap" in answer.reason for answer in answers[:15])
     assert w(truth[370:], np.array([answer.value for answer in answers[70:]])) < 0.3
     assert not any("gap" in (answer.reason or "") for answer in answers[60:])
+
+
+def test_samples_that_are_screened_out_leave_a_gap_even_with_no_times(taught):
+    counted, timed, x = pickle.loads(taught[0]), pickle.loads(taught[0]), taught[1].copy()
+    x[100:130, 0] = -9999
+    result = counted.run(x)
+    np.testing.assert_allclose(result.value, timed.run(x, times=4001 + np.arange(len(x))).value)
+    assert "good" not in result.quality[100:140].tolist()
 
 
 def test_a_late_measurement_is_placed_by_its_time_its_receipt_or_its_inputs():
