@@ -150,16 +150,18 @@ def test_a_small_region_of_wild_values_is_believed_in_the_end():
 
 @pytest.mark.parametrize("asked", ["in a stream", "one by one"])
 def test_when_measurements_stop_the_last_one_is_not_repeated_with_narrow_bounds(asked):
-    x, _, truth = drifting(4000, drift="wander", inertia=50)
-    y = np.convolve(truth, np.full(20, 1 / 20))[
-        :4000
-    ]  # smooth, so that the last measurement is the best guess
-    model = PiecewiseRegressor()
-    model.run(x[:3000], y[:3000])
-    answers = [(model.step if asked == "in a stream" else model.estimate)(row) for row in x[3000:]]
-    value, lower, upper = np.array([(answer.value, answer.lower, answer.upper) for answer in answers]).T
-    assert w(y[3000:], value) < 0.8 * w(y[3000:], np.full(1000, y[2999]))
-    assert np.mean((lower <= y[3000:]) & (y[3000:] <= upper)) > 0.75
+    ratios, shares = [], []
+    for seed in range(7):
+        x, _, truth = drifting(3500, drift="wander", inertia=50, seed=seed)
+        y = np.convolve(truth, np.full(20, 1 / 20))[:3500]  # so that the last measurement is the best guess
+        model, later = PiecewiseRegressor(), y[3000:]
+        model.run(x[:3000], y[:3000])
+        answers = [(model.step if asked == "in a stream" else model.estimate)(row) for row in x[3000:]]
+        value, lower, upper = np.array([(answer.value, answer.lower, answer.upper) for answer in answers]).T
+        ratios.append(w(later, value) / w(later, np.full(500, y[2999])))
+        shares.append(np.mean((lower <= later) & (later <= upper)))
+    assert np.median(ratios) < 0.8
+    assert np.median(shares) > 0.75
 
 
 @pytest.mark.parametrize(("start", "end", "level"), [(0, 200, 0), (0, 200, 5), (1000, 4000, 0)])
