@@ -9,9 +9,10 @@ from scipy.spatial import KDTree
 
 from benchmarks.timing import cost_each, cost_of_each, print_table, real_columns, w
 from streamest import BranchTracker
-from streamest.tracker.paper import leave_one_out
+from streamest.tracker.nadaraya_watson import leave_one_out
 from streamest.tracker.settings import TrackerSettings
 from streamest_sim import curves
+from streamest_sim.actuators import KINDS, random_actuator
 from streamest_sim.hysteresis import BoucWen, HystereticActuator, bouc_wen, sticking_valve
 
 PUBLISHED = {
@@ -23,6 +24,9 @@ REAL = [
     ("pneumatic_friction", "position_mm", "force_N", 3170),
     ("voltammetry_pt", "potential_V", "current_mA", 3000),
     ("kart_13_laps", "x_m", "y_m", 9000),
+    ("piezo_5khz", "voltage_V", "travel_um", 12_000),
+    ("piezo_minor_loops", "voltage_V", "travel", 2800),
+    ("friction_damper", "displacement_in", "force_kip", 7170),
 ]
 SEEDS = 31
 METHODS = ["Last y", "Nadaraya–Watson", "Sequential", "Gated", "Default, blind"]
@@ -74,15 +78,25 @@ def nearest_neighbours(x, y, taught):
     return y[KDTree(features[:taught]).query(features[taught:], 5)[1]].mean(axis=1)
 
 
+def prandtl_ishlinskii(x, y, taught):
+    """The field's standard: least squares on x and ten play operators, with a light ridge."""
+    u, radii = (x - x[:taught].mean()) / np.ptp(x[:taught]), np.linspace(0, 0.45, 11)
+    plays = np.full((len(u), len(radii)), u[0])
+    for now in range(1, len(u)):
+        plays[now] = plays[now - 1].clip(u[now] - radii, u[now] + radii)
+    features = np.c_[np.ones(len(u)), plays]
+    known, ridge = features[:taught], 1e-6 * taught * np.diag([0] + [1] * len(radii))
+    return features[taught:] @ np.linalg.solve(known.T @ known + ridge, known.T @ y[:taught])
+
+
 def blind_row(name, x, y, taught):
     neighbours = nearest_neighbours(x, y, taught)
     result, truth = blind(x[:taught], y[:taught], x[taught:]), y[taught:]
-    gated = blind(x[:taught], y[:taught], x[taught:], method="gated")
     good = result.quality == "good"
     covered = (result.lower <= truth) & (truth <= result.upper)
-    wrong = good & (np.abs(result.value - truth) > 0.75 * truth.std())
-    errors = [w(truth, estimate) for estimate in (neighbours, gated.value, result.value)]
-    return [name, *errors, *(f"{share.mean():.1%}" for share in (good, covered, wrong))]
+    wrong = good & (np.abs(result.value - truth) > 0.75 * max(truth.std(), y[:taught].std()))
+    errors = [w(truth, estimate) for estimate in (neighbours, prandtl_ishlinskii(x, y, taught), result.value)]
+    return [name, *errors, *(f"{share.mean():.1%}" for share in (good, covered[good], wrong))]
 
 
 def blind_table():
@@ -100,7 +114,20 @@ def blind_table():
     ]:
         x, y, _ = bouc_wen(3000, noise=0.01, laps=20, amplitudes=amplitudes)
         rows.append(blind_row(f"Bouc–Wen, {name}", x, y, 2000))
-    header = ["Data", "5-NN on x, Δx", "Gated", "Default", "Good", "Within bounds", "Far off, yet good"]
+    x = 0.6 * np.sin(np.arange(6000) / 30) + 0.4 * np.sin(np.arange(6000) / 71 + 1)
+    for kind in KINDS:
+        actuator = random_actuator(kind)
+        y = np.array([actuator.step(command) for command in x])
+        rows.append(blind_row(f"Actuator, {kind.replace('_', '-')}", x, y, 4000))
+    header = [
+        "Data",
+        "5-NN on x, Δx",
+        "Prandtl–Ishlinskii",
+        "Default",
+        "Good",
+        "Of those, in bounds",
+        "Far off, yet good",
+    ]
     print_table("Blind on loops", header, rows)
 
 

@@ -61,19 +61,19 @@ WILD_TARGET = _code(Quality.INCONSISTENT, "the last measurement, {value:.4g}, is
 # Of curves with several y for one x.
 OFF_THE_MAP = _code(Quality.LOST, "no learned branch fits the recent x")
 BEYOND_THE_RANGE = _code(Quality.EXTRAPOLATING, "x is beyond the learned range")
-BESIDE_THE_ROUTE = _code(Quality.EXTRAPOLATING, "x is further from this branch than the taught laps were")
+BESIDE_THE_ROUTE = _code(Quality.EXTRAPOLATING, "x is too far from the taught passes to tell the ground")
 NEW_GROUND = _code(Quality.EXTRAPOLATING, "the last measurements are on no learned branch")
 UNCALIBRATED = _code(Quality.EXTRAPOLATING, "too few estimates have been checked to set bounds")
 DRIFTED = _code(
     Quality.EXTRAPOLATING, "the plant drifted while it was taught, and has gone unmeasured too long"
 )
-IN_A_GAP = _code(Quality.EXTRAPOLATING, "y was never measured along this stretch")
+NEW_RATE = _code(Quality.EXTRAPOLATING, "y depends on how fast x moves, and this rate was not taught")
 FORK = _code(Quality.AMBIGUOUS, "more than one branch fits the recent x")
 REVERSED = _code(Quality.AMBIGUOUS, "x turned back mid-branch, and y may retrace it or cross to another")
 JUST_FOUND = _code(Quality.AMBIGUOUS, "x has not yet shown which branch it is on")
 UNSURE = _code(Quality.AMBIGUOUS, "x says too little about y along this stretch")
 UNANCHORED = _code(Quality.AMBIGUOUS, "the last y was not measured, and this method may have left its branch")
-UNLIKE_THE_LAPS = _code(Quality.AMBIGUOUS, "x has just moved as no taught lap did")
+UNLIKE_THE_LAPS = _code(Quality.AMBIGUOUS, "x has moved as no taught lap did")
 JOLTED = _code(Quality.AMBIGUOUS, "x has just changed speed abruptly, and y may not have followed")
 
 # Of tags that are watched with no target.

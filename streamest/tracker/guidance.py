@@ -1,109 +1,67 @@
-"""What a controller needs beside y: the slope, the distance from the route, and y further along it."""
+"""What a controller needs beside the value: the slope, and y further on with its bounds.
+
+On a taught branch these are read along the route. Elsewhere, with several inputs, they are read from the
+surface, straight ahead. That gives the change from here, so a measured y corrects this pass's offset.
+"""
 
 import math
 
-from streamest.core.arrays import Floats, Record, Records
+from streamest.core.arrays import Floats
 from streamest.core.compiled import kernel
-from streamest.tracker.route import (
-    DISTANCE,
-    NOWHERE,
-    PER_AXIS,
-    SMOOTH,
-    VOID,
-    Route,
-    cell,
-    onward,
-    piece_start,
-    place_at,
-    read,
-    slot,
-    untaught,
-    x_distance,
-    y_column,
-)
+from streamest.tracker.answer import Answer
+from streamest.tracker.experts import ROUTE, SURFACE, expected_error
+from streamest.tracker.hypotheses.matching import look_ahead, slope
+from streamest.tracker.motion import LOOK
+from streamest.tracker.quality import WIDEST_GOOD, multiple
+from streamest.tracker.route.polyline import wrapped
+from streamest.tracker.state import Filter
+from streamest.tracker.surface import Ground, krige
 
-_LAPS_AVERAGED = 3
-_WEIGHTY = 0.25  # of the heaviest hypothesis
-_SLOPE_BASE = 0.01  # spans each way
+_SAME_ARM = 6.0  # usual errors: laps that are further apart than this have parted
 
 
 @kernel
-def guide(
-    route: Route, guesses: Records, conditions: Record, distances: Floats, ahead: Floats
-) -> tuple[float, float]:
-    """Fill in y at the `distances` ahead, and give the slope and the distance from the nearest lap.
-
-    All are read from the weightiest hypotheses, in the direction that each is going.
-    """
-    heaviest, off_route = 0.0, math.inf
-    for guess in guesses:
-        if guess.weight > 0:
-            heaviest, off_route = max(heaviest, guess.weight), min(off_route, abs(guess.residual))
-    rise, run, used = 0.0, 0.0, 0
-    for guess in guesses:
-        if guess.weight >= _WEIGHTY * heaviest and used < _LAPS_AVERAGED:
-            its_rise, its_run = _chord(route, guess.place, _way(guess, conditions))
-            rise, run, used = rise + guess.weight * its_rise, run + guess.weight * its_run, used + 1
-    for index in range(len(distances)):
-        ahead[index] = _y_ahead(route, guesses, conditions, distances[index], _WEIGHTY * heaviest)
-    return rise / run if run > 1e-9 * heaviest * route.shape[0].extent else math.nan, off_route
+def guide_by_route(model: Filter, value: float, ahead: Floats) -> float:
+    """Fill in each look-ahead's value and bounds, and give the slope. Where laps part, there is no value."""
+    shape, record = model.route.shape[0], model.rehearsals.records[ROUTE]
+    arm = _SAME_ARM * expected_error(record, shape, 0.0, 0.0)
+    for index in range(len(model.ahead)):
+        there = look_ahead(model.belief, model.route, model.ahead[index], arm)
+        error = expected_error(record, shape, there.deviation, 0.0)
+        reach = multiple(model.rehearsals.calibration) * math.hypot(error, model.rehearsals.state[0].drift)
+        y = value + wrapped(there.value - value, shape.y_period) if shape.y_period else there.value
+        known = (
+            there.high - there.low < 2 * _SAME_ARM * max(arm / _SAME_ARM, record.typical)
+            and reach < WIDEST_GOOD * shape.y_scale
+        )
+        ahead[3 * index] = y if known else math.nan
+        ahead[3 * index + 1], ahead[3 * index + 2] = y + there.low - reach, y + there.high + reach
+    return slope(model.belief, model.route)
 
 
 @kernel
-def _way(guess: Record, conditions: Record) -> float:
-    return -1.0 if guess.rate < 0 and guess.backed > conditions.slack else 1.0
+def guide_by_surface(model: Filter, x: Floats, answer: Answer, ahead: Floats) -> float:
+    """The same, from the ground in the direction of travel."""
+    shape, record = model.route.shape[0], model.rehearsals.records[SURFACE]
+    here, step = _ground_ahead(model, x, 0.0), max(LOOK / 2, shape.spacing) * shape.extent
+    for index in range(len(model.ahead)):
+        there = _ground_ahead(model, x, model.ahead[index])
+        y = answer.value + wrapped(there.y - here.y, shape.y_period)
+        reach = multiple(model.rehearsals.calibration) * expected_error(record, shape, there.deviation, 0.0)
+        reach = max(reach, (answer.upper - answer.lower) / 2)
+        ahead[3 * index] = y if reach < WIDEST_GOOD * shape.y_scale else math.nan
+        ahead[3 * index + 1], ahead[3 * index + 2] = y - reach, y + reach
+    return wrapped(_ground_ahead(model, x, step).y - here.y, shape.y_period) / step  # type: ignore[no-any-return]
 
 
 @kernel
-def _y_ahead(route: Route, guesses: Records, conditions: Record, distance: float, least: float) -> float:
-    """The mean over the hypotheses that weigh at `least` so much. NaN if they part, or if none knows."""
-    total, mean, used = 0.0, 0.0, 0
-    for guess in guesses:
-        if guess.weight >= least and used < 2 * _LAPS_AVERAGED:
-            place = _further(route, guess.place, _way(guess, conditions) * distance)
-            if not math.isnan(place) and untaught(route, place, 0.0) <= VOID * route.shape[0].y_deviation:
-                gap = read(route, place, y_column(route)) - mean
-                if used and abs(gap) > 2 * conditions.y_slack:
-                    return math.nan
-                total, used = total + guess.weight, used + 1
-                mean += guess.weight / total * gap
-    return mean if used else math.nan
-
-
-@kernel
-def _chord(route: Route, place: float, way: float) -> tuple[float, float]:
-    """The rise and run of the route round a place. For a single input, they are taken towards greater x."""
-    number, rows, inputs = int(place), route.nodes.rows, len(route.scales) - 1
-    reach = min(max(int(_SLOPE_BASE / (route.shape[0].spacing + 1e-9)), 1), 8)
-    before, after = onward(route, number, 1 - reach), onward(route, number, reach)
-    start = slot(route, number if before == NOWHERE else before)
-    end = slot(route, max(onward(route, number, 1), number) if after == NOWHERE else after)
-    square, change = 0.0, 0.0
-    for column in range(SMOOTH, SMOOTH + PER_AXIS * inputs, PER_AXIS):
-        change = rows[end, column] - rows[start, column]
-        square += change * change
-    rise = rows[end, SMOOTH + PER_AXIS * inputs] - rows[start, SMOOTH + PER_AXIS * inputs]
-    return rise * (math.copysign(1.0, change) if inputs == 1 else way), math.sqrt(square)
-
-
-@kernel
-def _further(route: Route, place: float, distance: float) -> float:
-    """The place so much further on, or back, going round a closed route. NaN past an open end."""
-    shape, number = route.shape[0], int(place)
-    closed = shape.closure >= shape.oldest
-    end = cell(route, shape.newest, DISTANCE)
-    bridge = x_distance(route, shape.newest, shape.closure) if closed else 0.0
-    target = (
-        read(route, place, DISTANCE) + distance + (bridge * (place % 1) if number == shape.newest else 0.0)
-    )
-    found = place_at(route, number, target)
-    if not math.isnan(found) or not closed or number < piece_start(route, shape.newest):
-        return found
-    rejoined = cell(route, shape.closure, DISTANCE)
-    if shape.closure >= piece_start(route, shape.newest):
-        target = rejoined + (target - rejoined) % (end + bridge - rejoined)
-    elif target > end + bridge:
-        return place_at(route, shape.closure, rejoined + target - end - bridge)
-    if target > end:
-        return float(shape.newest + min((target - end) / bridge, 1 - 1e-9))
-    return place_at(route, shape.newest, target)
+def _ground_ahead(model: Filter, x: Floats, distance: float) -> Ground:
+    """NaN until x has shown which way it is going."""
+    route, axes, point, length = model.route, model.belief.motion.axes, model.belief.scratch[0, : len(x)], 0.0
+    for axis in range(len(x)):
+        length += (axes[axis].course / route.scales[axis].per_span) ** 2
+    if length == 0:
+        return Ground(math.nan, math.nan, math.inf)
+    for axis in range(len(x)):
+        point[axis] = x[axis] + distance * axes[axis].course / route.scales[axis].per_span / math.sqrt(length)
+    return krige(route, model.scratch, point, route.shape[0].newest)

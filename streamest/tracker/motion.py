@@ -1,52 +1,56 @@
-"""What a stream of samples shows by itself: its noise, its heading, and whether it moves at all.
+"""What a stream of samples shows by itself: its noise, its course, and whether it moves at all.
 
-Noise is read from zigzags, three changes in a row that alternate in sign. Smooth motion makes none, however
-coarsely or unevenly it is sampled. Nor does noise that was filtered, which shows as a *ripple*: many short
-strokes of uneven length. The stream has moved once it leaves a box of a few times the greater of the two
-round its last anchor, so standing still covers no distance.
+This is the one place that knows of standstill. The stream has moved once it leaves a dead band round the
+place where it last did. All else in the tracker counts distance, never samples, so parking adds no points, no
+evidence and no scores, and the sampling rate does not matter. A *span* is an axis's taught range.
+
+White noise is read from zigzags: three changes in a row that alternate in sign, which no smooth motion makes.
+Filtered noise and hum show as a ripple of short strokes, which widens the dead band until it holds them.
 """
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from streamest.core.arrays import Floats, Record, Records
 from streamest.core.compiled import kernel
 
-RESOLUTION = 0.001  # of an axis's span: smaller moves do not count
-_NOISES_TO_MOVE = 5.5
-SHARES_OF_A_MOVE = 6  # where noise hides the motion, a clear move is split into so many means of samples
-_SHORT_DWELL = 16  # samples
-_NOISE_A_ZIGZAG = 1.3  # for Gaussian noise, the deviation over the least of a zigzag's three changes
-_NOISE_A_STEP = 0.4  # the same for the steps of a coarse sensor
-_LONGEST_RIPPLE = 0.08  # spans
-_RIPPLE_GROWTH = 1.15  # for each short stroke. A route's few small bends cannot outrun the fading.
-_NOISE_FADE = 0.3  # for each span moved, since noise that has stopped makes no sign to say so
-_STRIDE_MEMORY = 0.03
-_USUAL_JOLT, _JOLT_FADE = 5.0, 0.6  # times the roughness; and what is left of a jolt a sample later
+RESOLUTION = 0.001  # spans: a smaller move does not count
+LOOK = 0.02  # spans between two sights of the plant whose errors are about independent
+DEAD_BAND = 5.5  # deviations of the noise
+_NOISE_A_ZIGZAG = 1.3  # for Gaussian noise, its deviation over the least of a zigzag's three changes
+_NOISE_MEMORY = 20.0  # zigzags
+_NOISE_LIFE = 3.0  # spans over which noise that makes no sign is forgotten
+_LONGEST_RIPPLE = 0.05  # spans
+_RIPPLE_GROWTH = 1.15  # of the dead band, for each short stroke
+_GAIT_MEMORY = 30.0  # samples
+_LEAST_PATIENCE = 8.0  # samples without a move that are not yet a stop
+_USUAL_JOLT = 5.0  # times the roughness
+_JOLT_DECAY = 0.6  # what is left of a jolt a sample later
 
 _AXIS = np.dtype(
     [
-        *[(name, np.float64) for name in ("last", "change", "earlier_change", "anchor", "heading")],
-        *[(name, np.float64) for name in ("stroke", "earlier_stroke")],  # signed ways between turns
+        *[(name, np.float64) for name in ("last", "change", "earlier_change", "anchor")],
+        ("course", np.float64),  # this axis's part of the direction of travel
+        ("turn", np.float64),  # where it last turned
         ("noise", np.float64),  # the greater of these two:
         *[(name, np.float64) for name in ("zigzag", "ripple")],
-        ("held", np.bool_),  # the last sample repeated the one before
     ]
 )
 _GAIT = np.dtype(
     [
         ("samples", np.int64),
         ("dwell", np.int64),  # samples since the stream last moved
-        ("usual_dwell", np.float64),  # from one move to the next
-        ("moved", np.float64),  # by this sample, in spans
+        ("usual_dwell", np.float64),
+        ("moved", np.float64),  # spans, if this sample left the dead band
+        ("travel", np.float64),  # the same spread evenly over the samples: 0 at a standstill
         ("stride", np.float64),  # the last change in x, in spans
-        ("speed", np.float64),  # of the last move, in spans a sample
         ("usual_stride", np.float64),
-        ("roughness", np.float64),  # the recent mean of |stride − the stride before|
-        ("jolt", np.float64),  # a fading maximum of how far that exceeded the usual
-        ("turned", np.bool_),  # this sample reversed the heading
+        ("roughness", np.float64),  # the mean of |stride − the stride before|
+        ("unevenness", np.float64),  # a stride's variance over its square: 1 for samples at random times
+        ("jolt", np.float64),  # a fading maximum of how far a stride has differed from the one foreseen
+        ("turned", np.bool_),
     ]
 )
 
@@ -55,106 +59,101 @@ class Motion(NamedTuple):
     axes: Records
     gait: Records
 
-    def copy(self) -> Self:
-        return type(self)(self.axes.copy(), self.gait.copy())
-
 
 def new_motion(axes: int) -> Motion:
     return Motion(np.zeros(axes, _AXIS), np.zeros(1, _GAIT))
 
 
 @kernel
-def sense(motion: Motion, point: Floats, scales: Records, inputs: int) -> None:
-    """Take in the next sample. `scales` holds each axis's `span`; the first `inputs` axes are x."""
-    gait = motion.gait[0]
-    left, stride, moved, agreement = False, 0.0, 0.0, 0.0
-    # The longer it stands, the more chances noise has to look like a move.
-    noises_to_move = _NOISES_TO_MOVE * min(max(gait.dwell / _SHORT_DWELL, 1.0), 2.0)
+def sense(motion: Motion, point: Floats, scales: Records, knows_spans: bool) -> None:
+    """Take in a sample. Until the route `knows_spans`, short strokes may be all that there is to learn."""
+    gait, inputs = motion.gait[0], len(scales) - 1
+    left, stride, noise, moved = False, 0.0, 0.0, 0.0
     for index in range(len(motion.axes)):
-        axis, scale, value = motion.axes[index], scales[index], point[index]
+        axis, per_span, value = motion.axes[index], scales[index].per_span, point[index]
         if gait.samples == 0:
-            axis.last = axis.anchor = value
+            axis.last = axis.anchor = axis.turn = value
         change = value - axis.last
-        _learn_noise(axis, change)
-        axis.held = change == 0
         if change != 0:
+            _learn_zigzag(axis, change)
             axis.last, axis.change, axis.earlier_change = value, change, axis.change
         away = value - axis.anchor
-        left |= abs(away) > max(RESOLUTION * scale.span, noises_to_move * axis.noise)
-        moved += (away * scale.per_span) ** 2
-        agreement += away * scale.per_span * axis.heading
+        left |= abs(away) > DEAD_BAND * axis.noise and not 0 < abs(away) * per_span < RESOLUTION
+        moved += _clear_move(axis, per_span) ** 2
         if index < inputs:
-            stride += (change * scale.per_span) ** 2
-
-    gait.samples += 1
-    gait.dwell += 1
-    stride = min(math.sqrt(stride), 1.0)
-    memory = max(1 / gait.samples, _STRIDE_MEMORY)
-    gait.usual_stride += memory * (stride - gait.usual_stride)
-    gait.jolt = max(abs(stride - gait.stride) - _USUAL_JOLT * gait.roughness, _JOLT_FADE * gait.jolt)
-    gait.roughness += memory * (abs(stride - gait.stride) - gait.roughness)
-    gait.stride, gait.turned = stride, left and agreement < 0
-    gait.moved = math.sqrt(moved) if left else 0.0
+            stride, noise = stride + (change * per_span) ** 2, noise + (axis.zigzag * per_span) ** 2
+    gait.samples, gait.dwell = gait.samples + 1, gait.dwell + 1
+    _learn_stride(gait, min(math.sqrt(stride), 1.0), noise)
+    gait.moved, gait.turned = min(math.sqrt(moved), 1.0) if left else 0.0, False
     if left:
-        gait.usual_dwell += 0.1 * (min(gait.dwell, patience(gait)) - gait.usual_dwell)
-        gait.speed, gait.dwell = gait.moved / gait.dwell, 0
-        for index in range(len(motion.axes)):
-            _drop_anchor(motion.axes[index], scales[index], gait.moved)
-
-
-@kernel
-def _drop_anchor(axis: Record, scale: Record, moved: float) -> None:
-    away, fade = axis.last - axis.anchor, 1 - _NOISE_FADE * min(moved, 0.2)
-    axis.heading, axis.anchor = away * scale.per_span, axis.last
-    _learn_ripple(axis, away, scale.span)
-    axis.zigzag, axis.ripple = fade * axis.zigzag, fade * axis.ripple
-
-
-@kernel
-def _learn_noise(axis: Record, change: float) -> None:
-    if change * axis.change < 0 and axis.change * axis.earlier_change < 0:
-        noise = _NOISE_A_ZIGZAG * min(abs(change), min(abs(axis.change), abs(axis.earlier_change)))
-        far_more = noise > 4.3 * axis.zigzag
-        axis.zigzag += (0.15 if far_more else 0.04) * (noise - axis.zigzag)
-    elif change != 0 and axis.held:
-        axis.zigzag += 0.05 * max(_NOISE_A_STEP * min(abs(change), abs(axis.change)) - axis.zigzag, 0.0)
-    axis.noise = max(axis.zigzag, axis.ripple)
-
-
-@kernel
-def _learn_ripple(axis: Record, move: float, span: float) -> None:
-    if move * axis.stroke < 0:
-        length, earlier = abs(axis.stroke), abs(axis.earlier_stroke)
-        # A small loop that is really there has strokes of one length.
-        if length < _LONGEST_RIPPLE * span and abs(length - earlier) > 0.25 * max(length, earlier):
-            grown = _RIPPLE_GROWTH * max(axis.noise, RESOLUTION * span / _NOISES_TO_MOVE)
-            axis.ripple = max(axis.ripple, min(grown, length / 4))
-        axis.stroke, axis.earlier_stroke = 0.0, axis.stroke
-    axis.stroke += move
-
-
-@kernel
-def skip(gait: Record) -> None:
-    """Count a sample that is not sensed."""
-    gait.samples, gait.moved, gait.jolt = gait.samples + 1, 0.0, 0.0
+        gait.usual_dwell += (min(gait.dwell, patience(gait)) - gait.usual_dwell) / _LEAST_PATIENCE
+        _drop_anchor(motion, scales, knows_spans)
+        gait.travel, gait.dwell = gait.moved / gait.dwell, 0
+    elif gait.dwell > patience(gait):
+        gait.travel = 0.0
 
 
 @kernel
 def patience(gait: Record) -> float:
     """The longest dwell that is slow motion, and not a stop."""
-    return float(8 + 2 * gait.usual_dwell)
+    return float(_LEAST_PATIENCE + 2 * gait.usual_dwell)
 
 
 @kernel
-def stop(motion: Motion) -> None:
-    """Forget the heading and the pace, as after being carried somewhere else."""
-    gait = motion.gait[0]
-    gait.speed = gait.usual_stride = gait.roughness = gait.stride = 0.0
-    for axis in motion.axes:
-        axis.heading = 0.0
+def looks(distance: float) -> float:
+    """How much a sample counts that has travelled so many spans."""
+    return min(distance / LOOK, 1.0)
 
 
 @kernel
-def unevenness(gait: Record) -> float:
-    """The variance of a stride over its square: near 0 at a steady pace, 1 for samples at random times."""
-    return float(min(gait.roughness / (gait.usual_stride + 1e-300), 1.2) ** 2)
+def _learn_zigzag(axis: Record, change: float) -> None:
+    if change * axis.change < 0 and axis.change * axis.earlier_change < 0:
+        noise = _NOISE_A_ZIGZAG * min(abs(change), min(abs(axis.change), abs(axis.earlier_change)))
+        axis.zigzag += (noise - axis.zigzag) / (
+            DEAD_BAND if noise > DEAD_BAND * axis.zigzag else _NOISE_MEMORY
+        )
+        axis.noise = max(axis.zigzag, axis.ripple)
+
+
+@kernel
+def _learn_stride(gait: Record, stride: float, noise_variance: float) -> None:
+    change, memory = abs(stride - gait.stride), min(gait.samples, _GAIT_MEMORY)
+    gait.jolt = max(change - _USUAL_JOLT * gait.roughness - gait.usual_stride, _JOLT_DECAY * gait.jolt)
+    gait.stride = stride
+    gait.usual_stride += (stride - gait.usual_stride) / memory
+    gait.roughness += (change - gait.roughness) / memory
+    # A second difference has six times the variance of the noise.
+    uneven = max(gait.roughness**2 - 6 * noise_variance, 0.0)
+    gait.unevenness = min(uneven / (gait.usual_stride**2 + RESOLUTION**2), 1.0)
+
+
+@kernel
+def _clear_move(axis: Record, per_span: float) -> float:
+    """The spans from its anchor, or next to nothing if noise could have made them."""
+    away = axis.last - axis.anchor
+    return float(away * per_span / (1 + (DEAD_BAND / 2 * axis.noise / away) ** 4)) if away else 0.0
+
+
+@kernel
+def _drop_anchor(motion: Motion, scales: Records, knows_spans: bool) -> None:
+    gait, agreement, length = motion.gait[0], 0.0, 1e-300
+    for index in range(len(motion.axes)):
+        move = _clear_move(motion.axes[index], scales[index].per_span)
+        agreement, length = agreement + move * motion.axes[index].course, length + move * move
+    gait.turned, length = agreement < 0, math.sqrt(length)
+    # A leap says nothing of the way that the stream will go on.
+    leapt = gait.jolt > LOOK + gait.moved / 2
+    blend = 1.0 if agreement <= 0 or leapt else looks(2 * gait.moved)
+    fade = 1 - min(min(gait.moved, gait.stride * gait.dwell), _LONGEST_RIPPLE) / _NOISE_LIFE
+    for index in range(len(motion.axes)):
+        axis, per_span = motion.axes[index], scales[index].per_span
+        move, stroke = _clear_move(axis, per_span), axis.anchor - axis.turn
+        axis.course += blend * ((0.0 if leapt else move / length) - axis.course)
+        if move * stroke < 0:
+            if knows_spans and gait.turned and abs(stroke) * per_span < _LONGEST_RIPPLE:
+                grown = _RIPPLE_GROWTH * max(axis.noise, RESOLUTION / DEAD_BAND / per_span)
+                axis.ripple = max(axis.ripple, min(grown, abs(stroke) / 2))
+            axis.turn = axis.anchor
+        axis.anchor = axis.last
+        axis.zigzag, axis.ripple = fade * axis.zigzag, fade * axis.ripple
+        axis.noise = max(axis.zigzag, axis.ripple)

@@ -1,5 +1,7 @@
 """While y is measured, in time or late."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -72,3 +74,17 @@ def test_any_samples_give_finite_ordered_answers(samples, window):
         if answer.value is not None:
             assert -np.inf < answer.lower <= answer.value <= answer.upper < np.inf
         assert np.isfinite([n for n in (answer.slope, answer.inverse, *answer.ahead) if n is not None]).all()
+
+
+def test_a_backlog_between_live_samples_becomes_a_piece_of_the_route():
+    (x, y, _), tracker = curves.circle(1200, laps=4), BranchTracker()
+    for now in [*range(600), *range(700, 1000)]:
+        tracker.step(x[now], y[now], time=float(now))
+        if 700 <= now < 800:
+            tracker.learn(x[now - 100], y[now - 100], time=now - 100.0)
+        if now == 750:
+            tracker = copy.deepcopy(tracker)
+    times = tracker.export_state()["durable.times"]
+    assert sorted(times) == list(range(1000))
+    assert np.count_nonzero(np.diff(times) != 1) == 3
+    assert w(y[1000:], tracker.run(x[1000:]).value) < 0.01

@@ -7,8 +7,9 @@ from scipy.signal import savgol_filter
 from streamest import BranchTracker
 from streamest.core.compiled import entry
 from streamest.online.buffer import in_order
-from streamest.tracker.regression import REGRESSION, fit, solve
-from streamest.tracker.route import PER_AXIS, RAW, SMOOTH, earlier_pass
+from streamest.tracker.regression import fit, new_regression, refit
+from streamest.tracker.route.polyline import PER_AXIS, RAW, SMOOTH
+from streamest.tracker.route.search import earlier_pass
 from streamest_sim import curves
 
 
@@ -22,10 +23,10 @@ def mark_passes(route, found):
 
 
 @entry
-def fit_all(regressions, features, targets):
-    for index in range(len(targets)):
-        fit(regressions[0], features[index], targets[index], 1.0)
-    solve(regressions[0], features.shape[1], 0.0, 0)
+def fit_all(regression, samples):
+    for sample in samples:
+        fit(regression, sample, 1.0)
+    refit(regression, 0.0, 0.0)
 
 
 @pytest.mark.parametrize("window", [700, 5000])
@@ -34,13 +35,13 @@ def test_the_search_finds_every_segment_in_a_box(window):
     tracker = BranchTracker(window=window)
     tracker.run(x, y)
     route = tracker._model.route
-    points = in_order(route.nodes)[:, RAW::PER_AXIS]
+    points = in_order(route.nodes)[:, RAW]
     lows, highs = np.minimum(points[1:], points[:-1]), np.maximum(points[1:], points[:-1])
-    for corner in np.random.default_rng(0).uniform([-15, -6], [12, 3], (30, 2)):
-        route.scales["seek_low"], route.scales["seek_high"] = corner, corner + 3
+    for probe in np.random.default_rng(0).uniform(-15, 15, 30):
+        route.scales["probe"], route.scales["reach"] = probe, 1
         found = np.zeros(len(points) - 1, bool)
         mark_passes(route, found)
-        np.testing.assert_array_equal(found[1:], ((lows <= corner + 3) & (highs >= corner)).all(axis=1)[1:])
+        np.testing.assert_array_equal(found[1:], ((lows <= probe + 1) & (highs >= probe - 1))[1:])
 
 
 def test_noise_is_smoothed_by_a_savitzky_golay_filter():
@@ -54,6 +55,6 @@ def test_noise_is_smoothed_by_a_savitzky_golay_filter():
 
 def test_the_regression_recovers_coefficients_at_any_scale():
     features = np.random.default_rng(0).normal(size=(300, 4)) * [1e-6, 1, 1e6, 0]
-    regressions = np.zeros(1, REGRESSION)
-    fit_all(regressions, features, features @ [2e6, -1, 3e-6, 5])
-    np.testing.assert_allclose(regressions["coefficients"][0, :4], [2e6, -1, 3e-6, 0], rtol=1e-8)
+    regression = new_regression(4)
+    fit_all(regression, np.c_[features, features @ [2e6, -1, 3e-6, 5]])
+    np.testing.assert_allclose(regression.factor[-1, :4], [2e6, -1, 3e-6, 0], rtol=1e-8)

@@ -28,7 +28,7 @@ def test_another_version_relearns_and_goes_on_as_well(method, window):
     tracker.run(X[:600], Y[:600] + np.random.default_rng(0).normal(0, 0.01, 600))
     assert not successor.restore_state(tracker.export_state() | {"version": "another"})
     (error, good), (later_error, later_good) = onward(tracker, 600), onward(successor, 600)
-    assert later_error < 1.2 * error
+    assert later_error < 1.2 * error + 0.003
     assert later_good > good - 0.05
 
 

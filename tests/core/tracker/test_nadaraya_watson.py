@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.timing import w
 from streamest import BranchTracker
-from streamest.tracker.paper import leave_one_out
+from streamest.tracker.nadaraya_watson import leave_one_out
 from streamest.tracker.settings import TrackerSettings
 from streamest_sim import curves
 

@@ -24,8 +24,8 @@ from streamest.core.state import State, flatten, unflatten
 from streamest.online.buffer import Buffer, in_order, kept, new_buffer, push, with_room
 from streamest.online.conformal import Calibration, new_calibration, observe, quantile
 from streamest.online.weighting import KERNELS, kernel_weight
+from streamest.tracker.answer import DETAILS, LEARN, LOCATE, LOWER, REASON, SLOPE, TIME, UPPER, VALUE, Y
 from streamest.tracker.settings import TrackerSettings
-from streamest.tracker.verdicts import DETAILS, LOWER, SLOPE, UPPER, VALUE, VERDICT
 
 _FORMS = ("nadaraya_watson", "sequential", "gated")
 _PLAIN, _SEQUENTIAL, _GATED = range(len(_FORMS))
@@ -62,6 +62,12 @@ class Paper(NamedTuple):
     def detached(self) -> Self:
         """A copy of all that answering changes, which shares what only learning does."""
         return self._replace(live=self.live.copy(), state=self.state.copy())
+
+    def lose_place(self) -> None:
+        self.live[:] = math.nan
+
+    def break_off(self) -> None:
+        self.taught[:] = math.nan
 
     def points(self) -> Floats:
         """The kept samples in order: a row of x, then y."""
@@ -233,16 +239,16 @@ def _answer(model: Paper, x: Floats, y: float, out: Floats) -> float:
     state, reach = model.state[0], quantile(model.calibration)
     _shift_in(model.live, x, y)
     value, deviation = (math.nan, 0.0) if math.isnan(model.widths[0]) else _weigh(model, model.live, -1)
-    verdict = reasons.GOOD
+    reason = reasons.GOOD
     if math.isnan(value):
-        verdict = reasons.WARMING if math.isnan(reach) else reasons.OFF_THE_MAP
+        reason = reasons.WARMING if math.isnan(reach) else reasons.OFF_THE_MAP
     elif deviation > 0.4 * state.y_deviation:
-        verdict = reasons.FORK
+        reason = reasons.FORK
     elif math.isnan(reach):
-        verdict = reasons.UNCALIBRATED
+        reason = reasons.UNCALIBRATED
     elif state.form != _PLAIN and not state.measured:
-        verdict = reasons.UNANCHORED
-    out[VALUE], out[LOWER], out[UPPER], out[VERDICT] = value, value - reach, value + reach, verdict
+        reason = reasons.UNANCHORED
+    out[VALUE], out[LOWER], out[UPPER], out[REASON] = value, value - reach, value + reach, reason
     state.measured = not math.isnan(y)
     model.live[len(x)] = y if state.measured else value
     for column in range(SLOPE, len(out)):
@@ -253,15 +259,13 @@ def _answer(model: Paper, x: Floats, y: float, out: Floats) -> float:
 
 
 @entry
-def advance(
-    model: Paper, xs: Floats, ys: Floats, times: Floats, answers: Floats, wanted: float, late: bool
-) -> int:
-    """As the filter's `advance`. These methods never stop early, and cannot invert: `wanted` is unused."""
-    state, inputs = model.state[0], len(model.widths) - 1
-    for index in range(len(ys)):
-        x, y, out = xs[index * inputs : (index + 1) * inputs], ys[index], answers[index]
+def advance(model: Paper, xs: Floats, given: Floats, rows: Floats, task: int) -> None:
+    """As the filter's `advance`. These methods cannot invert."""
+    state, inputs, late = model.state[0], len(model.widths) - 1, task == LEARN
+    for index in range(len(given)):
+        x, y, out = xs[index * inputs : (index + 1) * inputs], given[index, Y], rows[index]
         reach = out[_QUANTILE] if late else _answer(model, x, y, out)
-        if math.isnan(y):
+        if math.isnan(y) or task == LOCATE:
             continue
         if not math.isnan(out[_VALUE]):
             observe(model.calibration, abs(y - out[_VALUE]), reach)
@@ -269,11 +273,10 @@ def advance(
         row, source = push(model.buffer), model.taught if late else model.live
         for column in range(len(source)):
             model.buffer.rows[row, column] = source[column]
-        model.buffer.rows[row, len(source)] = times[index]
+        model.buffer.rows[row, len(source)] = given[index, TIME]
         pushed, count = model.buffer.pushed[0], kept(model.buffer)
         if pushed < 64 or pushed % 16 == 0:
             state.y_deviation = _spread(model, inputs)[1]
         if pushed == state.next_choice:
             _choose_width(model, min(count, _LEFT_OUT))
             state.next_choice += 1 + count // 4
-    return 0

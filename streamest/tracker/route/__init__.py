@@ -1,0 +1,1 @@
+"""The taught route: how it is stored, searched, grown, smoothed and closed."""
