@@ -3,6 +3,7 @@ import pytest
 from streamest_sim import Rig, Rover
 
 from .rover import CONFIG, HeightController, drive, teach
+from .swaths import TrackerMap, no_map, work
 
 
 def taught(seed=0):
@@ -20,6 +21,12 @@ def on_feedback_alone(seed=0):
 @pytest.mark.parametrize("seed", range(3))
 def test_looking_ahead_at_least_halves_the_error(seed):
     assert drive(taught(seed), 2) <= on_feedback_alone(seed) / 2
+
+
+def test_the_last_swath_cuts_the_error_on_ground_never_driven():
+    assert sum(work(TrackerMap(), seed) for seed in range(2)) < 0.6 * sum(
+        work(no_map, seed) for seed in range(2)
+    )
 
 
 def test_the_map_stays_frozen():

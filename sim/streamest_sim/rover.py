@@ -1,9 +1,10 @@
-"""A rover that carries a tool over rough ground, round and round one route."""
+"""A rover that carries a tool over rough ground, round and round one route or in swaths."""
 
 import math
 from collections import deque
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamest_sim.curves import figure_of_eight
 from streamest_sim.readings import Reading
@@ -30,8 +31,7 @@ class Rover:
 
     def __init__(self, *, noise: float = 0.003, seed: int = 0, speed: float = 3.0) -> None:
         self._noise, self._speed, self._random = noise, speed, np.random.default_rng(seed)
-        route = figure_of_eight(_POINTS + 1, laps=1 + 1 / _POINTS)
-        self._places = 0.6 * (route.x + 1j * route.truth)
+        self._places = self._route()
         self._distances = np.concatenate([[0], np.abs(np.diff(self._places)).cumsum()])
         self.length = float(self._distances[-1])
         # The longest wave peaks at one pass of the crossing, and dips at the other.
@@ -53,8 +53,7 @@ class Rover:
         self._height += wanted * dt - gained * self.LAG
         self._climb += gained
 
-        place = complex(np.interp(self.travelled % self.length, self._distances, self._places))
-        ground = self._ground()
+        place, ground = self._place(), self._ground()
         east, north, down, odometer = self._random.normal(0, self._noise, 4).tolist()
         return {
             "east": Reading(place.real + 2 * east, place.real),
@@ -64,5 +63,28 @@ class Rover:
             "ground": Reading(ground - down, ground),
         }
 
+    def _route(self) -> NDArray[np.complex128]:
+        route = figure_of_eight(_POINTS + 1, laps=1 + 1 / _POINTS)
+        return np.asarray(0.6 * (route.x + 1j * route.truth), np.complex128)
+
+    def _place(self) -> complex:
+        return complex(np.interp(self.travelled % self.length, self._distances, self._places))
+
     def _ground(self) -> float:
         return float(_HEIGHTS @ np.sin(2 * np.pi * self.laps * _WAVES_A_LAP + self._phases))
+
+
+class FieldRover(Rover):
+    """A `Rover` that works a field of 30 m by 12 m in swaths, 0.6 m apart. One lap covers the field."""
+
+    _SWATHS, _SPACING, _LENGTH = 21, 0.6, 30.0
+    _WAVES = np.array([0.25 + 0.1j, 0.1 - 0.45j, 0.3 + 0.8j, -0.4 + 1.4j, 0.5 + 2.1j])  # radians a metre
+
+    def _route(self) -> NDArray[np.complex128]:
+        ends = np.array([0, 1j * self._LENGTH])
+        return np.concatenate(
+            [swath * self._SPACING + ends[:: (-1) ** swath] for swath in range(self._SWATHS)]
+        )
+
+    def _ground(self) -> float:
+        return float(_HEIGHTS @ np.sin((self._WAVES.conjugate() * self._place()).real + self._phases))

@@ -103,7 +103,9 @@ def combine(records: Records, shape: Record, opinions: Floats, single_input: boo
     for expert in range(len(records)):
         record, opinion = records[expert], opinions[PER_OPINION * expert :]
         heard = record.weight > 0 and not math.isnan(opinion[VALUE])
-        record.weight = expected_error(record, shape, record.spread, opinion[NOVELTY]) if heard else math.inf
+        # A linear model's spread is its residual, which is the same at every place.
+        spread = opinion[SPREAD] if single_input and ROUTE < expert < NEIGHBOURS else record.spread
+        record.weight = expected_error(record, shape, spread, opinion[NOVELTY]) if heard else math.inf
         if single_input and expert != ROUTE:  # a memory model may not suit the plant at all
             record.weight += shape.y_scale / (1 + record.tried) ** 2
         if record.weight < least:

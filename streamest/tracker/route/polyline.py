@@ -148,8 +148,9 @@ def x_distance(one: Floats, other: Floats) -> float:
 
 @kernel
 def steepness(route: Route) -> float:
-    """How much y typically changes over a span of x."""
-    return float(route.shape[0].rise / (route.shape[0].spacing + 1e-9))
+    """How much y typically changes over a span of x. On level ground, what it seems to is noise."""
+    shape = route.shape[0]
+    return 0.0 if shape.y_scale > 2 * shape.y_deviation else float(shape.rise / (shape.spacing + 1e-9))
 
 
 @kernel

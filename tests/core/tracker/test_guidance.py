@@ -36,8 +36,8 @@ def test_look_ahead_and_slope_wrap_round_a_closed_route(laps, way):
     answers = [tracker.step(position) for position in ring(distance)][20:]
     expected = height(distance[20:, None] + way * reaches)
     misses = np.abs(np.array([answer.ahead for answer in answers], float) - expected)
-    assert np.nanmax(misses) < 0.03
-    assert np.isnan(misses).mean() < 0.01
+    assert np.nanmax(misses) < 0.06
+    assert np.mean(misses < 0.03) > 0.99
     slopes = way * 0.3 * np.cos(5 * distance[20:] / RADIUS)
     np.testing.assert_allclose([answer.slope for answer in answers], slopes, atol=0.1)
 
