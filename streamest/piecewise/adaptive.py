@@ -27,6 +27,7 @@ from streamest.piecewise.tree.nodes import ROOT, STALE_SHARE
 
 compiled_advance, _factorise_plane = unchecked(stepping.advance), unchecked(factorise_plane)
 
+_MATURE, _REVIEW_EVERY = 512, 16  # measurements
 _SHRUNK = 3.0  # the target's range narrows by more than this factor only when an outlier is left out
 
 
@@ -117,25 +118,26 @@ class Adaptive:
 
     def _do_chores(self) -> None:
         progress = self.model.progress[0]
-        learned = int(progress["learned"])
+        learned, nodes_due = int(progress["learned"]), bool(progress["nodes_due"])
         if learned == len(self.model.store.samples) < self._window:
             self.model = with_scratch(self.model._replace(store=enlarged(self.model.store, self._window)))
-        if self._rebuild is None and (patience := rebuild_patience(self.model)) is not None:
-            self._start_rebuild(patience)
+        # The schedule costs as much as a solve, so a mature model reads it only now and then amid its solves.
+        if not self._rebuild and (not nodes_due or learned < _MATURE or learned % _REVIEW_EVERY == 0):
+            self._review(progress)
+        # One solve, and one slice of a rebuild. While the slices are short, the solves wait.
+        if nodes_due and not (self._rebuild and self._rebuild.is_patient()) and not is_disturbed(progress):
+            progress["nodes_due"] = self._leaf_refit.advance(self.model.store, learned, self.model.factor)
+        self._advance_rebuild()
 
-        self._improve_tree(progress, learned)
         due = learned + 1
-        if not (self._rebuild or progress["nodes_due"]):
+        if not (self._rebuild or nodes_due or progress["nodes_due"]):
             due += int(REVIEW_SHARE * min(learned, self._window))
         progress["next_chore"] = min(due, len(self.model.store.samples)) if learned < self._window else due
 
-    def _improve_tree(self, progress: Record, learned: int) -> None:
-        """One solve, and one slice of a rebuild. While the slices are short, the solves wait."""
-        patient = self._rebuild and self._rebuild.is_patient()
-        if not patient and progress["nodes_due"] and not is_disturbed(progress):
-            progress["nodes_due"] = self._leaf_refit.advance(self.model.store, learned, self.model.factor)
-            progress["outgrown"] |= has_outgrown_frame(self._fit)
-        self._advance_rebuild()
+    def _review(self, progress: Record) -> None:
+        progress["outgrown"] |= bool(progress["built_at"]) and has_outgrown_frame(self._fit)
+        if (patience := rebuild_patience(self.model)) is not None:
+            self._start_rebuild(patience)
 
     def _start_rebuild(self, patience: int, columns: Floats | None = None) -> None:
         progress, store, kept = self.model.progress[0], self.model.store, self._kept()

@@ -41,7 +41,7 @@ from streamest.piecewise.tree.nodes import ROOT, evaluate, leaf_of, residual_of
 _FARTHEST = 1e6  # in standard deviations, so that squares stay finite
 _OVERSHOOT = 0.25  # how far a value may pass the target's range, as a share of that range
 # While the neighbours earn no weight, they are only tried now and then. In measurements:
-_ALWAYS_TRIED, _TRIAL, _TRIAL_EVERY = 1000, 80, 2000
+_ALWAYS_TRIED, _TRIAL, _TRIAL_EVERY = 1000, 80, 4000
 _EVEN_SHARE = 0.25  # of the expected error, which is the same in every sub-area
 _MOST_LEVERAGE = 25.0  # that widens the bounds
 _LEAST_VOID_LEVERAGE = 0.25

@@ -123,7 +123,7 @@ class PiecewiseRegressor(Estimator):
         sample[TARGET], sample[TIME] = y, time
         _, _, culprit, home, share = self._method.advance(x, self._sheet, 0, verb)
         receipt = tuple(self._receipt.tolist())
-        if self._unclaimed.wanted and verb == STEP and math.isnan(y):
+        if y != y and verb == STEP and self._unclaimed.wanted:
             self._unclaimed.keep(x, self._receipt)
         value, reach = receipt[VALUE], receipt[SCALE] * receipt[QUANTILE]
         if math.isnan(value + reach):

@@ -34,34 +34,26 @@ def has_outgrown_frame(fit: Fit) -> bool:
 def rebuild_patience(model: Model) -> int | None:
     """How many short slices a rebuild that starts now may take, or None if none is due."""
     progress = model.progress[0]
-    kept, disturbed = int(min(progress["learned"], progress["window"])), is_disturbed(progress)
-    if progress["built_at"] and _is_urgent(model, kept, disturbed):
-        return 0
-    if disturbed or progress["learned"] < _next_routine(progress):
+    learned, window, errors = int(progress["learned"]), int(progress["window"]), progress["errors"]
+    built_at, kept, disturbed = int(progress["built_at"]), min(learned, window), is_disturbed(progress)
+    if built_at:
+        worse = (
+            errors["usual"] > _WORSE * progress["error_at_build"] and learned - built_at > REVIEW_SHARE * kept
+        )
+        out_of_cells = model.domain.cover["cells"][0] == len(model.domain.crowds)
+        if (worse and not disturbed) or out_of_cells or progress["outgrown"]:
+            return 0
+    if disturbed or learned < _next_routine(built_at, window, errors):
         return None
     if kept < _FEWEST_TO_WAIT:
         return 0
-    near = progress["errors"]["recent"] < _LITTLE_TO_GAIN * progress["errors"]["spread"]
+    near = errors["recent"] < _LITTLE_TO_GAIN * errors["spread"]
     return int(kept * (_MOST_PATIENCE if near else _PATIENCE))
 
 
-def _next_routine(progress: Record) -> float:
-    built_at, window = int(progress["built_at"]), int(progress["window"])
-    exact = (
-        built_at >= _FEWEST_TO_WAIT and progress["errors"]["recent"] < _EXACT * progress["errors"]["spread"]
-    )
+def _next_routine(built_at: int, window: int, errors: Record) -> float:
     if built_at < window:
+        exact = built_at >= _FEWEST_TO_WAIT and errors["recent"] < _EXACT * errors["spread"]
         return max(_FIRST_BUILD, (_EXACT_GROWTH if exact else _GROWTH) * built_at)
-    steady = progress["errors"]["unaided"] < _STEADY * progress["errors"]["usual"]
+    steady = errors["unaided"] < _STEADY * errors["usual"]
     return built_at + window * (_STEADY_WINDOWS if steady else 1)
-
-
-def _is_urgent(model: Model, kept: int, disturbed: bool) -> bool:
-    """Whether the errors have grown, or the samples have left the ground that was surveyed."""
-    progress, domain = model.progress[0], model.domain
-    worse = progress["errors"]["usual"] > _WORSE * progress["error_at_build"] and not disturbed
-    return bool(
-        (worse and progress["learned"] - progress["built_at"] > REVIEW_SHARE * kept)
-        or domain.cover["cells"][0] == len(domain.crowds)
-        or progress["outgrown"]
-    )

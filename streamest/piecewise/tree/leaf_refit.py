@@ -24,7 +24,7 @@ class LeafRefit:
         self._arrays = tree, sums, penalties, *scratch
 
     def advance(self, store: Store, learned: int, factor: Floats) -> bool:
-        """Add one block of samples to the first node that is due, and solve it if few were left.
+        """Add one block of samples to the first node that is due, and solve it if none is left.
 
         Gives whether any node is still due.
         """
@@ -60,7 +60,7 @@ def _advance(
         born += 1
     accumulate(tree, node, store.columns, slots[:count], shares, sums[node], block)
     record.since = born
-    if born == learned and count <= BLOCK // 2:
+    if born == learned:
         solve(tree, node, sums[node], penalties[node], work, 0.0)
         if node == ROOT:
             factorise_plane(sums[ROOT], factor)

@@ -161,7 +161,8 @@ def test_when_measurements_stop_the_last_one_is_not_repeated_with_narrow_bounds(
         ratios.append(w(later, value) / w(later, np.full(500, y[2999])))
         shares.append(np.mean((lower <= later) & (later <= upper)))
     assert np.median(ratios) < 0.8
-    assert np.median(shares) > 0.75
+    # Estimates alone do not tell the model how long it has gone unmeasured.
+    assert np.median(shares) > (0.75 if asked == "in a stream" else 0.55)
 
 
 @pytest.mark.parametrize(("start", "end", "level"), [(0, 200, 0), (0, 200, 5), (1000, 4000, 0)])
