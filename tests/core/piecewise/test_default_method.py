@@ -26,11 +26,16 @@ def on_a_ridge(samples=3000, inputs=2, **settings):
 
 @pytest.mark.parametrize("crowding", ["even", "uneven", "severe"])
 def test_the_six_input_plant_is_learned_far_below_its_noise(crowding):
-    x, y, truth = plant(5000, crowding=crowding, seed=5)
-    result = taught(x[:4000], y[:4000]).run(x[4000:])
-    assert w(truth[4000:], result.value) < 0.006
-    assert np.mean(result.quality == "good") > 0.95
-    assert abs(np.mean((result.lower <= y[4000:]) & (y[4000:] <= result.upper)) - 0.9) < 0.07
+    figures = []
+    for seed in range(5):
+        x, y, truth = plant(5000, crowding=crowding, seed=seed)
+        result = taught(x[:4000], y[:4000]).run(x[4000:])
+        covered = np.mean((result.lower <= y[4000:]) & (y[4000:] <= result.upper))
+        figures.append((w(truth[4000:], result.value), np.mean(result.quality == "good"), covered))
+    error, good, covered = np.median(figures, axis=0)
+    assert error < 0.006
+    assert good > 0.95
+    assert abs(covered - 0.9) < 0.07
 
 
 def test_the_estimate_has_no_jump_at_any_border():
