@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 
 from streamest import PiecewiseRegressor
 from streamest.core.registry import build
+from streamest.piecewise.model import new_scratch
 from streamest.piecewise.neighbours import LANES, NEIGHBOUR, find_nearest
+from streamest.piecewise.outliers import _fill_residuals
 from streamest.piecewise.slices import Sliced
 from streamest.piecewise.tree.growth import grow
-from streamest.piecewise.tree.nodes import VISIT, evaluate
 from streamest.piecewise.tree.shrinkage import new_workspace, solve
 from streamest.piecewise.tree.splitting import redundancy_of
 from streamest_sim.plant import plant
@@ -37,13 +38,11 @@ def grown():
     return x, y, fit
 
 
-@numba.njit
-def _evaluate(tree, x, visits, clipped):
-    return evaluate(tree, x, visits, clipped)[0]
-
-
 def values_at(tree, rows):
-    return [_evaluate(tree, x, np.empty(len(tree.nodes), VISIT), np.empty(len(x))) for x in rows]
+    """The residuals of a target of 0, negated."""
+    columns, residuals = np.vstack([rows.T, np.zeros(len(rows))]).copy(), np.empty(len(rows))
+    _fill_residuals(tree, columns, 0, residuals, new_scratch(tree, len(rows)))
+    return -residuals
 
 
 def terms(tree, node, x):
