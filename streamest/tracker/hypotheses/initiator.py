@@ -37,7 +37,7 @@ _CHANGE_OF_LAP = 0.3
 _SAME_ROAD = 0.3  # slacks in y: a deviation of the gap between two laps
 _CUT = 0.08  # spans: after cutting off so much, the route says as little as after a reversal
 _CORNER = 0.02  # spans: a deviation of the way that is cut off
-_LAPS = 6  # the latest ones of a road that are followed
+_LAPS = 5  # the latest ones of a road that are followed, beside the leader's
 _PASSES = 64  # the latest ones that are searched, while x fits a branch
 _SWEEP, _GLANCE = 32, 4  # passes tried at a sample: in trouble, and otherwise
 

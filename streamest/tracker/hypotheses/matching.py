@@ -117,9 +117,12 @@ def look_ahead(belief: Belief, route: Route, distance: float, branch_gap: float)
 def slope(belief: Belief, route: Route) -> float:
     """Of a chord round each hypothesis: dy/dx for a single input, and else the rise over the distance."""
     shape, rise, run = route.shape[0], 0.0, 0.0
+    least = 0.0
+    for hypothesis in belief.hypotheses:  # the likeliest and latest laps are enough
+        least = max(least, hypothesis.weight * hypothesis.freshness / 2)
     nodes = int(LOOK / 2 / (shape.spacing + 1e-4))
     for hypothesis in belief.hypotheses:
-        if hypothesis.weight > _NEGLIGIBLE:
+        if hypothesis.weight * hypothesis.freshness > least:
             first = max(min(hypothesis.first, shape.newest - 1) - nodes, piece_start(route, hypothesis.first))
             last = min(hypothesis.first + 1 + nodes, shape.newest)
             one, other = route.nodes.rows[slot(route, first)], route.nodes.rows[slot(route, last)]

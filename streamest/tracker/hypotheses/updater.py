@@ -115,8 +115,9 @@ def follow(hypothesis: Record, belief: Belief, route: Route, x: Floats) -> None:
     for mode in range(2):
         trial = _jolt_variance(hypothesis, belief, route) if mode else 0.0
         found = _search(hypothesis, belief, route, x, origin, lead, hypothesis.place_place + trial)
-        if mode * _JOLT + misfit(found.surprise) < cost:
-            match, cost, jolt = found, mode * _JOLT + misfit(found.surprise), trial
+        found_cost = mode * _JOLT + misfit(found.surprise)
+        if found_cost < cost:
+            match, cost, jolt = found, found_cost, trial
         if cost <= _JOLT or new:
             break
     if match.place.first == NOWHERE:
