@@ -284,6 +284,12 @@ def test_a_place_on_the_globe_explains_a_height(run):
     place = {"GPS lon": 14 + np.cos(PHASE) / 99, "GPS lat": 45 + np.sin(PHASE) / 99}
     _, estimator = run(csv(**place, alt_m=PHASE, speed=NOISE[0]))
     assert plan(estimator) == ("tracker", ["GPS lat", "GPS lon"], "alt_m")
+    assert estimator.geographic
+
+
+def test_the_period_reaches_the_method(run):
+    _, estimator = run(csv(x=np.cos(PHASE), y=np.degrees(PHASE) % 360), "--kind", "tracker")
+    assert estimator.target_period == 360
 
 
 def test_each_topic_of_a_log_is_a_source(run, tmp_path):

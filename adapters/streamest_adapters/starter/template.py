@@ -114,6 +114,8 @@ def _estimator(name: str, plan: Plan, y_error: float | None, keyed: bool) -> Ite
     yield _line(f"target = {_string(plan.target)}", "the signal to estimate")
     if plan.memory:
         yield _line(f"memory = {_string(plan.memory)}", "how far back the inputs can matter")
+    if plan.geographic:
+        yield _line("geographic = true", "latitude and longitude in degrees; distances are in metres")
     if y_error is not None:
         yield _line(f"y_error = {y_error!r}", "the most that a measurement of the target can be off")
     else:
