@@ -17,8 +17,8 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+import paho.mqtt.client as paho
 import pytest
-from paho.mqtt import publish
 
 from streamest_adapters.mqtt.embedded import free_port
 
@@ -127,8 +127,20 @@ class RabbitMQ:
         if self.process.poll() is not None:
             self.start()
         self.process.send_signal(signal.SIGCONT)
-        retained = [(topic, b"", 1, True) for topic in ("streamest/rig/status", "out/e/model", "out/f/model")]
-        publish.multiple(retained, "127.0.0.1", self.port, client_id="streamest-rig")
+        if not self._clears_in_time():  # a node can hang on taking over the session of a killed client
+            self.kill()
+            self.start()
+
+    def _clears_in_time(self):
+        client = paho.Client(paho.CallbackAPIVersion.VERSION2, "streamest-rig")
+        client.connect("127.0.0.1", self.port)
+        client.loop_start()
+        for topic in ("streamest/rig/status", "out/e/model", "out/f/model"):
+            sent = client.publish(topic, b"", 1, True)
+        sent.wait_for_publish(5)
+        client.disconnect()
+        client.loop_stop()
+        return sent.is_published()
 
 
 _shared_rabbitmq = cache(RabbitMQ)
