@@ -1,16 +1,19 @@
-import numba
 import numpy as np
 import pytest
 
+from streamest.core.compiled import entry
 from streamest.online.conformal import new_calibration, observe, quantile
 
 
-@numba.njit
-def quantiles(calibration, scores):
-    published = np.empty(len(scores))
-    for i, score in enumerate(scores):
+@entry
+def publish(calibration, scores, published):
+    for i in range(len(scores)):
         published[i] = quantile(calibration)
-        observe(calibration, score, published[i])
+        observe(calibration, scores[i], published[i])
+
+
+def quantiles(calibration, scores):
+    publish(calibration, scores, published := np.empty(len(scores)))
     return published
 
 

@@ -6,13 +6,13 @@ import pickle
 import subprocess
 import sys
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamest import PiecewiseRegressor
+from streamest.core.compiled import entry
 from streamest.core.registry import build
 from streamest.piecewise.model import new_scratch
 from streamest.piecewise.neighbours import LANES, NEIGHBOUR, find_nearest
@@ -99,7 +99,7 @@ def test_the_sums_between_rebuilds_are_those_of_the_weighted_samples():
     assert tree.nodes["since"][0] > 1100
 
 
-@numba.njit
+@entry
 def nearest_of(distances, minima, nearest):
     return find_nearest(distances, len(distances), minima, nearest)
 
