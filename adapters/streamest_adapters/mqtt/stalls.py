@@ -4,7 +4,7 @@ import time
 
 BEAT = 0.02  # seconds between calls of `beat`
 _STALL = 50_000_000
-_CATCHING_UP = 20_000_000
+_CATCHING_UP = 2 * _STALL  # other overdue work may run before the socket is read
 
 
 class StallWatch:

@@ -181,10 +181,17 @@ def _fastest(belief: Belief, route: Route) -> float:
 
 
 @kernel
+def _nodes_in(route: Route, ticks: float) -> int:
+    """At least one, and never an index from NaN, which extreme samples can leave in a hypothesis."""
+    nodes = ticks / route.shape[0].ticks
+    return 1 + int(min(nodes, route.nodes.window)) if nodes > 0 else 1
+
+
+@kernel
 def _walk(route: Route, number: int, lead: float) -> tuple[int, float]:
     """The last node before the place that is `lead` ticks past a node, and the ticks that are left."""
     for _ in range(_CHORDS):
-        steps = 1 + int(min(abs(lead), 1e9) / (2 * route.shape[0].ticks))
+        steps = _nodes_in(route, abs(lead) / 2)
         other = after(route, number, steps) if lead >= 0 else before(route, number, steps)
         if other == NOWHERE:
             break
@@ -207,7 +214,7 @@ def _search(
     precision = 1 / variance
     coupling = hypothesis.place_offset * precision
     free_offset = max(hypothesis.offset_offset - coupling * hypothesis.place_offset, 0.0)
-    steps = 1 + int(math.sqrt(min(variance, 1e12)) / (3 * route.shape[0].ticks))
+    steps = _nodes_in(route, math.sqrt(variance) / 3)
     best = Match(Place(NOWHERE, NOWHERE, 0.0), 0.0, math.inf)
     for way in range(1, -2, -2):
         near, edge = origin, -lead

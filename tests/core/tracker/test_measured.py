@@ -88,3 +88,12 @@ def test_a_backlog_between_live_samples_becomes_a_piece_of_the_route():
     assert sorted(times) == list(range(1000))
     assert np.count_nonzero(np.diff(times) != 1) == 3
     assert w(y[1000:], tracker.run(x[1000:]).value) < 0.01
+
+
+def test_samples_that_leap_between_extremes_keep_every_hypothesis_on_the_route():
+    random, extremes = np.random.default_rng(0), [0.0, 1.0, -1.0, 5e-324, 1e-160, -1e50, 1e99]
+    for inputs in (1, 2, 3) * 30:
+        samples = random.choice(random.choice(extremes, 4), (150, inputs + 1))
+        result = BranchTracker().run(samples[:, :-1], samples[:, -1])
+        good = result.quality == "good"
+        assert (result.lower[good] <= result.upper[good]).all()
