@@ -64,19 +64,10 @@ class Engine:
 
     def apply(self, event: Event) -> list[Answer]:
         """The answers to an event, after those of any alarms that were due before it."""
-        now = self._move_to(event.arrival)
         if isinstance(event, Message):
-            self.received += 1
-            if not event.backlog:
-                self._last_live = now
-            for source, intake, topic_key in self._routes(event.topic):
-                samples = intake.read(event if event.arrival == now else event._replace(arrival=now))
-                for key, own in by_key(samples, topic_key):
-                    if unit := self._unit(source, key):
-                        self._router.take_message(
-                            intake, unit.feeds[source], own, event, now, self._last_live
-                        )
-        elif isinstance(event, Drop):
+            return self.receive([event])
+        self._move_to(event.arrival)
+        if isinstance(event, Drop):
             self.drop_key(event.key)
         elif isinstance(event, Order):
             self._obey(event)
@@ -84,6 +75,29 @@ class Engine:
             self.changed.add(event.key)
             with channel.tally.noting_errors():
                 channel.model.adopt(from_json(event.summary))
+        return self._agenda.collect()
+
+    def receive(self, messages: Iterable[Message]) -> list[Answer]:
+        """`apply` for each. All are decoded first, which keeps each stage's code in the CPU's caches."""
+        decoded, now = [], self.now
+        for message in messages:
+            if now - SECOND <= message.arrival < now:
+                message = message._replace(arrival=now)
+            now, reads = message.arrival, []
+            for source, intake, topic_key in self._routes(message.topic):
+                for key, samples in by_key(intake.read(message), topic_key):
+                    reads.append((source, intake, key, samples))
+            decoded.append((message, reads))
+        self.received += len(decoded)
+        for message, reads in decoded:
+            now = self._move_to(message.arrival)
+            if not message.backlog:
+                self._last_live = now
+            for source, intake, key, samples in reads:
+                if unit := self._unit(source, key):
+                    self._router.take_message(
+                        intake, unit.feeds[source], samples, message, now, self._last_live
+                    )
         return self._agenda.collect()
 
     def advance(self, now: int) -> list[Answer]:

@@ -6,7 +6,7 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from pydantic_core import to_json
+from pydantic_core import SchemaSerializer, core_schema, to_json
 
 from streamest.core.durations import SECOND
 from streamest.core.estimate import Estimate, Quality
@@ -122,16 +122,22 @@ class Answer:
     def encode(self, now: int | None = None, waited: int = 0) -> bytes:
         """Strict JSON, with what is left of `valid_for`."""
         kind: type = type(self.estimate)
-        names, read = _published_fields(kind)
+        blank, names, read = _published_fields(kind)
         sent = self.made if now is None else now
         left = self.valid_for - (sent - self.made) - (waited - self.age if waited > self.age else 0)
-        values = (self.t, self.seq, *read(self.estimate), left / SECOND if left > 0 else 0.0, sent / SECOND)
-        message = dict(zip(names, values))  # noqa: B905
+        message = blank.copy()
+        message.update(zip(names, read(self.estimate)))  # noqa: B905
         message["quality"] = str(self.estimate.quality)  # an enum would double the cost of encoding
-        return to_json(message, inf_nan_mode="null")
+        message["t"], message["seq"], message["sent"] = self.t, self.seq, sent / SECOND
+        message["valid_for"] = left / SECOND if left > 0 else 0.0
+        return _to_json(message)
+
+
+_to_json = SchemaSerializer(core_schema.any_schema(), {"ser_json_inf_nan": "null"}).to_json
 
 
 @cache
-def _published_fields(answer: type) -> tuple[tuple[str, ...], Callable[[Estimate], Any]]:
+def _published_fields(answer: type) -> tuple[dict[str, Any], list[str], Callable[[Estimate], Any]]:
+    """A message with every key in its place, and the names and the reader of the estimate's own."""
     own = [field.name for field in fields(answer) if field.name != "receipt"]
-    return ("t", "seq", *own, "valid_for", "sent"), attrgetter(*own)
+    return dict.fromkeys(["t", "seq", *own, "valid_for", "sent"]), own, attrgetter(*own)

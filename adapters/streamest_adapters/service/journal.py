@@ -65,17 +65,17 @@ class Journal:
         """Whether reading should wait for the disk."""
         return len(self.acknowledgements.waiting) >= _MOST_WAITING and not self.failure
 
-    def append(self, event: Event) -> None:
-        if not self.failure:  # or else the snapshot to come holds it
-            self._group.append(pack_event(event))
+    def append(self, events: Iterable[Event]) -> None:
+        if not self.failure:  # or else the snapshot to come holds them
+            self._group += map(pack_event, events)
 
     def note(self, name: str, value: object) -> None:
         """Keep some JSON beside the engine's state, from the next commit on."""
         if self.notes.get(name) != value:
             self.notes[name], self._new_notes[name] = value, note(name, value)
 
-    def acknowledge_when_stored(self, message: Incoming) -> None:
-        self.acknowledgements.waiting.append(message)
+    def acknowledge_when_stored(self, messages: list[Incoming]) -> None:
+        self.acknowledgements.waiting += messages
         self._wanted.set()
 
     async def run(self) -> None:

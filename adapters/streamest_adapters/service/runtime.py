@@ -1,6 +1,7 @@
 """What outlasts a connection: the engine, its storage, and its status."""
 
 import time
+from collections.abc import Iterable, Sequence
 from typing import Literal
 from uuid import uuid4
 
@@ -66,18 +67,24 @@ class Runtime:
         return time.monotonic() - self._last_beat > _STUCK_SECONDS
 
     def apply(self, event: Event) -> list[Answer]:
-        self.journal.append(event)
-        if self.recorder:
-            self.recorder.append(event)
+        self._store([event])
         return self.engine.apply(event)
 
-    def receive(self, message: Incoming, backlog: bool) -> list[Answer]:
-        if (topic := self.filters.meant(message.topic)) is None:
-            if not self.filters.brings(message.topic):
-                self.faults.note("unmatched", f"no source has the topic {message.topic!r:.200}")
-            return []
-        payload = message.payload[: self.config.max_payload + 1]  # enough to be refused again in recovery
-        return self.apply(Message(topic, payload, time.time_ns(), message.retain, backlog))
+    def receive(self, incoming: Iterable[Incoming], backlog: bool) -> list[Answer]:
+        messages, longest = [], self.config.max_payload + 1  # enough to be refused again in recovery
+        for each in incoming:
+            if (topic := self.filters.meant(each.topic)) is not None:
+                messages.append(Message(topic, each.payload[:longest], time.time_ns(), each.retain, backlog))
+            elif not self.filters.brings(each.topic):
+                self.faults.note("unmatched", f"no source has the topic {each.topic!r:.200}")
+        self._store(messages)
+        return self.engine.receive(messages)
+
+    def _store(self, events: Sequence[Event]) -> None:
+        self.journal.append(events)
+        if self.recorder:
+            for event in events:
+                self.recorder.append(event)
 
     def status(self) -> Status:
         sources = source_statuses(self.engine)

@@ -109,6 +109,9 @@ class Service:
         return runtime
 
     def _learn_unread(self) -> None:
-        for message in self._transport.unread() if self._transport else ():
-            if self.runtime.filters.meant(message.topic) not in self.runtime.filters.own:
-                self.runtime.receive(message, backlog=True)
+        if self._transport:
+            filters = self.runtime.filters
+            unread = [
+                each for each in self._transport.unread() if filters.meant(each.topic) not in filters.own
+            ]
+            self.runtime.receive(unread, backlog=True)

@@ -80,14 +80,15 @@ class Session:
         if not self._burst:
             return
         runtime, journal, now = self._runtime, self._runtime.journal, time.monotonic_ns()
-        backlog, answers = runtime.state != "online", []
+        backlog, news = runtime.state != "online", self._burst
         waited = self._presence.waited(self._burst, now, self._stalls.arrival_of_message(now))
-        for message in self._burst:
-            is_question = self._questions.topics and self._answers_question(message, backlog)
-            if not (is_question or (backlog and journal.acknowledgements.is_redelivery(message))):
-                answers += runtime.receive(message, backlog)
-            if message.qos:
-                journal.acknowledge_when_stored(message)
+        if self._questions.topics:
+            news = [message for message in news if not self._answers_question(message, backlog)]
+        if backlog:
+            news = [message for message in news if not journal.acknowledgements.is_redelivery(message)]
+        answers = runtime.receive(news, backlog)
+        if owed := [message for message in self._burst if message.qos]:
+            journal.acknowledge_when_stored(owed)
         self._burst.clear()
         self._send(answers, waited)
 

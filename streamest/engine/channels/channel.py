@@ -11,6 +11,7 @@ import numpy as np
 from streamest.core.arrays import Floats, Ints
 from streamest.core.durations import SECOND
 from streamest.core.estimate import CODES, LOST, Estimate, Estimates, Quality
+from streamest.core.method import NO_SIGNALS
 from streamest.core.reasons import CONTRADICTED, explain
 from streamest.core.registry import build
 from streamest.core.state import State, nest, part
@@ -52,7 +53,8 @@ class Channel(ABC):
         self.model.input_names = self.wiring.inputs
         self.model.defer_refits()
         self.inputs = self.inputs_class(self.wiring, feed_of)
-        measured = plan.measured
+        self._only_watches = not self.wiring.target
+        self._has_side_signals, measured = bool(self.wiring.side_names), plan.measured
         self._target = tap_of(measured, feed_of[measured])
         self._target_slot = self._target.feed.plan.slots[measured]
         meaning = self.wiring.meaning(self.wiring.target) if self.wiring.target else None
@@ -250,8 +252,9 @@ class Channel(ABC):
         return Target(sample.time, arrival, y, doubt)
 
     def _step(self, time: int, row: Any, target: Target | None, now: int, scored: bool) -> Estimate:
-        signals, seconds = self.inputs.signals_at(time, now), time / SECOND
-        shown = target is not None and self.inputs.may_learn(time, now)
+        signals, seconds, shown = NO_SIGNALS, time / SECOND, target is not None
+        if self._has_side_signals:
+            signals, shown = self.inputs.signals_at(time, now), shown and self.inputs.may_learn(time, now)
         if shown and target and target.doubt:
             shown = self._is_borne_out(target, _bounds(self.model.estimate(row, signals, seconds)))
         estimate = self.model.step(row, target.value if shown and target else None, signals, seconds)
@@ -334,7 +337,7 @@ class Channel(ABC):
         self._seq += 1
         self._stale_reason = estimate.reason if estimate.quality == "stale" else None
         self.tally.qualities[estimate.quality] += 1
-        if estimate.quality in ALARMING or self.oversight.annunciator.counts or not self.wiring.target:
+        if estimate.quality in ALARMING or self.oversight.annunciator.counts or self._only_watches:
             self.oversight.see_answer(estimate, time, now, is_early=self._seq <= self.wiring.alarm_after)
         if valid_for > UNKNOWN_PACE_AGE and self.plan.never_silent:
             # A controller must still notice if the service goes away.

@@ -13,7 +13,7 @@ from streamest.core.state import State, nest, part
 from streamest.engine.codecs.codec import UNREADABLE, WITHDRAWN, Sample
 from streamest.engine.plan import SourcePlan
 from streamest.engine.sensors.results import Results
-from streamest.engine.sensors.sensor import Sensor, TargetSensor
+from streamest.engine.sensors.sensor import Sensor, TargetSensor, take_plain
 from streamest.engine.tally import Tally
 from streamest.engine.time.clock import LEAST_SILENCE, Clock
 from streamest.engine.time.repeats import Identifiers
@@ -194,11 +194,8 @@ class Feed:
     def _record(self, sample: Sample, mode: Mode) -> None:
         time, values, heard = sample.time, sample.values, self.clock.heard
         may_be_old = mode == "no step"
-        for slot, name, sensor in self._slots:
-            value = values[slot]
-            if value - value != 0:  # no number
-                if value != value:
-                    continue
+        for slot, name, sensor in take_plain(self._slots, time, values, heard):
+            if math.isinf(value := values[slot]):
                 sensor.fault = _NOT_GOOD if self.plan.is_relay else _FAULTS[value]
             if may_be_old and sensor.times and time < sensor.times[-1]:
                 sensor.add(time, value, heard)

@@ -7,12 +7,14 @@ import numpy as np
 from streamest.core.arrays import Bools, Floats, Ints
 from streamest.core.state import State
 from streamest.engine.sensors.freezing import LONGEST_RUN, PAST, Verdict, judge_run, may_be_unusual
-from streamest.engine.sensors.wrapping import may_be_wrap, turn_of
+from streamest.engine.sensors.wrapping import LEAST_WRAP, may_be_wrap, turn_of
 from streamest.engine.time.history import History
 
 
 class Sensor(History):
     __slots__ = ("_last", "_repeats", "_zero", "at_limit", "fault", "may_hold", "turn", "verdict")
+
+    may_wrap = False
 
     def __init__(
         self, horizon: int, cap: int, max_age: int | None, least_age: int, may_hold: bool, zero: float
@@ -36,15 +38,8 @@ class Sensor(History):
             frozen = self._is_frozen(time)
             self.add(time, math.inf if frozen else value, heard)
             return not frozen
-        self._last, times = value, self.times
-        if self._repeats:
-            self._repeats, self.verdict = 0, "sound"
-        if 0 < len(times) < self._trim_at and time > times[-1]:  # `add`, written out for speed
-            times.append(time)
-            self.values.append(value)
-            self.heard = heard
-        else:
-            self.add(time, value, heard)
+        self._last, self._repeats, self.verdict = value, 0, "sound"
+        self.add(time, value, heard)
         return True
 
     def ordinary(self, values: Floats) -> Bools:
@@ -100,6 +95,7 @@ class TargetSensor(Sensor):
     """A measurement that states no period, and so must not turn out to be an angle."""
 
     __slots__ = ()
+    may_wrap = True
 
     def take(self, time: int, value: float, heard: int) -> bool:
         if may_be_wrap(abs(value - self._last)) and not self.turn:
@@ -110,3 +106,30 @@ class TargetSensor(Sensor):
         with np.errstate(invalid="ignore"):
             steps = np.abs(np.diff(values, prepend=self._last))
         return np.asarray(super().ordinary(values) & ~may_be_wrap(steps))
+
+
+Slot = tuple[int, str, Sensor]  # a signal's place in a sample, its name and its sensor
+
+
+def take_plain(slots: list[Slot], time: int, values: list[float], heard: int) -> list[Slot]:
+    """`take` for the readings that leave nothing to judge, in one call for speed. Gives the others."""
+    others = []
+    for each in slots:
+        slot, _, sensor = each
+        value, times = values[slot], sensor.times
+        step = abs(value - sensor._last)
+        if (
+            (
+                0.0 < step < LEAST_WRAP
+                or (0.0 < step < math.inf and not (sensor.may_wrap and may_be_wrap(step)))
+            )
+            and not sensor._repeats
+            and 0 < len(times) < sensor._trim_at
+            and time > times[-1]
+        ):
+            times.append(time)
+            sensor.values.append(value)
+            sensor._last, sensor.heard = value, heard
+        elif value == value:
+            others.append(each)
+    return others

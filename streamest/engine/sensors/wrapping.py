@@ -11,6 +11,7 @@ TURNS = (2 * math.pi, 360.0)
 
 _NEARLY = 0.9  # of a turn: a step this large, from a signal that stays within one turn, is a wrap
 _LEAST_STEPS = [_NEARLY * turn for turn in TURNS]
+LEAST_WRAP = min(_LEAST_STEPS)
 _LEAST_READINGS = 10
 
 

@@ -46,18 +46,15 @@ def unpack_state(packed: bytes) -> State:
 
 
 def pack_event(event: Event) -> bytes:
-    if isinstance(event, Adoption):
+    if isinstance(event, Message):
+        flags = event.retained * _RETAINED | event.backlog * _BACKLOG
+        name, body = event.topic.encode(), event.payload
+    elif isinstance(event, Adoption):
         flags, name, body = _ADOPTION, f"{event.estimator}/{event.key}".encode(), event.summary
     elif isinstance(event, Drop):
         flags, name, body = _DROP, event.key.encode(), b""
-    elif isinstance(event, Order):
-        flags, name, body = _ORDER, "/".join(event[:3]).encode(), event.body
     else:
-        flags, name, body = (
-            event.retained * _RETAINED | event.backlog * _BACKLOG,
-            event.topic.encode(),
-            event.payload,
-        )
+        flags, name, body = _ORDER, "/".join(event[:3]).encode(), event.body
     return _EVENT.pack(event.arrival, flags, len(name), len(body)) + name + body
 
 

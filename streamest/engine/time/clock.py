@@ -103,7 +103,7 @@ class Clock:
             self.is_coarse, self.stood = self.stood > 0 and not time % SECOND, 0
             if live and self.stamped:
                 delay.observe(time, arrival)
-            age = delay.excess(time, arrival)
+            age = delay.excess(time, arrival) if delay.real else 0
             if latest is not None:
                 self._note_pace(time - latest, arrival - self.heard - self.age)
         if age and self.is_coarse:
