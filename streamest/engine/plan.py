@@ -35,6 +35,7 @@ class Plan:
             places = [slots[signal] for signal, _ in wiring.lagged]
             self.own_row = itemgetter(*places) if places[1:] else itemgetter(slice(places[0], places[0] + 1))
         self.needs_refit = METHODS.load(wiring.kind).needs_refit
+        self.only_watches, self.has_side_signals = not wiring.target, bool(wiring.side_names)
         self.same_source = target is first
         # How far back a target can ask for inputs.
         self.reach = (

@@ -53,8 +53,7 @@ class Channel(ABC):
         self.model.input_names = self.wiring.inputs
         self.model.defer_refits()
         self.inputs = self.inputs_class(self.wiring, feed_of)
-        self._only_watches = not self.wiring.target
-        self._has_side_signals, measured = bool(self.wiring.side_names), plan.measured
+        measured = plan.measured
         self._target = tap_of(measured, feed_of[measured])
         self._target_slot = self._target.feed.plan.slots[measured]
         meaning = self.wiring.meaning(self.wiring.target) if self.wiring.target else None
@@ -253,7 +252,7 @@ class Channel(ABC):
 
     def _step(self, time: int, row: Any, target: Target | None, now: int, scored: bool) -> Estimate:
         signals, seconds, shown = NO_SIGNALS, time / SECOND, target is not None
-        if self._has_side_signals:
+        if self.plan.has_side_signals:
             signals, shown = self.inputs.signals_at(time, now), shown and self.inputs.may_learn(time, now)
         if shown and target and target.doubt:
             shown = self._is_borne_out(target, _bounds(self.model.estimate(row, signals, seconds)))
@@ -337,7 +336,7 @@ class Channel(ABC):
         self._seq += 1
         self._stale_reason = estimate.reason if estimate.quality == "stale" else None
         self.tally.qualities[estimate.quality] += 1
-        if estimate.quality in ALARMING or self.oversight.annunciator.counts or self._only_watches:
+        if estimate.quality in ALARMING or self.oversight.annunciator.counts or self.plan.only_watches:
             self.oversight.see_answer(estimate, time, now, is_early=self._seq <= self.wiring.alarm_after)
         if valid_for > UNKNOWN_PACE_AGE and self.plan.never_silent:
             # A controller must still notice if the service goes away.
