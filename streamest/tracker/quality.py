@@ -167,7 +167,9 @@ def _jolt_error(model: Filter) -> float:
     if len(motion.axes) > 1:
         return 0.0
     noise = (motion.axes[0].zigzag / 2 - model.builder.motion.axes[0].zigzag) * route.scales[0].per_span
-    return float(steepness(route) * (max(motion.gait[0].jolt - LOOK, 0.0) + max(noise, 0.0)))
+    # Leaps that keep coming are soon no jolt, but they are still far rougher than the taught motion.
+    jolt = max(motion.gait[0].jolt, motion.gait[0].roughness - 2 * model.builder.motion.gait[0].roughness)
+    return float(steepness(route) * (max(jolt - LOOK, 0.0) + max(noise, 0.0)))
 
 
 @kernel

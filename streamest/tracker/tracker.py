@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -118,6 +119,7 @@ class BranchTracker(Estimator):
             np.zeros((1, self._ahead_from + 3 * len(settings.ahead))),
         )
         self._cells: Any = self._given.ravel().data  # which is quicker to write to
+        self._read_out = partial(Struct(f"{self._out.size}d").unpack, self._out.data)  # quicker than tolist
 
     def _embedded(self, rows: Floats) -> Floats:
         return self._chart.embed(rows) if self._chart else rows
@@ -154,7 +156,7 @@ class BranchTracker(Estimator):
         self._advance(
             model, self._chart.embed(x[None]).ravel() if self._chart else x, self._given, self._out, STEP
         )
-        out = self._out.tolist()[0]
+        out = self._read_out()
         value, lower, upper, code, slope, off_route, inverse, status = out[:DETAILS]
         quality, reason = REASONS[int(code)]
         # Only NaN differs from itself, and this is the quickest test for it.
@@ -164,7 +166,7 @@ class BranchTracker(Estimator):
             upper if upper == upper else None,
             quality,
             reason,
-            tuple(out[DETAILS : self._ahead_from]),
+            out[DETAILS : self._ahead_from],
             slope if slope == slope else None,
             off_route if off_route == off_route else None,
             None,

@@ -6,7 +6,15 @@ from typing import NamedTuple
 from streamest.core.arrays import Floats
 from streamest.core.compiled import kernel
 from streamest.tracker.hypotheses.initiator import initiate, initiate_at_the_end
-from streamest.tracker.hypotheses.mixture import DEAD, Belief, Summary, set_tolerances, summarise, weigh
+from streamest.tracker.hypotheses.mixture import (
+    DEAD,
+    Belief,
+    Summary,
+    leader,
+    set_tolerances,
+    summarise,
+    weigh,
+)
 from streamest.tracker.hypotheses.updater import follow
 from streamest.tracker.motion import LOOK
 from streamest.tracker.route.polyline import (
@@ -26,6 +34,7 @@ from streamest.tracker.route.polyline import (
 
 _LEAP = 0.1  # spans: after a longer one, x is as likely to have been moved as not
 _FRESH = 6.0  # spans: a lap that is this old counts half as much as a new one
+_RATE_MEMORY = 1.0  # spans
 _NEGLIGIBLE = 0.005  # a weight
 
 
@@ -58,6 +67,8 @@ def match(belief: Belief, route: Route, x: Floats, teaching: bool, since_taught:
             follow(hypothesis, belief, route, point)
     initiate(belief, route, point)
     weigh(belief)
+    departure = min(abs(abs(leader(belief).rate) - 1), 1.0)
+    state.rate_departure += (departure - state.rate_departure) * belief.motion.gait[0].travel / _RATE_MEMORY
     end = cell(route, route.shape[0].newest, DISTANCE)
     for hypothesis in belief.hypotheses:
         hypothesis.reading, hypothesis.reading_doubt = hypothesis.y, hypothesis.y_doubt

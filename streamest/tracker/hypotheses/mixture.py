@@ -44,6 +44,8 @@ _HYPOTHESIS = np.dtype(
                 *("place_place", "place_rate", "place_offset", "rate_rate", "rate_offset", "offset_offset"),
                 "way",  # 1 as the route was taught, and −1 against that
                 "retreat",  # how far it is behind the furthest place that it reached that way, in spans
+                "retraced",  # the change in y over that retreat
+                "reckoned",  # the change in y since x last moved, which rests on the rate alone
                 "backed",  # spans travelled against the route
                 "age",  # spans from it to the end of the route
                 "freshness",  # the weight of its lap in a mean over laps
@@ -65,6 +67,8 @@ _STATE = np.dtype(
         ("slack", np.float64),  # spans of x that are no cause for doubt
         ("dead_band", np.float64),  # spans
         ("y_slack", np.float64),
+        ("rate_departure", np.float64),  # the share by which the rate has lately differed from the taught one
+        ("stillness", np.float64),  # 1 while x stands still, and near 0 while it moves
         ("teaching", np.bool_),
         ("horizon", np.int64),  # the newest node that may be matched
         # The search for new hypotheses: the spans moved since it last ran, and where it had got to.
@@ -125,6 +129,7 @@ def set_tolerances(belief: Belief, route: Route) -> None:
         state.dead_band = max(state.dead_band if axis else 0.0, DEAD_BAND * noise)
         state.slack = max(state.slack, _SLACK * math.sqrt(noise**2 + wander**2))
     state.y_slack = _BRANCH_GAP * shape.y_scale + 3 * shape.y_noise
+    state.stillness = RESOLUTION / (RESOLUTION + belief.motion.gait[0].travel)
     state.evidence = looks(belief.motion.gait[0].travel)
 
 

@@ -50,6 +50,7 @@ _CROSSING = 0.05  # spans after a reversal, in which a hysteretic plant may cros
 _UPSET_LIFE = 1.0  # spans
 _UNSTEADY = 3.0  # how much less sure the place is, for each share that the rate differs from the taught one
 _CHORDS = 12  # searched each way, at most
+_TIE = 1e-6  # of a surprise. Two chords meet at a node, and rounding must not choose between them.
 
 
 class Match(NamedTuple):
@@ -68,7 +69,7 @@ def start(
     hypothesis.rate_rate = (rate / 2) ** 2 + _LEAST_RATE**2
     hypothesis.place_place = route.shape[0].ticks ** 2 + hypothesis.rate_rate
     hypothesis.offset_offset, hypothesis.retreat = belief.state[0].offset_variance, 0.0
-    hypothesis.upset = upset
+    hypothesis.upset, hypothesis.retraced, hypothesis.reckoned = upset, 0.0, 0.0
     hypothesis.backed, hypothesis.y, hypothesis.outlier = 0.0 if rate >= 0 else 1.0, math.nan, True
 
 
@@ -141,6 +142,20 @@ def follow(hypothesis: Record, belief: Belief, route: Route, x: Floats) -> None:
     spans_a_tick = _update(hypothesis, belief, route, x, match)
     if not new:
         _charge_reversal(hypothesis, belief, (advance + match.shift) * spans_a_tick)
+        if len(x) == 1:
+            _doubt_unseen_change(hypothesis, belief.state[0])
+
+
+@kernel
+def _doubt_unseen_change(hypothesis: Record, state: Record) -> None:
+    """Add to y's doubt for the changes in it that a single input does not vouch for.
+
+    Over a retreat the plant may have gone on round a turning point instead, as far the other way. While x
+    stands still, y is reckoned from the last rate, which may be out by its recent departure.
+    """
+    hypothesis.retraced = hypothesis.retraced + hypothesis.y_change if hypothesis.retreat > 0 else 0.0
+    hypothesis.reckoned = state.stillness * (hypothesis.reckoned + hypothesis.y_change)
+    hypothesis.y_doubt += 2 * abs(hypothesis.retraced) + state.rate_departure * abs(hypothesis.reckoned)
 
 
 @kernel
@@ -183,6 +198,8 @@ def _fastest(belief: Belief, route: Route) -> float:
 @kernel
 def _nodes_in(route: Route, ticks: float) -> int:
     """At least one, and never an index from NaN, which extreme samples can leave in a hypothesis."""
+    if ticks < route.shape[0].ticks:  # most often, and the search then need not wait for a division
+        return 1
     nodes = ticks / route.shape[0].ticks
     return 1 + int(min(nodes, route.nodes.window)) if nodes > 0 else 1
 
@@ -243,7 +260,7 @@ def _search(
                 size, along = size + weight * miss * miss, along + weight * miss * tangent
                 length += weight * tangent * tangent
             share, surprise = project(size, along, length)
-            if surprise < best.surprise:
+            if surprise < best.surprise - _TIE:
                 best = Match(Place(first, second, share), shift + share * ticks, surprise)
     return best
 
@@ -302,6 +319,10 @@ def _shrink(hypothesis: Record, slope: float, noise: float) -> None:
     hypothesis.rate_rate = max(hypothesis.rate_rate - gain * rate * rate, 1e-9)
     hypothesis.rate_offset -= gain * rate * offset
     hypothesis.offset_offset = max(hypothesis.offset_offset - gain * offset * offset, 0.0)
+    # Cancellation can leave a correlation beyond 1, from which a negative variance would be predicted.
+    most = hypothesis.place_place * hypothesis.rate_rate
+    if hypothesis.place_rate**2 > most:
+        hypothesis.place_rate = math.copysign(math.sqrt(most), hypothesis.place_rate)
 
 
 @kernel

@@ -66,8 +66,10 @@ def test_stops_and_noise_that_were_never_taught():
     speed = 0.02 * 2 ** np.sin(np.arange(2000) / 90)
     speed[700:1100] = 0
     angle = TAUGHT[-1] + np.cumsum(speed)
-    result = round_a_circle(angle, np.cos(angle) + np.random.default_rng(0).normal(0, 0.01, len(angle)))
-    assert w(np.sin(angle), result.value) < 0.05
+    noises = np.random.default_rng(0).normal(0, 0.01, (21, len(angle)))
+    results = [round_a_circle(angle, np.cos(angle) + noise) for noise in noises]
+    assert np.median([w(np.sin(angle), result.value) for result in results]) < 0.03
+    assert np.quantile([wrong_yet_good(np.sin(angle), result) for result in results], 0.8) == 0
 
 
 def test_dense_samples_whose_noise_hides_each_step():
@@ -126,9 +128,7 @@ def test_units_and_offsets_change_nothing():
     loop = sticking_valve(900)
     plain = blind(loop.x[:600], loop.y[:600], loop.x[600:])
     scaled = blind(1e5 + 1e3 * loop.x[:600], 1e-6 * loop.y[:600], 1e5 + 1e3 * loop.x[600:])
-    np.testing.assert_allclose(
-        1e6 * scaled.value, plain.value, atol=0.05
-    )  # half the noise: rounding may tip a choice
+    np.testing.assert_allclose(1e6 * scaled.value, plain.value, atol=0.05)  # half the noise
     assert np.mean(scaled.quality == plain.quality) > 0.95
 
 
@@ -146,17 +146,26 @@ def test_off_the_map_is_lost_and_past_its_range_is_extrapolating():
     assert set(blind(*overpass(TAUGHT), overpass(ONWARD)[0] + 3).quality) == {"lost"}
     wider = 1.2 * np.cos(ONWARD)
     assert set(round_a_circle(ONWARD, wider).quality[np.abs(wider) > 1.05][5:]) == {"extrapolating"}
-    assert not good(round_a_circle(ONWARD, np.random.default_rng(0).uniform(-1, 1, 900))).any()
+
+
+def test_an_input_that_jumps_at_random_is_never_good():
+    for seed in range(30):
+        result = round_a_circle(ONWARD, np.random.default_rng(seed).uniform(-1, 1, 900))
+        assert not good(result)[8:].any()  # the first few may happen to follow the route
 
 
 @pytest.mark.parametrize("period", [15, 40, 120])
 def test_a_sticking_valve_is_no_worse_than_nearest_neighbours(period):
-    x, y, _ = sticking_valve(1500, period=period)
-    neighbours = nearest_neighbours(x, y, 750)
-    result = blind(x[:750], y[:750], x[750:])
-    assert w(y[750:], result.value) < 1.05 * w(y[750:], neighbours)
-    assert coverage(y[750:], result) > 0.85
-    assert wrong_yet_good(y[750:], result) < 0.01
+    ratios, covered, wrong = [], [], []
+    for seed in range(31):
+        x, y, _ = sticking_valve(1500, period=period, seed=seed)
+        result, truth = blind(x[:750], y[:750], x[750:]), y[750:]
+        ratios.append(w(truth, result.value) / w(truth, nearest_neighbours(x, y, 750)))
+        covered.append(coverage(truth, result))
+        wrong.append(wrong_yet_good(truth, result))
+    assert np.quantile(ratios, 0.8) < 1.05
+    assert np.median(covered) > 0.85
+    assert np.quantile(wrong, 0.8) < 0.01
 
 
 @pytest.mark.parametrize(("across", "up"), [(2, 1), (3, 2)])

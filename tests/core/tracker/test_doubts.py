@@ -49,11 +49,13 @@ def test_trust_returns_once_the_laps_are_like_the_taught_ones():
     assert set(result.quality[-600:]) == {"good"}
 
 
-def test_a_vertical_stretch_at_another_speed_is_never_good_and_far_off():
-    angle = np.r_[ANGLE[:900], ANGLE[899] + np.cumsum(0.02 * 2 ** np.sin(np.arange(2000) / 90))]
+@pytest.mark.parametrize("pace", [30, 90])
+def test_a_vertical_stretch_at_a_changing_speed_is_not_good_where_it_is_wrong(pace):
+    angle = np.r_[ANGLE[:900], ANGLE[899] + np.cumsum(0.02 * 2 ** np.sin(np.arange(2000) / pace))]
     x, y = np.clip([np.cos(angle), np.sin(angle)], -0.7, 0.7)
     result, truth = blind_from(900, x, y)
     assert np.abs(result.value - truth)[result.quality == "good"].max() < 0.75 * truth.std()
+    assert wrong_yet_good(result, truth) < 0.02
     assert coverage(result, truth) > 0.65
     assert np.mean(result.quality[np.abs(x[900:]) < 0.5] == "good") > 0.3
 
@@ -76,9 +78,13 @@ def test_a_drifting_plant_goes_stale_and_a_few_measurements_do_not_renew_it():
     tracker.run(x[:1200], y[:1200])
     quality = tracker.run(x[1200:3300]).quality
     assert np.mean(quality[:100] == "good") > 0.5
-    assert np.mean(quality[-100:] == "extrapolating") > 0.8
+    last_lap = quality[-298:]  # its turning points are ambiguous
+    assert np.mean(last_lap == "extrapolating") > 0.8
+    assert np.mean(last_lap == "good") < 0.02
     tracker.run(x[3300:3303], y[3300:3303])
-    assert "good" not in set(tracker.run(x[3303:3350]).quality[1:])
+    result = tracker.run(x[3303:3350])  # the first answers still rest on those measurements
+    assert "good" not in set(result.quality[3:])
+    assert wrong_yet_good(result, y[3303:3350]) == 0
 
 
 def test_a_steady_plant_stays_good_and_tight_however_long_it_runs_blind():

@@ -39,7 +39,7 @@ def test_other_units_change_nothing():
     x, y, _ = bouc_wen(3000, noise=0.01, laps=20)
     plain = blind(x[:2000], y[:2000], x[2000:])
     scaled = blind(1e5 + 1e3 * x[:2000], 1e-6 * y[:2000], 1e5 + 1e3 * x[2000:])
-    assert 1e6 * scaled.value[1:] == pytest.approx(plain.value[1:], abs=0.03)
+    assert 1e6 * scaled.value[1:] == pytest.approx(plain.value[1:], abs=1e-4)
 
 
 @pytest.mark.parametrize("measured", [False, True])
@@ -81,9 +81,9 @@ def test_the_sampling_rate_does_not_matter(samples):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_blind_bounds_are_near_the_coverage_asked_for(kind):
-    x, shares = 0.6 * np.sin(np.arange(6000) / 30) + 0.4 * np.sin(np.arange(6000) / 71 + 1), []
-    for seed in range(5):
-        actuator = random_actuator(kind, seed)
+    sample, shares = np.arange(6000), []
+    for seed, beat in enumerate(np.linspace(61, 81, 11)):
+        x, actuator = 0.6 * np.sin(sample / 30) + 0.4 * np.sin(sample / beat + 1), random_actuator(kind, seed)
         y = np.array([actuator.step(command) for command in x])
         result = blind(x[:4000], y[:4000], x[4000:])
         shares.append(coverage(y[4000:], result))

@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from benchmarks.timing import w
@@ -65,6 +65,16 @@ def test_a_receipt_from_another_estimator_is_refused():
 numbers = st.sampled_from([0.0, 1.0, -1.0, 1e-300, 1e100]) | st.floats(-3, 3)
 
 
+CANCELLING = [  # these leave a hypothesis's covariance to rounding
+    *[(-1.9841575488981902, 1.0), (1.0, None), (7.892872980680511e-256, -1.0), (1.0, -1.0)],
+    *[(1.4744890917024804, 1e100), (0.3501966763120601, -7.105310279039084e-16), (1.0, None)],
+    *[(1e100, 6.568960360669052e-08), (2.609711480327918e-225, 0.0)],
+    *[(1.2418528752878648e-12, None), (-4.1266172098178006e-20, None), (-2.593892305450911, None)],
+    *[(1e-300, None), (0.0, 0.7894453331842755), (-2.618035050091782, 1e100)],
+]
+
+
+@example(CANCELLING, 5)
 @given(st.lists(st.tuples(numbers, numbers | st.none()), max_size=80), st.sampled_from([2, 5, 40]))
 def test_any_samples_give_finite_ordered_answers(samples, window):
     tracker = BranchTracker(window=window, ahead=[0.5], invert="wanted")

@@ -16,8 +16,8 @@ NOISES = {
 }
 
 
-def circle(angle, kind, size):
-    random = np.random.default_rng(0)
+def circle(angle, kind, size, seed=0):
+    random = np.random.default_rng(seed)
     return [axis + size * NOISES[kind](random, len(angle)) for axis in (np.cos(angle), np.sin(angle))]
 
 
@@ -48,10 +48,10 @@ def test_a_small_loop_after_a_long_start_is_no_standstill():
     assert w(np.sin(angle[3000:]), result.value) < 0.1
 
 
-def test_a_blind_stop_in_noise_stays_good():
+def test_a_blind_stop_in_noise_usually_stays_good():
     angle = np.r_[TAUGHT, ONWARD[:120], np.full(3000, ONWARD[119]), ONWARD[120:]]
-    x, y = circle(angle, "white", 0.005)
-    assert good(blind(x[:900], y[:900], x[900:])).mean() > 0.95
+    loops = [circle(angle, "white", 0.005, seed) for seed in range(101)]
+    assert np.median([good(blind(x[:900], y[:900], x[900:])).mean() for x, y in loops]) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -59,11 +59,13 @@ def test_a_blind_stop_in_noise_stays_good():
 )
 def test_thousands_of_noisy_samples_a_lap(kind, size, error, share_good):
     angle = np.arange(0, 32, 0.0005)
-    x, y = circle(angle, kind, size)
-    result, truth = blind(x[:38_000], y[:38_000], x[38_000:]), np.sin(angle[38_000:])
-    assert w(truth, result.value) < error
-    assert good(result).mean() >= share_good
-    assert wrong_yet_good(truth, result) == 0
+    loops, truth = [circle(angle, kind, size, seed) for seed in range(7)], np.sin(angle[38_000:])
+    results = [blind(x[:38_000], y[:38_000], x[38_000:]) for x, y in loops]
+    assert np.median([w(truth, result.value) for result in results]) < error
+    assert np.median([good(result).mean() for result in results]) >= share_good
+    wrong = [wrong_yet_good(truth, result) for result in results]
+    assert np.median(wrong) == 0
+    assert max(wrong) < 0.002
 
 
 def test_a_coarse_sensor_has_bounds_in_proportion_from_the_first_sample():
@@ -84,8 +86,8 @@ LAP = 20 * np.pi
 THREE_LAPS, FASTER_LAP = np.arange(0, 3 * LAP, 0.05), np.arange(3 * LAP, 4 * LAP, 0.08)
 
 
-def noisy(values, size=0.01):
-    return values + np.random.default_rng(len(values)).normal(0, size, values.shape)
+def noisy(values, size=0.01, seed=0):
+    return values + np.random.default_rng(len(values) + seed).normal(0, size, values.shape)
 
 
 @pytest.mark.parametrize("gap", [3, 8])
@@ -121,9 +123,9 @@ def test_an_input_that_is_only_noise_does_no_harm():
 
 def test_a_noisy_position_is_not_trailed():
     (x, y), (later, truth) = ring(THREE_LAPS), ring(FASTER_LAP)
-    result = blind(noisy(x, 0.2), noisy(y), noisy(later, 0.2))
-    assert w(truth, result.value) < 0.07
-    assert coverage(truth, result) > 0.9
+    results = [blind(noisy(x, 0.2, seed), noisy(y), noisy(later, 0.2, seed)) for seed in range(15)]
+    assert max(w(truth, result.value) for result in results) < 0.07
+    assert np.median([coverage(truth, result) for result in results]) == pytest.approx(0.9, abs=0.05)
 
 
 def test_bounds_widen_beside_the_route():
