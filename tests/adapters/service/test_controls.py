@@ -100,7 +100,8 @@ async def test_each_control_outlasts_a_kill(live, broker, tmp_path):
         await peer.sees("offline")
         async with serving(config) as service:
             await until(lambda: heard["drop"] is None and not heard["alarm"]["unacknowledged"])
-            assert heard["alarm"]["active"] and heard["at"]["unacknowledged"] and not heard["reset"]["active"]
+            await until(lambda: not heard["reset"]["active"])  # brokers keep no order across topics
+            assert heard["alarm"]["active"] and heard["at"]["unacknowledged"]
     engine = service.runtime.engine
     expected = dict.fromkeys(["forget", "at", "sample", "import", "new", "rollback"], 2)
     expected |= {"reset": "warming", "python": 5, "reseed": 3, "alarm": "inconsistent"}
